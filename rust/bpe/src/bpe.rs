@@ -1,0 +1,66 @@
+//! A compiled model, ready for any number of threads.
+
+use std::sync::Mutex;
+
+use crate::encoder::{Encoder, Workspace};
+use crate::model::Error;
+use crate::tables::Tables;
+
+/// The most workspaces that are kept. One is made only when all before it are in use.
+const MAX_WORKSPACES: usize = 256;
+
+self_cell::self_cell!(
+    struct OwnedTables {
+        owner: Box<dyn AsRef<[u8]> + Send + Sync>,
+        #[covariant]
+        dependent: Tables,
+    }
+);
+
+/// Compiled tables, and a cache of at most 8 MB for each thread that encodes at the same time.
+pub struct Bpe {
+    tables: OwnedTables,
+    workspaces: Vec<Mutex<Option<Box<Workspace>>>>,
+}
+
+impl Bpe {
+    /// Uses the bytes that [`Model::compile`](crate::Model::compile) made, in place.
+    ///
+    /// They must be aligned to 8 and undamaged: only their layout is checked, so that loading
+    /// reads no more than the header.
+    pub fn new(compiled: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
+        let tables =
+            OwnedTables::try_new(Box::new(compiled), |block| Tables::read((**block).as_ref()))?;
+        Ok(Self { tables, workspaces: (0..MAX_WORKSPACES).map(|_| Mutex::new(None)).collect() })
+    }
+
+    /// Lends `work` an encoder. It never waits for another thread, so it is safe after `fork`.
+    pub fn with_encoder<R>(&self, work: impl FnOnce(&mut Encoder) -> R) -> R {
+        let mut kept = self.workspaces.iter().find_map(|slot| slot.try_lock().ok());
+        let mut spare = None;
+        let workspace =
+            kept.as_deref_mut().unwrap_or(&mut spare).get_or_insert_with(Workspace::new);
+        work(&mut Encoder { tables: self.tables(), workspace })
+    }
+
+    /// One more than the highest id.
+    pub fn id_count(&self) -> usize {
+        self.tables().token_bounds.len().saturating_sub(1)
+    }
+
+    /// A token's bytes, or `None` for a gap or an id out of range.
+    #[inline]
+    pub fn token(&self, id: u32) -> Option<&[u8]> {
+        Some(self.tables().token(id)).filter(|token| !token.is_empty())
+    }
+
+    /// The token that `piece` encodes to, if it encodes to just one that spells it.
+    pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
+        self.tables().whole_piece(piece)
+    }
+
+    #[inline]
+    fn tables(&self) -> &Tables<'_> {
+        self.tables.borrow_dependent()
+    }
+}

@@ -1,0 +1,203 @@
+//! Turns a [`Model`] into tables.
+//!
+//! Many pairs may spell one token, but only one of them ever makes it. Until a merge crosses
+//! the edge of a stretch of text, the merges inside it come in the same order whatever lies
+//! outside; so a token is always made by the last merge in the encoding of its own bytes. Only
+//! that pair is kept. The table shrinks, and all three kinds of [`Merges`] become one.
+
+use foldhash::{HashMap, HashMapExt, HashSet};
+
+use crate::hash::hash_bytes;
+use crate::merge::HeapMerger;
+use crate::model::{Alphabet, Error, MAX_TOKENS, Merges, Model, NONE};
+use crate::perfect_hash::{self, Built, PerfectHash};
+use crate::tables::{Compiled, Tables, pair_entry, pair_hash, piece_entry};
+
+type Ids<'a> = HashMap<&'a [u8], u32>;
+
+/// For each pair that is kept: the rank of its merge, and the token that it makes.
+type Pairs = HashMap<(u32, u32), (u32, u32)>;
+
+impl Model {
+    /// Checks the model and builds its tables. The same model always gives the same bytes.
+    pub fn compile(&self) -> Result<Compiled, Error> {
+        let token_bytes = self.tokens.concat();
+        if self.tokens.len() > MAX_TOKENS || u32::try_from(token_bytes.len()).is_err() {
+            return Err(Error::TooLarge);
+        }
+        let mut token_bounds = vec![0];
+        for token in &self.tokens {
+            token_bounds.push(token_bounds[token_bounds.len() - 1] + token.len() as u32);
+        }
+
+        let ids = self.ids()?;
+        let (pairs, reachable) = self.pairs(&ids)?;
+        let whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
+        let piece_table = perfect_hash::build(u32::MAX, |seed| {
+            let hashed = whole.iter().map(|&id| (hash_bytes(&self.tokens[id as usize], seed), id));
+            hashed.map(|(hash, id)| (hash, piece_entry(hash, id))).collect()
+        });
+        let pair_table = perfect_hash::build(u64::MAX, |seed| {
+            let entry =
+                |left, right, id| (pair_hash(left, right, seed), pair_entry(left, right, id));
+            pairs.iter().map(|(&(left, right), &(_, id))| entry(left, right, id)).collect()
+        });
+
+        let (byte_ids, unknown_id) = match &self.alphabet {
+            Alphabet::Bytes => {
+                let id = |byte| ids.get(&[byte as u8][..]).copied().unwrap_or(NONE);
+                (std::array::from_fn(id), NONE)
+            }
+            Alphabet::Chars { byte_ids, unknown_id } => {
+                (byte_ids.as_deref().copied().unwrap_or([NONE; 256]), unknown_id.unwrap_or(NONE))
+            }
+        };
+        let byte_pairs: Vec<u32> = (0..1 << 16)
+            .map(|both| (byte_ids[both & 0xFF], byte_ids[both >> 8]))
+            .map(|pair| pairs.get(&pair).map_or(NONE, |&(_, id)| id))
+            .collect();
+
+        let tables = Tables {
+            token_bounds: &token_bounds,
+            token_bytes: &token_bytes,
+            pieces: view(&piece_table),
+            pairs: view(&pair_table),
+            ranks: &rank_table(&pairs, self.tokens.len()),
+            byte_ids: &byte_ids,
+            byte_pairs: byte_pairs[..].try_into().expect("one entry for each two bytes"),
+            starts_from_chars: matches!(self.alphabet, Alphabet::Chars { .. }),
+            unknown_id,
+        };
+        Ok(tables.write())
+    }
+
+    /// The tokens that text can spell: all but the gaps and the fallbacks.
+    fn ids(&self) -> Result<Ids<'_>, Error> {
+        let mut fallbacks = HashSet::default();
+        if let Alphabet::Chars { byte_ids, unknown_id } = &self.alphabet {
+            fallbacks.extend(byte_ids.iter().flat_map(|ids| **ids).chain(*unknown_id));
+        }
+        if let Some(&id) = fallbacks.iter().filter(|&&id| id as usize >= self.tokens.len()).min() {
+            return Err(Error::BadFallback(id));
+        }
+        let mut ids = Ids::with_capacity(self.tokens.len());
+        for (token, id) in self.tokens.iter().zip(0..) {
+            if !token.is_empty()
+                && !fallbacks.contains(&id)
+                && let Some(first) = ids.insert(token, id)
+            {
+                return Err(Error::RepeatedToken(first, id));
+            }
+        }
+        Ok(ids)
+    }
+
+    /// The pairs worth keeping, and the tokens that their own bytes merge into.
+    fn pairs(&self, ids: &Ids) -> Result<(Pairs, Vec<u32>), Error> {
+        let order = Order::of(self, ids)?;
+        // Shortest first, so that every merge but a token's last is known when its turn comes.
+        let mut by_length: Vec<(&[u8], u32)> =
+            ids.iter().map(|(&token, &id)| (token, id)).collect();
+        by_length.sort_unstable_by_key(|&(token, id)| (token.len(), id));
+
+        let mut pairs = Pairs::with_capacity(ids.len());
+        let mut reachable = Vec::with_capacity(ids.len());
+        let mut merger = HeapMerger::default();
+        for (token, id) in by_length {
+            let Some(symbols) = self.symbols(token, ids) else { continue };
+            let mut parts =
+                merger.merge(&symbols, &|left, right| pairs.get(&(left, right)).copied());
+            match [parts.next(), parts.next(), parts.next()] {
+                [Some(_), None, _] => reachable.push(id),
+                [Some((_, left)), Some((_, right)), None] => {
+                    if let Some(rank) = order.rank(left, right, id) {
+                        pairs.insert((left, right), (rank, id));
+                        reachable.push(id);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok((pairs, reachable))
+    }
+
+    /// The symbols of a token, if the alphabet has them all.
+    fn symbols(&self, token: &[u8], ids: &Ids) -> Option<Vec<u32>> {
+        let id = |symbol: &[u8]| ids.get(symbol).copied();
+        match self.alphabet {
+            Alphabet::Bytes => token.chunks(1).map(id).collect(),
+            Alphabet::Chars { .. } => {
+                let chars = str::from_utf8(token).ok()?.split_inclusive(|_| true);
+                chars.map(|symbol| id(symbol.as_bytes())).collect()
+            }
+        }
+    }
+}
+
+/// [`Merges`], ready to be asked.
+enum Order<'a> {
+    Ids,
+    Pairs(HashMap<(u32, u32), u32>),
+    Scores { scores: &'a [f32], descending: Vec<f32> },
+}
+
+impl<'a> Order<'a> {
+    fn of(model: &'a Model, ids: &Ids) -> Result<Self, Error> {
+        match &model.merges {
+            Merges::ById => Ok(Self::Ids),
+            Merges::List(list) => {
+                let token =
+                    |id: u32| model.tokens.get(id as usize).filter(|token| !token.is_empty());
+                let is_valid = |&(left, right): &(u32, u32)| {
+                    let parts = token(left).zip(token(right));
+                    parts.is_some_and(|(a, b)| ids.contains_key(&[&a[..], b].concat()[..]))
+                };
+                match list.iter().position(|pair| !is_valid(pair)) {
+                    Some(index) => Err(Error::BadMerge(index)),
+                    // A pair that is listed twice takes its later rank, as in `tokenizers`.
+                    None => Ok(Self::Pairs(list.iter().copied().zip(0..).collect())),
+                }
+            }
+            Merges::Scores(scores) if scores.len() == model.tokens.len() => {
+                let mut descending: Vec<_> =
+                    scores.iter().copied().filter(|s| !s.is_nan()).collect();
+                descending.sort_unstable_by(|a, b| b.total_cmp(a));
+                Ok(Self::Scores { scores, descending })
+            }
+            Merges::Scores(scores) => {
+                Err(Error::BadScores { scores: scores.len(), tokens: model.tokens.len() })
+            }
+        }
+    }
+
+    /// The rank of merging `left` and `right` into `id`, if the model allows it.
+    fn rank(&self, left: u32, right: u32, id: u32) -> Option<u32> {
+        match self {
+            Self::Ids => Some(id),
+            Self::Pairs(ranks) => ranks.get(&(left, right)).copied(),
+            Self::Scores { scores, descending } => {
+                Some(descending.partition_point(|&score| score > scores[id as usize]) as u32)
+            }
+        }
+    }
+}
+
+/// Each token's rank, renumbered to fit beside an id; nothing if the ids can serve as ranks.
+fn rank_table(pairs: &Pairs, token_count: usize) -> Vec<u32> {
+    let mut merges: Vec<(u32, u32)> = pairs.values().copied().collect();
+    merges.sort_unstable();
+    if merges.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1) {
+        return Vec::new();
+    }
+    let mut ranks = vec![NONE; token_count];
+    for (equals, rank) in merges.chunk_by(|a, b| a.0 == b.0).zip(0..) {
+        for &(_, id) in equals {
+            ranks[id as usize] = rank;
+        }
+    }
+    ranks
+}
+
+fn view<T>(table: &Built<T>) -> PerfectHash<'_, T> {
+    PerfectHash { seed: table.seed, pilots: &table.pilots, slots: &table.slots }
+}

@@ -1,0 +1,68 @@
+//! Merging a piece of any length, a window at a time.
+//!
+//! A row of tokens is the encoding of its text exactly when each two neighbours are the
+//! encoding of theirs. So we may merge again from the start of a recent token to some way
+//! ahead: if that token comes out again, it still agrees with the one before it, and the whole
+//! row is right. If it does not, we go back further.
+
+use super::{HeapMerger, Lane};
+use crate::model::NONE;
+use crate::tables::Tables;
+
+/// How many tokens are first merged again. Text ahead seldom reaches back past the last two.
+const OVERLAP: usize = 3;
+
+/// Buffers that are reused from one window to the next.
+#[derive(Default)]
+pub struct LongMerger {
+    lane: Lane,
+    heap: HeapMerger,
+    /// The last window's symbols and its tokens. In a run, one window is like the next.
+    symbols: Vec<u32>,
+    tokens: Vec<(usize, u32)>,
+}
+
+impl LongMerger {
+    /// Appends the tokens that `symbols` merge into.
+    #[inline(always)]
+    pub fn merge(&mut self, tables: &Tables, symbols: &[u32], ids: &mut Vec<u32>) {
+        let first = ids.len();
+        let mut starts: Vec<usize> = Vec::new();
+        let (mut done, mut overlap) = (0, OVERLAP);
+        while done < symbols.len() {
+            let kept = starts.len().saturating_sub(overlap);
+            let start = starts.get(kept).copied().unwrap_or(0);
+            // Going as far ahead as back keeps the total cost in proportion to the length.
+            let end = symbols.len().min(start + Lane::CAPACITY.max(2 * (done - start)));
+            self.merge_window(tables, &symbols[start..end]);
+            if kept > 0 && self.tokens[0].1 != ids[first + kept] {
+                overlap *= 2;
+                continue;
+            }
+            starts.truncate(kept);
+            starts.extend(self.tokens.iter().map(|&(at, _)| start + at));
+            ids.truncate(first + kept);
+            ids.extend(self.tokens.iter().map(|&(_, id)| id));
+            (done, overlap) = (end, OVERLAP);
+        }
+    }
+
+    #[inline(always)]
+    fn merge_window(&mut self, tables: &Tables, symbols: &[u32]) {
+        if self.symbols == symbols {
+            return;
+        }
+        symbols.clone_into(&mut self.symbols);
+        self.tokens.clear();
+        if symbols.len() <= Lane::CAPACITY {
+            self.lane.load(tables, symbols);
+            while self.lane.step(tables) {}
+            self.tokens.extend(self.lane.tokens());
+        } else {
+            self.tokens.extend(self.heap.merge(symbols, &|left, right| {
+                let id = tables.merged(left, right);
+                (id != NONE).then(|| (tables.rank(id), id))
+            }));
+        }
+    }
+}

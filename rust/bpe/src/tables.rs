@@ -1,0 +1,169 @@
+//! The layout of a compiled model: a header, then flat integer arrays that are used in place.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::hash::{SPREAD, fold, hash_bytes};
+use crate::model::{Error, ID_BITS, NONE};
+use crate::perfect_hash::PerfectHash;
+
+#[cfg(target_endian = "big")]
+compile_error!("compiled tables are little-endian");
+
+const SECTION_COUNT: usize = 9;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Header {
+    piece_seed: u64,
+    pair_seed: u64,
+    starts_from_chars: u32,
+    unknown_id: u32,
+    section_bytes: [u64; SECTION_COUNT],
+}
+
+/// A compiled model on the heap, aligned as [`Bpe::new`](crate::Bpe::new) needs it.
+pub struct Compiled(Vec<u64>);
+
+impl AsRef<[u8]> for Compiled {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+/// A view of a compiled model.
+#[derive(Clone, Copy)]
+pub struct Tables<'a> {
+    /// Token `id` is `token_bytes[token_bounds[id]..token_bounds[id + 1]]`.
+    pub token_bounds: &'a [u32],
+    pub token_bytes: &'a [u8],
+    /// The tokens that a whole piece can be, as [`piece_entry`] packs them.
+    pub pieces: PerfectHash<'a, u32>,
+    /// The merges, as [`pair_entry`] packs them.
+    pub pairs: PerfectHash<'a, u64>,
+    /// The rank of the merge that makes each token. Empty where ids are in that order already.
+    pub ranks: &'a [u32],
+    /// The token for each byte, or [`NONE`].
+    pub byte_ids: &'a [u32; 256],
+    /// What each two bytes merge into. The first merges are the commonest, and need no hash.
+    pub byte_pairs: &'a [u32; 1 << 16],
+    pub starts_from_chars: bool,
+    pub unknown_id: u32,
+}
+
+impl<'a> Tables<'a> {
+    /// Lays the tables out in one block.
+    pub fn write(&self) -> Compiled {
+        use bytemuck::cast_slice;
+        let sections: [&[u8]; SECTION_COUNT] = [
+            cast_slice(self.token_bounds),
+            self.token_bytes,
+            cast_slice(self.pieces.pilots),
+            cast_slice(self.pieces.slots),
+            cast_slice(self.pairs.pilots),
+            cast_slice(self.pairs.slots),
+            cast_slice(self.ranks),
+            cast_slice(self.byte_ids),
+            cast_slice(self.byte_pairs),
+        ];
+        let header = Header {
+            piece_seed: self.pieces.seed,
+            pair_seed: self.pairs.seed,
+            starts_from_chars: self.starts_from_chars.into(),
+            unknown_id: self.unknown_id,
+            section_bytes: sections.map(|section| section.len() as u64),
+        };
+        let mut words = Vec::new();
+        for section in [bytemuck::bytes_of(&header)].into_iter().chain(sections) {
+            let start = words.len();
+            words.resize(start + section.len().div_ceil(8), 0u64);
+            bytemuck::cast_slice_mut(&mut words[start..])[..section.len()].copy_from_slice(section);
+        }
+        Compiled(words)
+    }
+
+    /// Finds the tables in a block, reading only its header.
+    pub fn read(block: &'a [u8]) -> Result<Self, Error> {
+        let mut rest = block;
+        let header = take::<Header>(&mut rest, size_of::<Header>() as u64)?[0];
+        let sizes = header.section_bytes;
+        Ok(Self {
+            token_bounds: take(&mut rest, sizes[0])?,
+            token_bytes: take(&mut rest, sizes[1])?,
+            pieces: PerfectHash {
+                seed: header.piece_seed,
+                pilots: take(&mut rest, sizes[2])?,
+                slots: take(&mut rest, sizes[3])?,
+            },
+            pairs: PerfectHash {
+                seed: header.pair_seed,
+                pilots: take(&mut rest, sizes[4])?,
+                slots: take(&mut rest, sizes[5])?,
+            },
+            ranks: take(&mut rest, sizes[6])?,
+            byte_ids: take(&mut rest, sizes[7])?.try_into().map_err(|_| Error::BadTables)?,
+            byte_pairs: take(&mut rest, sizes[8])?.try_into().map_err(|_| Error::BadTables)?,
+            starts_from_chars: header.starts_from_chars != 0,
+            unknown_id: header.unknown_id,
+        })
+    }
+
+    /// A token's bytes: empty for a gap or an id out of range.
+    #[inline(always)]
+    pub fn token(&self, id: u32) -> &'a [u8] {
+        match self.token_bounds.get(id as usize..) {
+            Some(&[start, end, ..]) => &self.token_bytes[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+
+    /// The token that `piece` is, if it is just one.
+    #[inline(always)]
+    pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
+        let hash = hash_bytes(piece, self.pieces.seed);
+        let entry = self.pieces.get(hash);
+        let id = entry & NONE;
+        (entry == piece_entry(hash, id) && id != NONE && self.token(id) == piece).then_some(id)
+    }
+
+    /// The token that two neighbours merge into, or [`NONE`].
+    #[inline(always)]
+    pub fn merged(&self, left: u32, right: u32) -> u32 {
+        let entry = self.pairs.get(pair_hash(left, right, self.pairs.seed));
+        let found = entry >> ID_BITS == pair_key(left, right);
+        std::hint::select_unpredictable(found, entry as u32 & NONE, NONE)
+    }
+
+    /// The rank of the merge that makes `id`; [`NONE`] for [`NONE`].
+    #[inline(always)]
+    pub fn rank(&self, id: u32) -> u32 {
+        self.ranks.get(id as usize).copied().unwrap_or(id)
+    }
+}
+
+/// Takes the next section off the front of `rest`.
+fn take<'a, T: Pod>(rest: &mut &'a [u8], byte_count: u64) -> Result<&'a [T], Error> {
+    let byte_count = usize::try_from(byte_count).map_err(|_| Error::BadTables)?;
+    let section = rest.get(..byte_count).ok_or(Error::BadTables)?;
+    *rest = rest.get(byte_count.next_multiple_of(8)..).ok_or(Error::BadTables)?;
+    bytemuck::try_cast_slice(section).map_err(|_| Error::BadTables)
+}
+
+/// An id under some bits of its hash, which turn most strangers away without reading a token.
+#[inline(always)]
+pub fn piece_entry(hash: u64, id: u32) -> u32 {
+    (hash as u32) << ID_BITS | id
+}
+
+pub fn pair_entry(left: u32, right: u32, merged: u32) -> u64 {
+    pair_key(left, right) << ID_BITS | u64::from(merged)
+}
+
+#[inline(always)]
+pub fn pair_hash(left: u32, right: u32, seed: u64) -> u64 {
+    fold(pair_key(left, right) ^ seed, SPREAD)
+}
+
+#[inline(always)]
+fn pair_key(left: u32, right: u32) -> u64 {
+    u64::from(left) << ID_BITS | u64::from(right)
+}

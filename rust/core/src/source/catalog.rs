@@ -1,0 +1,111 @@
+//! The models that are known by name, from the catalog that the Python package also carries.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+/// The catalog. Its file explains each field.
+pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    let source = include_str!("../../../../python/omnitok/catalog.toml");
+    toml::from_str(source).expect("the embedded catalog is valid")
+});
+
+#[derive(Deserialize)]
+pub struct Catalog {
+    providers: Vec<String>,
+    estimates: Estimates,
+    pub ranks: BTreeMap<String, String>,
+    pub patterns: BTreeMap<String, String>,
+    encodings: BTreeMap<String, Row>,
+}
+
+#[derive(Deserialize)]
+struct Estimates {
+    prefixes: Vec<String>,
+    encoding: String,
+}
+
+/// One of OpenAI's encodings.
+#[derive(Deserialize)]
+pub struct Row {
+    pub ranks: String,
+    pub pattern: String,
+    #[serde(default)]
+    models: Vec<String>,
+    #[serde(default)]
+    prefixes: Vec<String>,
+    special: BTreeMap<String, u32>,
+    #[serde(default)]
+    reserved: Vec<(u32, u32)>,
+}
+
+/// What the catalog has for a name.
+pub struct Entry<'a> {
+    pub encoding: &'a str,
+    pub row: &'a Row,
+    /// False where the encoding only stands in for a tokenizer that is not published.
+    pub exact: bool,
+}
+
+impl Catalog {
+    pub fn find(&self, name: &str) -> Option<Entry<'_>> {
+        let name = self.bare(name);
+        // What still has a slash is a path or a repository, whatever it starts with.
+        if name.contains(['/', '\\']) {
+            return None;
+        }
+        let is_named =
+            |(encoding, row): &(&String, &Row)| **encoding == name || row.models.contains(&name);
+        let by_prefix = || {
+            let rows = self.encodings.iter();
+            let prefixes =
+                rows.flat_map(|entry| entry.1.prefixes.iter().map(move |prefix| (prefix, entry)));
+            let longest = prefixes
+                .filter(|(prefix, _)| name.starts_with(*prefix))
+                .max_by_key(|(prefix, _)| prefix.len());
+            longest.map(|(_, entry)| entry)
+        };
+        if let Some((encoding, row)) = self.encodings.iter().find(is_named).or_else(by_prefix) {
+            return Some(Entry { encoding, row, exact: true });
+        }
+        let Estimates { prefixes, encoding } = &self.estimates;
+        let is_estimated = prefixes.iter().any(|prefix| name.starts_with(prefix));
+        is_estimated.then(|| Entry { encoding, row: &self.encodings[encoding], exact: false })
+    }
+
+    /// The three known names that are most like `name`, the likest first.
+    pub fn nearest(&self, name: &str) -> Vec<&str> {
+        let name: String = self.bare(name).chars().take(100).collect();
+        let models = self.encodings.values().flat_map(|row| &row.models);
+        let mut names: Vec<&str> =
+            models.chain(self.encodings.keys()).map(String::as_str).collect();
+        let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
+        names.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        names.truncate(3);
+        names
+    }
+
+    /// `name` in lower case, less the providers in front of it.
+    fn bare(&self, name: &str) -> String {
+        let name = name.to_ascii_lowercase();
+        let mut bare = name.trim();
+        while let Some((provider, rest)) = bare.split_once(['/', ':'])
+            && self.providers.iter().any(|known| known == provider)
+        {
+            bare = rest;
+        }
+        bare.to_owned()
+    }
+}
+
+impl Row {
+    /// Each special token and its id, the named ones before the reserved.
+    pub fn special_tokens(&self) -> impl Iterator<Item = (String, u32)> {
+        let reserved = self.reserved.iter().flat_map(|&(first, last)| first..=last);
+        self.special
+            .clone()
+            .into_iter()
+            .chain(reserved.map(|id| (format!("<|reserved_{id}|>"), id)))
+    }
+}

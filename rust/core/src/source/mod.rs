@@ -1,0 +1,3 @@
+//! Where a model's name leads.
+
+pub mod catalog;

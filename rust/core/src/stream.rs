@@ -1,0 +1,127 @@
+//! Encoding text that arrives in parts, in memory that does not grow with it.
+//!
+//! Parts may end anywhere, even inside a character. Text is held back only from the last safe
+//! cut on, so the result is always that of the whole text.
+
+use crate::engine::Tally;
+use crate::error::Result;
+use crate::text::Text;
+use crate::tokenizer::{Options, Tokenizer};
+
+/// How much is copied and encoded at a time.
+const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 64 << 10 };
+
+/// The longest UTF-8 sequence.
+const CHAR_BYTES: usize = 4;
+
+/// A text that is being encoded or counted; see [`Tokenizer::counter`].
+pub struct Stream {
+    tokenizer: Tokenizer,
+    options: Options,
+    tally: Tally,
+    char_count: usize,
+    /// The text since the last safe cut.
+    pending: Vec<u8>,
+}
+
+impl Stream {
+    pub(crate) fn new(tokenizer: Tokenizer, options: Options, tally: Tally) -> Self {
+        Self { tokenizer, options, tally, char_count: 0, pending: Vec::new() }
+    }
+
+    /// Takes the next part of the text.
+    pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        for window in bytes.chunks(WINDOW_BYTES) {
+            // Earlier positions were tried, except where the character after was incomplete.
+            let untried = self.pending.len().saturating_sub(CHAR_BYTES - 1);
+            self.pending.extend_from_slice(window);
+            let mut positions = (untried..self.pending.len()).rev();
+            if let Some(cut) = positions.find(|&at| self.tokenizer.can_cut(&self.pending, at)) {
+                self.encode_up_to(cut)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the text, and gives its number of tokens and its number of characters.
+    pub fn finish(self) -> Result<(usize, usize)> {
+        self.into_tally().map(|(tally, char_count)| (tally.count(), char_count))
+    }
+
+    pub(crate) fn into_tally(mut self) -> Result<(Tally, usize)> {
+        self.encode_up_to(self.pending.len())?;
+        Ok((self.tally, self.char_count))
+    }
+
+    fn encode_up_to(&mut self, cut: usize) -> Result<()> {
+        let text = Text::Bytes(&self.pending[..cut]).repaired();
+        self.tokenizer.engine().run(&text, self.options.parse_special, &mut self.tally)?;
+        self.char_count += text.chars().count();
+        self.pending.drain(..cut);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::{LoadOptions, from_pretrained};
+
+    const PARTS: &[&[u8]] = &[
+        b"word",
+        b"A",
+        b" ",
+        b"\n",
+        b"12",
+        b"'s",
+        b";",
+        b"/",
+        b"<|endoftext|>",
+        b"<|reserved_200013|>",
+        b"<|",
+        b"\xE4\xB8\xAD",
+        b"\xF0\x9F\x98\x80",
+        b"\xCC\x81",
+        b"\xE4\xB8",
+        b"\xF0",
+        b"\x80",
+        b"\xFF",
+    ];
+
+    #[test]
+    fn parts_that_end_anywhere_give_the_ids_of_the_whole() {
+        for name in ["o200k_harmony", "cl100k_base", "gpt2"] {
+            let tokenizer = from_pretrained(name, &LoadOptions::default()).unwrap();
+            let rng = &mut Rng::with_seed(1);
+            for _ in 0..3000 {
+                let bytes: Vec<u8> = (0..rng.usize(..30))
+                    .flat_map(|_| rng.choice(PARTS).unwrap().to_vec())
+                    .collect();
+                let options = Options { parse_special: rng.bool(), ..Options::default() };
+                let whole =
+                    tokenizer.encode(Text::Str(&String::from_utf8_lossy(&bytes)), options).unwrap();
+
+                let mut stream = Stream::new(tokenizer.clone(), options, Tally::Ids(Vec::new()));
+                bytes.chunks(rng.usize(1..20)).for_each(|part| stream.push(part).unwrap());
+                let (tally, char_count) = stream.into_tally().unwrap();
+                assert_eq!(
+                    (tally.into_ids(), char_count),
+                    (whole.tokens, whole.num_chars),
+                    "{bytes:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn little_is_held_back() {
+        let tokenizer = from_pretrained("gpt-4o", &LoadOptions::default()).unwrap();
+        for unit in ["some words ", "中文，", r#"{"k":[1,2]},"#] {
+            let mut counter = tokenizer.counter(Options::default());
+            counter.push(unit.repeat(1000).as_bytes()).unwrap();
+            assert!(counter.pending.len() < 20, "{unit}");
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Text as callers have it.
+
+use std::borrow::Cow;
+
+/// Text to encode. Bytes that are not UTF-8 are read as U+FFFD, one for each maximal invalid
+/// sequence, as Python's `errors="replace"` reads them.
+#[derive(Debug, Clone, Copy)]
+pub enum Text<'a> {
+    /// Known to be valid.
+    Str(&'a str),
+    /// Not yet checked.
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Text<'a> {
+    /// The text as it was given.
+    pub fn as_bytes(self) -> &'a [u8] {
+        match self {
+            Self::Str(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+
+    /// The text, if it is valid as it stands.
+    pub(crate) fn as_str(self) -> Option<&'a str> {
+        match self {
+            Self::Str(text) => Some(text),
+            Self::Bytes(bytes) => simdutf8::basic::from_utf8(bytes).ok(),
+        }
+    }
+
+    /// The text as it is read, copied only if it needs repair.
+    pub(crate) fn repaired(self) -> Cow<'a, str> {
+        self.as_str().map_or_else(|| String::from_utf8_lossy(self.as_bytes()), Cow::Borrowed)
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Str(text)
+    }
+}
+
+impl<'a> From<&'a [u8]> for Text<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self::Bytes(bytes)
+    }
+}

@@ -1,0 +1,129 @@
+//! Python's `str` and `bytes` as the core's text.
+
+use std::ops::Range;
+
+use omnitok::Text;
+use pyo3::exceptions::{PyTypeError, PyUnicodeEncodeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PySlice, PyString};
+
+/// Below this, releasing the GIL and winning it back could cost more than the work.
+const LONG_TEXT_BYTES: usize = 8 << 10;
+
+/// A longer `str` that is not ASCII is converted in windows where that is possible: Python
+/// would keep a UTF-8 copy of the whole for as long as the `str` lives.
+const WINDOW_CHARS: usize = 1 << 18;
+
+/// An argument that is text.
+pub enum Input<'a> {
+    Borrowed(Text<'a>),
+    /// A `str` with surrogates, read as tiktoken reads it: a pair is the character that it
+    /// stands for in UTF-16, and a lone one is U+FFFD.
+    Repaired {
+        text: String,
+        code_points: Vec<u32>,
+    },
+}
+
+impl<'a> Input<'a> {
+    pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
+        if let Ok(string) = object.cast::<PyString>() {
+            return match string.to_str() {
+                Ok(text) => Ok(Self::Borrowed(text.into())),
+                Err(error) if error.is_instance_of::<PyUnicodeEncodeError>(object.py()) => {
+                    Self::repair(string)
+                }
+                Err(error) => Err(error),
+            };
+        }
+        match object.cast::<PyBytes>() {
+            Ok(bytes) => Ok(Self::Borrowed(bytes.as_bytes().into())),
+            Err(_) => {
+                let name = object.get_type().name()?;
+                Err(PyTypeError::new_err(format!("text must be str or bytes, not {name}")))
+            }
+        }
+    }
+
+    fn repair(string: &Bound<PyString>) -> PyResult<Self> {
+        let bytes = string.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
+        let words = bytes.cast::<PyBytes>()?.as_bytes().as_chunks().0;
+        let code_points: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
+        let mut units = Vec::with_capacity(code_points.len());
+        for &code_point in &code_points {
+            match char::from_u32(code_point) {
+                Some(c) => units.extend_from_slice(c.encode_utf16(&mut [0; 2])),
+                None => units.push(code_point as u16),
+            }
+        }
+        Ok(Self::Repaired { text: String::from_utf16_lossy(&units), code_points })
+    }
+
+    pub fn text(&self) -> Text<'_> {
+        match self {
+            Self::Borrowed(text) => *text,
+            Self::Repaired { text, .. } => text.as_str().into(),
+        }
+    }
+
+    pub fn byte_count(&self) -> usize {
+        self.text().as_bytes().len()
+    }
+
+    /// The core's number of characters as Python counts them, for which a pair is two.
+    pub fn char_count(&self, core_count: usize) -> usize {
+        match self {
+            Self::Borrowed(_) => core_count,
+            Self::Repaired { code_points, .. } => code_points.len(),
+        }
+    }
+
+    /// The core's offsets as indexes into the `str`.
+    pub fn offsets(&self, offsets: Vec<Range<usize>>) -> Vec<(usize, usize)> {
+        let Self::Repaired { code_points, .. } = self else {
+            return offsets.into_iter().map(|range| (range.start, range.end)).collect();
+        };
+        let splits_pair = |at: usize| {
+            at > 0 && matches!(code_points[at - 1..], [0xD800..0xDC00, 0xDC00..0xE000, ..])
+        };
+        let indexes: Vec<usize> = (0..=code_points.len()).filter(|&at| !splits_pair(at)).collect();
+        offsets.into_iter().map(|range| (indexes[range.start], indexes[range.end])).collect()
+    }
+}
+
+/// Runs `work` on so many bytes of text, without the GIL if they are many.
+pub fn detach_if_long<R: Send>(
+    py: Python,
+    byte_count: usize,
+    work: impl FnOnce() -> R + Send,
+) -> R {
+    if byte_count < LONG_TEXT_BYTES { work() } else { py.detach(work) }
+}
+
+/// Whether `object` is a `str` that is better taken by [`for_each_window`].
+pub fn needs_windows(object: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(object.is_instance_of::<PyString>()
+        && object.len()? > WINDOW_CHARS
+        && !object.call_method0("isascii")?.is_truthy()?)
+}
+
+/// Hands a `str` to `take` in slices, none of which ends inside a pair of surrogates.
+pub fn for_each_window(
+    string: &Bound<PyAny>,
+    mut take: impl FnMut(&Bound<PyAny>) -> PyResult<()>,
+) -> PyResult<()> {
+    let slice = |start: usize, end: usize| {
+        string.get_item(PySlice::new(string.py(), start as isize, end as isize, 1))
+    };
+    let (mut start, len) = (0, string.len()?);
+    while start < len {
+        let mut end = len.min(start + WINDOW_CHARS);
+        let seam = slice(end - 1, end + 1)?;
+        if matches!(Input::new(&seam)?, Input::Repaired { text, .. } if text.chars().count() == 1) {
+            end += 1;
+        }
+        take(&slice(start, end)?)?;
+        start = end;
+    }
+    Ok(())
+}

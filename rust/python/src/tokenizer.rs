@@ -1,0 +1,196 @@
+//! The classes that Python sees. Arguments are positional here; the package gives them names.
+
+use omnitok::{Encoding, LoadOptions, Options, Text};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList, PyString};
+
+use crate::errors::to_python;
+use crate::ids;
+use crate::text::{self, Input, detach_if_long};
+
+/// How much of a batch runs between two checks for Ctrl-C.
+const BATCH_SLICE_BYTES: usize = 64 << 20;
+
+/// A text's ids and its number of characters.
+type Encoded<'py> = (Bound<'py, PyList>, usize);
+
+#[pyclass(frozen, module = "omnitok._native")]
+pub struct Tokenizer(omnitok::Tokenizer);
+
+#[pymethods]
+impl Tokenizer {
+    #[new]
+    fn new(py: Python, name: &str, estimate: bool) -> PyResult<Self> {
+        let options = LoadOptions { estimate };
+        py.detach(|| omnitok::from_pretrained(name, &options)).map(Self).map_err(to_python)
+    }
+
+    #[getter]
+    fn exact(&self) -> bool {
+        self.0.is_exact()
+    }
+
+    #[getter]
+    fn fingerprint(&self) -> &str {
+        self.0.fingerprint()
+    }
+
+    fn encode<'py>(
+        &self,
+        text: &Bound<'py, PyAny>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Encoded<'py>> {
+        let (py, input) = (text.py(), Input::new(text)?);
+        let options = Options { parse_special, add_special_tokens };
+        encoded(py, &input, &run(py, &input, |text| self.0.encode(text, options))?)
+    }
+
+    fn encode_array<'py>(
+        &self,
+        text: &Bound<'py, PyAny>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, options) = (text.py(), Options { parse_special, add_special_tokens });
+        ids::to_array(py, &run(py, &Input::new(text)?, |text| self.0.encode(text, options))?.tokens)
+    }
+
+    fn count(
+        &self,
+        text: &Bound<PyAny>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<usize> {
+        if text::needs_windows(text)? {
+            let mut counter = self.counter(parse_special, add_special_tokens);
+            text::for_each_window(text, |window| counter.push(window))?;
+            return Ok(counter.finish(text.py())?.0);
+        }
+        let options = Options { parse_special, add_special_tokens };
+        run(text.py(), &Input::new(text)?, |text| self.0.count(text, options))
+    }
+
+    fn counter(&self, parse_special: bool, add_special_tokens: bool) -> Counter {
+        Counter(Some(self.0.counter(Options { parse_special, add_special_tokens })))
+    }
+
+    fn encode_batch<'py>(
+        &self,
+        py: Python<'py>,
+        texts: Vec<Bound<'py, PyAny>>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<Encoded<'py>>> {
+        let options = Options { parse_special, add_special_tokens };
+        run_batch(
+            py,
+            &texts,
+            |texts| self.0.encode_batch(texts, options),
+            |input, encoding| encoded(py, input, &encoding),
+        )
+    }
+
+    fn count_batch(
+        &self,
+        py: Python,
+        texts: Vec<Bound<PyAny>>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<usize>> {
+        let options = Options { parse_special, add_special_tokens };
+        run_batch(py, &texts, |texts| self.0.count_batch(texts, options), |_, count| Ok(count))
+    }
+
+    fn offsets(
+        &self,
+        text: &Bound<PyAny>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<(usize, usize)>> {
+        let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
+        Ok(input.offsets(run(text.py(), &input, |text| self.0.offsets(text, options))?))
+    }
+
+    fn decode<'py>(
+        &self,
+        ids: &Bound<'py, PyAny>,
+        skip_special_tokens: bool,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let (py, ids) = (ids.py(), ids::extract(&self.0, ids)?);
+        let text = detach_if_long(py, ids.len(), || self.0.decode(&ids, skip_special_tokens));
+        Ok(PyString::new(py, &text.map_err(to_python)?))
+    }
+
+    fn decode_bytes<'py>(
+        &self,
+        ids: &Bound<'py, PyAny>,
+        skip_special_tokens: bool,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let (py, ids) = (ids.py(), ids::extract(&self.0, ids)?);
+        let bytes =
+            detach_if_long(py, ids.len(), || self.0.decode_bytes(&ids, skip_special_tokens));
+        Ok(PyBytes::new(py, &bytes.map_err(to_python)?))
+    }
+}
+
+/// Counts a text that arrives in parts.
+#[pyclass(module = "omnitok._native")]
+pub struct Counter(Option<omnitok::Stream>);
+
+#[pymethods]
+impl Counter {
+    fn push(&mut self, text: &Bound<PyAny>) -> PyResult<()> {
+        let stream = self.0.as_mut().ok_or_else(finished)?;
+        run(text.py(), &Input::new(text)?, |text| stream.push(text.as_bytes()))
+    }
+
+    fn finish(&mut self, py: Python) -> PyResult<(usize, usize)> {
+        let stream = self.0.take().ok_or_else(finished)?;
+        py.detach(|| stream.finish()).map_err(to_python)
+    }
+}
+
+fn finished() -> PyErr {
+    PyValueError::new_err("this counter has finished; make a new one")
+}
+
+fn encoded<'py>(py: Python<'py>, input: &Input, encoding: &Encoding) -> PyResult<Encoded<'py>> {
+    Ok((ids::to_list(py, &encoding.tokens)?, input.char_count(encoding.num_chars)))
+}
+
+fn run<R: Send>(
+    py: Python,
+    input: &Input,
+    work: impl FnOnce(Text) -> omnitok::Result<R> + Send,
+) -> PyResult<R> {
+    detach_if_long(py, input.byte_count(), || work(input.text())).map_err(to_python)
+}
+
+fn run_batch<R: Send, Converted>(
+    py: Python,
+    texts: &[Bound<PyAny>],
+    work: impl Fn(&[Text]) -> omnitok::Result<Vec<R>> + Sync,
+    convert: impl Fn(&Input, R) -> PyResult<Converted>,
+) -> PyResult<Vec<Converted>> {
+    let mut converted = Vec::with_capacity(texts.len());
+    while converted.len() < texts.len() {
+        let (mut inputs, mut byte_count) = (Vec::new(), 0);
+        for text in &texts[converted.len()..] {
+            let input = Input::new(text)?;
+            byte_count += input.byte_count();
+            inputs.push(input);
+            if byte_count >= BATCH_SLICE_BYTES {
+                break;
+            }
+        }
+        let slice: Vec<Text> = inputs.iter().map(Input::text).collect();
+        let results = detach_if_long(py, byte_count, || work(&slice)).map_err(to_python)?;
+        for (input, result) in inputs.iter().zip(results) {
+            converted.push(convert(input, result)?);
+        }
+        py.check_signals()?;
+    }
+    Ok(converted)
+}

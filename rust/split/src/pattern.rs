@@ -1,0 +1,140 @@
+//! The patterns that this crate runs: how files spell them, and where they let text be cut.
+
+use crate::class::Class;
+
+/// A way of splitting text, named after the first model that used it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pattern {
+    /// Also r50k and p50k.
+    Gpt2,
+    /// Each digit alone, then [`Gpt2`](Self::Gpt2). Also StarCoder and Command R.
+    SmolLm,
+    /// [`Llama3`](Self::Llama3), but whitespace at the end of the text is one piece.
+    Cl100k,
+    /// Also GLM.
+    Llama3,
+    /// [`Llama3`](Self::Llama3) with single digits. Also Grok 2.
+    Qwen2,
+    /// [`Qwen2`](Self::Qwen2), with marks taken for letters.
+    Qwen35,
+    /// Also Llama 4.
+    O200k,
+    /// [`O200k`](Self::O200k) with single digits and no contractions.
+    Tekken,
+    /// DeepSeek V3 and V4.
+    DeepSeek,
+    /// A run of spaces and what follows it up to the next space.
+    Words,
+}
+
+impl Pattern {
+    /// Every pattern.
+    pub const ALL: [Self; 10] = [
+        Self::Gpt2,
+        Self::SmolLm,
+        Self::Cl100k,
+        Self::Llama3,
+        Self::Qwen2,
+        Self::Qwen35,
+        Self::O200k,
+        Self::Tekken,
+        Self::DeepSeek,
+        Self::Words,
+    ];
+
+    /// The pattern's definition, as its publisher spells it. Each regex in turn splits the
+    /// pieces of the one before; a stretch that it does not match is a piece too.
+    ///
+    /// All mean the same to tiktoken and to `tokenizers`, except [`Cl100k`](Self::Cl100k)'s,
+    /// which is in tiktoken's dialect.
+    pub fn regexes(self) -> &'static [&'static str] {
+        const GPT2: &str =
+            r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
+        match self {
+            Self::Gpt2 => &[GPT2],
+            Self::SmolLm => &[r"[\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}]", GPT2],
+            Self::Cl100k => &[concat!(
+                r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+",
+                r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+            )],
+            Self::Llama3 => &[concat!(
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
+                r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+            )],
+            Self::Qwen2 => &[concat!(
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}",
+                r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+            )],
+            Self::Qwen35 => &[concat!(
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}",
+                r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+            )],
+            Self::O200k => &[concat!(
+                r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+                r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*",
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+                r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+            )],
+            Self::Tekken => &[concat!(
+                r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
+                r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*",
+                r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+            )],
+            Self::DeepSeek => &[
+                r"\p{N}{1,3}",
+                "[\u{4E00}-\u{9FA5}\u{3040}-\u{309F}\u{30A0}-\u{30FF}]+",
+                concat!(
+                    r##"[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"##,
+                    "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*",
+                    "|\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+                ),
+            ],
+            Self::Words => &[" *[^ ]+| +"],
+        }
+    }
+
+    /// The pattern that these regexes spell, if it is one of ours.
+    pub fn recognize(regexes: &[impl AsRef<str>]) -> Option<Self> {
+        const R50K: &str =
+            r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s";
+        let spells = |known: &[&str]| regexes.iter().map(AsRef::as_ref).eq(known.iter().copied());
+        let published = Self::ALL.into_iter().find(|pattern| spells(pattern.regexes()));
+        published.or(spells(&[R50K]).then_some(Self::Gpt2))
+    }
+
+    /// Whether any text with these two characters side by side has the same pieces as its two
+    /// halves, cut between them and split apart.
+    ///
+    /// No cut follows whitespace, since a run of it is split by what comes after the run.
+    pub fn can_cut(self, before: char, after: char) -> bool {
+        if self == Self::Words {
+            return before != ' ' && after == ' ';
+        }
+        match (self.class_of(before), self.class_of(after)) {
+            (left, _) if left.is_whitespace() => false,
+            (Class::Number, right) => right != Class::Number,
+            (_, Class::Space | Class::Blank | Class::Number) => true,
+            // An apostrophe may start a contraction, which belongs to the word.
+            (left, right) => left.is_letter() && !right.is_letter_or_mark() && after != '\'',
+        }
+    }
+
+    /// A character's class. `tokenizers` finds SmolLM's digits with Rust's `is_numeric` and not
+    /// with a regex, so there it knows the thirteen numbers that Unicode 17 added.
+    #[inline(always)]
+    pub(crate) fn class_of(self, c: char) -> Class {
+        let is_new = || matches!(c, '\u{11DE0}'..='\u{11DE9}' | '\u{16FF4}'..='\u{16FF6}');
+        if self == Self::SmolLm && is_new() { Class::Number } else { Class::of(c) }
+    }
+
+    /// The longest run of digits in one piece.
+    #[inline(always)]
+    pub(crate) fn max_digits(self) -> usize {
+        match self {
+            Self::Gpt2 | Self::Words => usize::MAX,
+            Self::Cl100k | Self::Llama3 | Self::O200k | Self::DeepSeek => 3,
+            Self::SmolLm | Self::Qwen2 | Self::Qwen35 | Self::Tekken => 1,
+        }
+    }
+}

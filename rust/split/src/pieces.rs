@@ -1,0 +1,137 @@
+//! Walks a text block by block, and hands out its pieces in batches.
+
+use crate::block::{BLOCK, Classes, Narrowed};
+use crate::masks::{self, before_first};
+use crate::pattern::Pattern;
+use crate::plain;
+use crate::vector::{Job, Simd, Vector};
+
+/// The most pieces in a batch.
+const BATCH: usize = 256;
+
+/// With less text left than this, one piece at a time is quicker.
+const MIN_BLOCK_BYTES: usize = 12;
+
+/// The pieces of a text, in a fixed amount of memory.
+pub struct Pieces<'a> {
+    pattern: Pattern,
+    text: &'a str,
+    simd: Simd,
+    /// `bounds[..=count]` are the batch so far.
+    bounds: [usize; BATCH + 1],
+    count: usize,
+}
+
+impl<'a> Pieces<'a> {
+    /// Splits with the best instructions that this processor has. To use none, set the
+    /// environment variable `OMNITOK_SIMD` to `off` before the first text is split.
+    #[inline]
+    pub fn new(pattern: Pattern, text: &'a str) -> Self {
+        Self::with_simd(pattern, text, Simd::chosen())
+    }
+
+    #[inline]
+    pub(crate) fn with_simd(pattern: Pattern, text: &'a str, simd: Simd) -> Self {
+        Self { pattern, text, simd, bounds: [0; BATCH + 1], count: 0 }
+    }
+
+    /// The next pieces, as ascending byte offsets: each two neighbours enclose one.
+    pub fn next_batch(&mut self) -> Option<&[usize]> {
+        self.bounds[0] = self.bounds[self.count];
+        self.count = 0;
+        if self.bounds[0] == self.text.len() {
+            return None;
+        }
+        self.simd.run(self);
+        Some(&self.bounds[..=self.count])
+    }
+
+    /// Adds the pieces that the block at `start` shows, or else one piece. Returns their end.
+    #[inline(always)]
+    fn advance<V: Vector>(&mut self, load: &impl Fn(&[u8; BLOCK]) -> V, start: usize) -> usize {
+        let (pattern, rest) = (self.pattern, &self.text[start..]);
+        let (bytes, len) = match rest.as_bytes().first_chunk() {
+            Some(bytes) => (load(bytes), BLOCK),
+            None if rest.len() < MIN_BLOCK_BYTES => return self.push_plain(start),
+            None => {
+                let mut padded = [0; BLOCK];
+                padded[..rest.len()].copy_from_slice(rest.as_bytes());
+                (load(&padded), rest.len())
+            }
+        };
+        if bytes.high() == 0 || pattern == Pattern::Words {
+            let classes = Classes::new(pattern, bytes, len, false);
+            self.push_block(&classes, start, |index| index)
+        } else {
+            let block = Narrowed::new(pattern, rest);
+            let classes = Classes::new(pattern, load(&block.bytes), block.len, true);
+            self.push_block(&classes, start, |index| block.byte_offsets[index % BLOCK].into())
+        }
+    }
+
+    #[inline(always)]
+    fn push_block(
+        &mut self,
+        classes: &Classes,
+        start: usize,
+        byte_offset: impl Fn(usize) -> usize,
+    ) -> usize {
+        let position = |mask: u64| start + byte_offset(mask.trailing_zeros() as usize);
+        let masks::Found { starts, mut apostrophes } = masks::find(self.pattern, classes);
+        let starts = starts & !1;
+        while apostrophes != 0 {
+            let at = position(apostrophes);
+            if let Some(len) = plain::contraction(self.pattern, &self.text[at..]) {
+                // The masks know nothing of contractions, so the block ends with the first.
+                let before = before_first(apostrophes);
+                let joins_word = self.pattern == Pattern::O200k;
+                self.push_all(starts & if joins_word { before } else { before << 1 }, position);
+                return self.push(at + len);
+            }
+            apostrophes &= apostrophes - 1;
+        }
+        if starts == 0 {
+            return self.push_plain(start);
+        }
+        self.push_all(starts, position);
+        start + byte_offset(starts.ilog2() as usize)
+    }
+
+    /// Writes the positions in whole groups, to spare a branch for each: the excess is never read.
+    #[inline(always)]
+    fn push_all(&mut self, mut starts: u64, position: impl Fn(u64) -> usize) {
+        let free = &mut self.bounds[self.count + 1..][..BLOCK];
+        self.count += starts.count_ones() as usize;
+        let (likely, rest) = free.split_at_mut(16);
+        let mut fill = |group: &mut [usize]| {
+            for bound in group {
+                *bound = position(starts);
+                starts &= starts.wrapping_sub(1);
+            }
+            starts != 0
+        };
+        let _ = fill(likely) && rest.as_chunks_mut::<8>().0.iter_mut().all(|group| fill(group));
+    }
+
+    fn push_plain(&mut self, start: usize) -> usize {
+        self.push(start + plain::piece_len(self.pattern, &self.text[start..]))
+    }
+
+    #[inline(always)]
+    fn push(&mut self, end: usize) -> usize {
+        self.count += 1;
+        self.bounds[self.count] = end;
+        end
+    }
+}
+
+impl Job for Pieces<'_> {
+    /// Fills the batch until another block might not fit.
+    #[inline(always)]
+    fn run<V: Vector>(&mut self, load: impl Fn(&[u8; BLOCK]) -> V) {
+        let mut start = self.bounds[0];
+        while start < self.text.len() && self.count + BLOCK <= BATCH {
+            start = self.advance(&load, start);
+        }
+    }
+}

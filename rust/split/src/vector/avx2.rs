@@ -1,0 +1,65 @@
+//! x86-64 with AVX2, chosen at run time. An [`Avx2`] is made only after detection, so holding
+//! one proves that its instructions exist.
+#![allow(unsafe_code)]
+
+use std::arch::is_x86_feature_detected as has;
+use std::arch::x86_64::*;
+
+use super::{Job, Vector};
+
+/// Proof that the processor has AVX2 and the bit instructions that came with it.
+#[derive(Debug, Clone, Copy)]
+pub struct Detected(());
+
+impl Detected {
+    pub fn new() -> Option<Self> {
+        let found = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+        found.then_some(Self(()))
+    }
+
+    pub fn run(self, job: &mut impl Job) {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn run(job: &mut impl Job) {
+            // SAFETY: the sizes are equal, and any bytes are a valid vector.
+            job.run(|bytes| Avx2(unsafe { std::mem::transmute::<[u8; 64], [__m256i; 2]>(*bytes) }));
+        }
+        // SAFETY: `self` proves each feature that the function enables.
+        unsafe { run(job) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx2([__m256i; 2]);
+
+impl Vector for Avx2 {
+    #[inline(always)]
+    fn equal(self, byte: u8) -> u64 {
+        let [a, b] = self.0;
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let byte = _mm256_set1_epi8(byte as i8);
+            Self([_mm256_cmpeq_epi8(a, byte), _mm256_cmpeq_epi8(b, byte)]).high()
+        }
+    }
+
+    #[inline(always)]
+    fn between(self, low: u8, high: u8) -> u64 {
+        let [a, b] = self.0;
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            // The comparison is signed, so move the range to the bottom of `i8` first.
+            let shift = _mm256_set1_epi8((0x80 - low) as i8);
+            let limit = _mm256_set1_epi8((0x80 + high - low + 1) as i8);
+            let (a, b) = (_mm256_add_epi8(a, shift), _mm256_add_epi8(b, shift));
+            Self([_mm256_cmpgt_epi8(limit, a), _mm256_cmpgt_epi8(limit, b)]).high()
+        }
+    }
+
+    #[inline(always)]
+    fn high(self) -> u64 {
+        let [a, b] = self.0;
+        // SAFETY: `self` proves AVX2.
+        let (a, b) = unsafe { (_mm256_movemask_epi8(a), _mm256_movemask_epi8(b)) };
+        u64::from(a as u32) | u64::from(b as u32) << 32
+    }
+}
