@@ -1,0 +1,7 @@
+"""`python -m omnitok`."""
+
+import sys
+
+from omnitok.cli import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+"""The result of `Tokenizer.encode`."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any, NoReturn
+
+
+class Encoding:
+    """A text's ids and its two counts. It unpacks into `tokens, num_tokens, num_chars`."""
+
+    __slots__ = ("num_chars", "num_tokens", "tokens")
+
+    def __init__(self, tokens: list[int], num_chars: int) -> None:
+        self.tokens = tokens
+        self.num_tokens = len(tokens)
+        self.num_chars = num_chars
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.tokens, self.num_tokens, self.num_chars))
+
+    def __len__(self) -> NoReturn:
+        # tiktoken's users write len(enc.encode(text)), and 3 would look like an answer.
+        raise TypeError("an Encoding has no len(): use its num_tokens, or Tokenizer.count(text)")
+
+    def __bool__(self) -> bool:
+        return bool(self.tokens)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Encoding):
+            return NotImplemented
+        return (self.tokens, self.num_chars) == (other.tokens, other.num_chars)
+
+    def __reduce__(self) -> tuple[type[Encoding], tuple[list[int], int]]:
+        return Encoding, (self.tokens, self.num_chars)
+
+    def __repr__(self) -> str:
+        counts = f"num_tokens={self.num_tokens}, num_chars={self.num_chars}"
+        return f"Encoding(tokens={self.tokens}, {counts})"

@@ -1,0 +1,112 @@
+"""The public face of a loaded model."""
+
+from __future__ import annotations
+
+from omnitok.encoding import Encoding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+    from collections.abc import Iterable
+    from typing import Any, SupportsIndex
+
+    from omnitok import _native
+
+
+class Tokenizer:
+    """A model's tokenizer, from `from_pretrained`. It is immutable and safe to share.
+
+    Text is `str` or `bytes`. Invalid UTF-8 and lone surrogates count as U+FFFD. Every method
+    that takes text has the same two options:
+
+    - `parse_special`: whether text such as `<|endoftext|>` is its special token. Turn it off
+      for text from strangers.
+    - `add_special_tokens`: whether to add the markers that the model expects around a text.
+    """
+
+    __slots__ = ("__weakref__", "_backend", "_name", "_options")
+
+    def __init__(self, backend: _native.Tokenizer, name: str, options: dict[str, Any]) -> None:
+        self._backend = backend
+        self._name = name
+        self._options = options
+
+    @property
+    def name(self) -> str:
+        """The name that it was loaded by."""
+        return self._name
+
+    @property
+    def exact(self) -> bool:
+        """False if another tokenizer stands in for the model's own."""
+        return self._backend.exact
+
+    def encode(
+        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> Encoding:
+        """The text's ids, its number of tokens and its number of characters."""
+        tokens, num_chars = self._backend.encode(text, parse_special, add_special_tokens)
+        return Encoding(tokens, num_chars)
+
+    def count(
+        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> int:
+        """The text's number of tokens, with no list built."""
+        return self._backend.count(text, parse_special, add_special_tokens)
+
+    def encode_array(
+        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> array[int]:
+        """The text's ids as a `uint32` buffer, which `numpy.asarray` takes without a copy."""
+        return self._backend.encode_array(text, parse_special, add_special_tokens)
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> list[Encoding]:
+        """`encode` for each text, on all cores."""
+        encoded = self._backend.encode_batch(_batch(texts), parse_special, add_special_tokens)
+        return [Encoding(tokens, num_chars) for tokens, num_chars in encoded]
+
+    def count_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> list[int]:
+        """`count` for each text, on all cores."""
+        return self._backend.count_batch(_batch(texts), parse_special, add_special_tokens)
+
+    def offsets(
+        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> list[tuple[int, int]]:
+        """Each token's `(start, end)` in characters. Tokens that share a character overlap."""
+        return self._backend.offsets(text, parse_special, add_special_tokens)
+
+    def decode(self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False) -> str:
+        """The text that the ids spell, with U+FFFD for each broken character."""
+        return self._backend.decode(ids, skip_special_tokens)
+
+    def decode_bytes(
+        self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False
+    ) -> bytes:
+        """The bytes that the ids spell, which need not end on a whole character."""
+        return self._backend.decode_bytes(ids, skip_special_tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from omnitok.loading import restore
+
+        return restore, (self._name, self._options, self._backend.fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<omnitok.Tokenizer {self._name!r}{'' if self.exact else ', an estimate'}>"
+
+
+def _batch(texts: Iterable[str | bytes]) -> list[str | bytes]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("texts must be several texts, not one: put it in a list")
+    return list(texts)
