@@ -1,0 +1,8 @@
+"""omnitok against its peers: `python -m benchmarks --help`.
+
+A suite (`suites/`) lists rows. `rounds` measures each row for every library in turn, each time in
+a fresh process (`processes`, `worker`) that times (`timings`) the library's cheapest calls
+(`adapters/`) on real text (`corpus`). `report` prints the tables.
+
+Timed processes import this file, so it imports nothing.
+"""

@@ -1,0 +1,36 @@
+"""Each library's cheapest calls behind one interface: a module per library, with one `Adapter`.
+
+Every call goes through exactly one Python method, so that all libraries pay the same overhead.
+The start-up suite times these imports too: an adapter imports its library and nothing else.
+"""
+
+
+class BaseAdapter:
+    """A loaded tokenizer. The calls for several cores default to the plain ones."""
+
+    def __init__(self, name: str, file: str) -> None:
+        """Load the model `name`, whose rank file or tokenizer.json is the local `file`."""
+        raise NotImplementedError
+
+    def count(self, text: str) -> int:
+        raise NotImplementedError
+
+    def encode(self, text: str) -> list[int]:
+        raise NotImplementedError
+
+    def decode(self, ids: list[int]) -> str:
+        raise NotImplementedError
+
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        raise NotImplementedError
+
+    def count_batch(self, texts: list[str]) -> list[int]:
+        return [len(ids) for ids in self.encode_batch(texts)]
+
+    def count_long(self, text: str) -> int:
+        """Count one long text, on several cores if the library can."""
+        return self.count(text)
+
+    def encode_long(self, text: str) -> list[int]:
+        """Encode one long text, on several cores if the library can."""
+        return self.encode(text)

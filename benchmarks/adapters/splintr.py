@@ -1,0 +1,34 @@
+"""splintr, whose `flat` calls return buffers: 4 bytes an id, 8 bytes an offset."""
+
+import splintr
+
+from benchmarks.adapters import BaseAdapter
+
+
+class Adapter(BaseAdapter):
+    def __init__(self, name: str, file: str) -> None:
+        if file.endswith(".tiktoken"):
+            self.tokenizer = splintr.Tokenizer.from_pretrained(name)  # bundled in its wheel
+            self.encode_plain = self.tokenizer.encode_ordinary
+        else:
+            self.tokenizer = splintr.from_json(file)
+            self.encode_plain = self.tokenizer.encode_raw
+
+    def count(self, text: str) -> int:
+        return len(self.tokenizer.encode_flat(text)) // 4
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_plain(text)
+
+    def decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids)
+
+    def count_batch(self, texts: list[str]) -> list[int]:
+        offsets = memoryview(self.tokenizer.encode_batch_flat(texts)[1]).cast("Q")
+        return [offsets[row + 1] - offsets[row] for row in range(len(texts))]
+
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        return self.tokenizer.encode_batch(texts)
+
+    def encode_long(self, text: str) -> list[int]:
+        return self.tokenizer.encode_rayon(text)
