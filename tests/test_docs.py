@@ -1,0 +1,57 @@
+"""The examples in the docs do what they say.
+
+A `pycon` block is a doctest. A `console` block runs in a shell, in a folder that holds
+`hello.txt`. A `lua` block that asserts something runs in Neovim.
+"""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import omnitok
+from tests.material import ROOT
+from tests.neovim import run_lua
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(language, marker=""):
+    """For each page that has any, its blocks in this language that hold `marker`."""
+    for page in PAGES:
+        blocks = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+        if blocks := [block for block in blocks if marker in block]:
+            yield pytest.param("\n".join(blocks), id=page.name)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    Path("hello.txt").write_text("Hello, world!")
+
+
+@pytest.mark.parametrize(
+    "session", [*examples("pycon"), pytest.param(omnitok.__doc__, id="package")]
+)
+def test_python(session):
+    test = doctest.DocTestParser().get_doctest(session, {}, "example", None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("session", list(examples("console")))
+def test_shell(session):
+    for step in re.split(r"^\$ ", session, flags=re.M)[1:]:
+        command, _, expected = step.partition("\n")
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        assert (done.stdout + done.stderr).rstrip() == expected.rstrip(), command
+
+
+@pytest.mark.parametrize("script", list(examples("lua", "assert(")))
+def test_lua(script):
+    assert run_lua(f"{script}\nreturn true") == [True]
