@@ -1,17 +1,13 @@
 """The suites, by their names on the command line.
 
-A suite is a module with `rows(workload)`; the first line of its docstring captions its tables.
-To add one, write that module, list it here, and put any new timed loop in `benchmarks.timings`.
+A suite is a module of this package with `rows(workload)`; the first line of its docstring
+captions its tables.
 """
 
-from benchmarks.suites import decode, first_pass, long_run, short_call, startup, two_cores, warm
+import importlib
+import pkgutil
 
 SUITES = {
-    "first-pass": first_pass,
-    "warm": warm,
-    "startup": startup,
-    "short-call": short_call,
-    "decode": decode,
-    "long-run": long_run,
-    "two-cores": two_cores,
+    module.name.replace("_", "-"): importlib.import_module(f"{__name__}.{module.name}")
+    for module in pkgutil.iter_modules(__path__)
 }

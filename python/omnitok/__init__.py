@@ -11,6 +11,7 @@ alone takes longer, so the modules on that path define `TYPE_CHECKING` themselve
 
 from omnitok.encoding import Encoding
 from omnitok.errors import (
+    DownloadError,
     Error,
     FormatError,
     LimitError,
@@ -21,6 +22,7 @@ from omnitok.loading import from_pretrained
 from omnitok.tokenizer import Tokenizer
 
 __all__ = [
+    "DownloadError",
     "Encoding",
     "Error",
     "FormatError",

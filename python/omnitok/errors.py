@@ -9,6 +9,10 @@ class ModelNotFoundError(Error):
     """No model goes by this name."""
 
 
+class DownloadError(Error):
+    """A model's files could not be fetched."""
+
+
 class FormatError(Error):
     """A tokenizer's files are not what they should be."""
 

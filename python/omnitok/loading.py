@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from omnitok import _native
 from omnitok.errors import FormatError
 from omnitok.tokenizer import Tokenizer
@@ -10,22 +12,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_loaded: dict[tuple[str, bool], Tokenizer] = {}
 
-
-def from_pretrained(name: str, *, estimate: bool = False) -> Tokenizer:
-    """Load the tokenizer of a model (`gpt-4o`, `azure/gpt-35-turbo`) or of an encoding.
-
-    Claude and Gemini publish no tokenizer. They load only with `estimate=True`, and the
-    result's `exact` is then false. The same arguments give the same object again.
-    """
-    if not isinstance(name, str):
-        raise TypeError(f"name must be str, not {type(name).__name__}")
-    key = (name, estimate)
-    if key not in _loaded:
-        backend = _native.Tokenizer(name, estimate)
-        _loaded.setdefault(key, Tokenizer(backend, name, {"estimate": estimate}))
+def from_pretrained(name: Any, **options: Any) -> Tokenizer:
+    """Load the tokenizer of a model or of an encoding."""
+    if not isinstance(name, str | os.PathLike):
+        raise TypeError(f"name must be str or a path, not {type(name).__name__}")
+    key = repr((name, options))
+    if key not in _loaded or options.get("refresh") or os.path.exists(name):
+        native = dict(options)
+        if native.get("special_tokens") is not None:
+            native["special_tokens"] = list(native["special_tokens"].items())
+        backend = _native.load(os.fspath(name), is_path=not isinstance(name, str), **native)
+        _loaded[key] = Tokenizer(backend, os.fspath(name), options)
     return _loaded[key]
+
+
+_loaded: dict[str, Tokenizer] = {}
 
 
 def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:

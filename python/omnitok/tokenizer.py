@@ -41,6 +41,26 @@ class Tokenizer:
         """False if another tokenizer stands in for the model's own."""
         return self._backend.exact
 
+    @property
+    def engine(self) -> str:
+        """Which engine runs it."""
+        return self._backend.engine
+
+    @property
+    def vocab(self) -> _native.Vocab:
+        """The model's tokens."""
+        return self._backend.vocab
+
+    def document(
+        self,
+        text: str | bytes = "",
+        *,
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> _native.Document:
+        """A text whose count follows edits."""
+        return self._backend.document(text, parse_special, add_special_tokens)
+
     def encode(
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
     ) -> Encoding:

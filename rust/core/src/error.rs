@@ -10,6 +10,12 @@ pub enum Error {
     /// The request is understood, but omnitok cannot answer it exactly.
     #[error("{0}")]
     Unsupported(String),
+    /// A model's files could not be fetched.
+    #[error("{0}")]
+    Download(String),
+    /// An argument has a value that makes no sense.
+    #[error("{0}")]
+    Argument(String),
     /// The input is past a stated limit.
     #[error("{0}")]
     Limit(String),

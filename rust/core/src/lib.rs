@@ -12,17 +12,21 @@
 //! # Ok::<(), omnitok::Error>(())
 //! ```
 
+mod document;
 mod engine;
 mod error;
+mod formats;
 mod load;
 mod parallel;
 mod source;
+mod store;
 mod stream;
 mod text;
 mod tokenizer;
 
+pub use document::Document;
 pub use error::{Error, Result};
 pub use load::{LoadOptions, from_pretrained};
 pub use stream::Stream;
 pub use text::Text;
-pub use tokenizer::{Encoding, Options, Tokenizer};
+pub use tokenizer::{Encoding, Options, Tokenizer, Vocab};

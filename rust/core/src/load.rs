@@ -1,54 +1,49 @@
 //! From a name to a [`Tokenizer`].
 
-use std::sync::{Arc, LazyLock};
+use std::path::{Path, PathBuf};
 
-use omnitok_bpe::Bpe;
-use omnitok_split::Pattern;
-
-use crate::engine::{AddedToken, Engine};
 use crate::error::{Error, Result};
-use crate::source::catalog::{CATALOG, Entry};
-use crate::tokenizer::{Identity, Tokenizer};
+use crate::formats;
+use crate::source::catalog::CATALOG;
+use crate::source::local::Local;
+use crate::tokenizer::Tokenizer;
 
 /// How a name is to be loaded.
 #[derive(Debug, Clone, Default)]
 pub struct LoadOptions {
+    /// The name is a path, even if the catalog has it too.
+    pub is_path: bool,
+    /// What kind of tokenizer the files hold. `None` is `auto`.
+    pub mode: Option<String>,
+    /// A repository's branch, tag or commit.
+    pub revision: Option<String>,
+    /// Where downloads are kept, in place of the store's own cache.
+    pub download_dir: Option<PathBuf>,
+    /// Ask the network even for what is cached.
+    pub refresh: bool,
+    /// Show a download's progress, if standard error is a terminal.
+    pub progress: bool,
     /// Accept a stand-in for a model whose tokenizer is not published.
     pub estimate: bool,
+    /// The split pattern of a rank file, in tiktoken's dialect.
+    pub pattern: Option<String>,
+    /// The special tokens of a rank file.
+    pub special_tokens: Option<Vec<(String, u32)>>,
 }
 
 /// Loads the tokenizer of a model or an encoding.
 pub fn from_pretrained(name: &str, options: &LoadOptions) -> Result<Tokenizer> {
-    match CATALOG.find(name) {
-        Some(entry) if entry.exact || options.estimate => built_in(name, &entry),
+    match CATALOG.find(name).filter(|_| !options.is_path) {
+        Some(entry) if entry.exact || options.estimate => formats::built_in(name, &entry),
         Some(entry) => Err(Error::Unsupported(format!(
             "{name:?} has no published tokenizer, so it cannot be counted exactly; \
              set the estimate option to count with {} instead",
             entry.encoding
         ))),
+        None if Path::new(name).exists() => formats::load(name, &Local(name.into()), options),
         None => Err(Error::ModelNotFound(format!(
             "no model is called {name:?}; the nearest names are {}",
             CATALOG.nearest(name).join(", ")
         ))),
     }
-}
-
-fn built_in(name: &str, entry: &Entry) -> Result<Tokenizer> {
-    /// One for each vocabulary, so that the models that share it also share its caches.
-    static VOCABULARIES: LazyLock<Vec<(&str, Arc<Bpe>)>> = LazyLock::new(|| {
-        let open = |tables| Arc::new(Bpe::new(tables).expect("the build wrote these tables"));
-        omnitok_vocab::TABLES.iter().map(|&(ranks, tables)| (ranks, open(tables))).collect()
-    });
-    let row = entry.row;
-    let (_, bpe) =
-        VOCABULARIES.iter().find(|(ranks, _)| *ranks == row.ranks).expect("it is built in");
-    let pattern =
-        Pattern::recognize(&[&CATALOG.patterns[&row.pattern]]).expect("it is one of ours");
-    let added = row.special_tokens().map(|(text, id)| AddedToken { text, id, special: true });
-    let identity = Identity {
-        name: name.to_owned(),
-        exact: entry.exact,
-        fingerprint: format!("{}:{}", entry.encoding, CATALOG.ranks[&row.ranks]),
-    };
-    Ok(Tokenizer::new(identity, Engine::new(bpe.clone(), pattern, added.collect())?))
 }

@@ -33,6 +33,9 @@ pub struct Encoding {
     pub num_chars: usize,
 }
 
+/// A model's tokens.
+pub struct Vocab;
+
 /// What a tokenizer says of itself.
 pub(crate) struct Identity {
     pub name: String,
@@ -128,6 +131,38 @@ impl Tokenizer {
         let (before, after) =
             (bstr::decode_last_utf8(&bytes[..at]).0, bstr::decode_utf8(&bytes[at..]).0);
         before.zip(after).is_some_and(|(before, after)| self.engine.can_cut(before, after))
+    }
+
+    /// Adds to `tally` the tokens of a part of a text, which lies between safe cuts. A part is
+    /// `continued` unless it starts the text. No markers are added.
+    pub(crate) fn run_part(
+        &self,
+        part: &str,
+        _continued: bool,
+        parse_special: bool,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        self.engine.run(part, parse_special, tally)
+    }
+
+    /// Each token's characters within such a part.
+    pub(crate) fn part_offsets(
+        &self,
+        part: &str,
+        _continued: bool,
+        parse_special: bool,
+    ) -> Result<Vec<Range<usize>>> {
+        self.engine.offsets(part, parse_special)
+    }
+
+    /// The ids that these options put before a text, and after it.
+    pub(crate) fn markers(&self, _options: Options) -> (&[u32], &[u32]) {
+        (&[], &[])
+    }
+
+    /// Which engine runs it: `omnitok`, or the `tokenizers` crate.
+    pub fn engine_name(&self) -> &'static str {
+        "omnitok"
     }
 
     pub(crate) fn engine(&self) -> &Engine {

@@ -51,7 +51,10 @@ fn answer(lua: &Lua, result: omnitok::Result<impl IntoLuaMulti>) -> LuaResult<Lu
 #[mlua::lua_module]
 fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     let from_pretrained = |lua: &Lua, (name, estimate): (LuaString, bool)| {
-        let loaded = omnitok::from_pretrained(&name.to_string_lossy(), &LoadOptions { estimate });
+        let loaded = omnitok::from_pretrained(
+            &name.to_string_lossy(),
+            &LoadOptions { estimate, ..LoadOptions::default() },
+        );
         answer(lua, loaded.map(Tokenizer))
     };
     lua.create_table_from([("from_pretrained", lua.create_function(from_pretrained)?)])

@@ -1,14 +1,19 @@
 //! `omnitok._native`. It converts arguments, releases the GIL, calls the core once and converts
 //! the result. The package wraps it, and `_native.pyi` gives its types.
 
+mod document;
 mod errors;
 mod ids;
+mod load;
 mod text;
 mod tokenizer;
+mod vocab;
 
 /// The native backend of omnitok. It is private: use the `omnitok` package.
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use super::tokenizer::{Counter, Tokenizer};
+    use super::{
+        document::Document, load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
+    };
 }

@@ -1,13 +1,15 @@
 //! The classes that Python sees. Arguments are positional here; the package gives them names.
 
-use omnitok::{Encoding, LoadOptions, Options, Text};
+use omnitok::{Encoding, Options, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
+use crate::document::Document;
 use crate::errors::to_python;
 use crate::ids;
 use crate::text::{self, Input, detach_if_long};
+use crate::vocab::Vocab;
 
 /// How much of a batch runs between two checks for Ctrl-C.
 const BATCH_SLICE_BYTES: usize = 64 << 20;
@@ -16,14 +18,27 @@ const BATCH_SLICE_BYTES: usize = 64 << 20;
 type Encoded<'py> = (Bound<'py, PyList>, usize);
 
 #[pyclass(frozen, module = "omnitok._native")]
-pub struct Tokenizer(omnitok::Tokenizer);
+pub struct Tokenizer(pub omnitok::Tokenizer);
 
 #[pymethods]
 impl Tokenizer {
-    #[new]
-    fn new(py: Python, name: &str, estimate: bool) -> PyResult<Self> {
-        let options = LoadOptions { estimate };
-        py.detach(|| omnitok::from_pretrained(name, &options)).map(Self).map_err(to_python)
+    #[getter]
+    fn engine(&self) -> &str {
+        self.0.engine_name()
+    }
+
+    #[getter]
+    fn vocab(&self) -> Vocab {
+        Vocab::new(self.0.clone())
+    }
+
+    fn document(
+        &self,
+        text: &Bound<PyAny>,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Document> {
+        Document::new(&self.0, text, Options { parse_special, add_special_tokens })
     }
 
     #[getter]

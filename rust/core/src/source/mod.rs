@@ -1,3 +1,34 @@
-//! Where a model's name leads.
+//! Where a model's name leads. A source finds files, and knows no format.
 
 pub mod catalog;
+pub mod local;
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use crate::error::Result;
+
+/// What a name led to: one file, or a folder or repository of them.
+pub trait Files {
+    /// The one file that the name stands for, if it does not stand for a folder.
+    fn single(&self) -> Option<&str>;
+
+    /// The names of the files at the top level; for a single file, of those beside it.
+    fn list(&self) -> Result<Vec<String>>;
+
+    /// A local copy of a whole file, or `None` if there is no such file.
+    fn fetch(&self, file: &str) -> Result<Option<PathBuf>>;
+
+    /// A local copy of the start of a file, which may be a model of many gigabytes.
+    ///
+    /// `consume` reads as much as the format needs. A remote source fetches and keeps little
+    /// more than that; a source that has the bytes already need not call it.
+    fn fetch_head(
+        &self,
+        file: &str,
+        consume: &dyn Fn(&mut dyn Read) -> Result<()>,
+    ) -> Result<Option<PathBuf>> {
+        let _ = consume;
+        self.fetch(file)
+    }
+}

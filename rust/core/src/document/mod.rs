@@ -1,0 +1,4 @@
+//! The count that follows edits.
+
+/// A text and its count.
+pub struct Document;

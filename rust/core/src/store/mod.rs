@@ -1,0 +1,1 @@
+//! Compiled tokenizers on disk.

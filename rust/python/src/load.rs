@@ -1,0 +1,41 @@
+//! Loading by name.
+
+use std::path::PathBuf;
+
+use omnitok::LoadOptions;
+use pyo3::prelude::*;
+
+use crate::errors::to_python;
+use crate::tokenizer::Tokenizer;
+
+#[pyfunction]
+#[pyo3(signature = (
+    name, *, is_path=false, mode=None, revision=None, download_dir=None, refresh=false,
+    estimate=false, pattern=None, special_tokens=None,
+))]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+pub fn load(
+    py: Python,
+    name: &str,
+    is_path: bool,
+    mode: Option<String>,
+    revision: Option<String>,
+    download_dir: Option<PathBuf>,
+    refresh: bool,
+    estimate: bool,
+    pattern: Option<String>,
+    special_tokens: Option<Vec<(String, u32)>>,
+) -> PyResult<Tokenizer> {
+    let options = LoadOptions {
+        is_path,
+        mode,
+        revision,
+        download_dir,
+        refresh,
+        progress: true,
+        estimate,
+        pattern,
+        special_tokens,
+    };
+    py.detach(|| omnitok::from_pretrained(name, &options)).map(Tokenizer).map_err(to_python)
+}
