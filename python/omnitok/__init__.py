@@ -16,9 +16,12 @@ from omnitok.errors import (
     FormatError,
     LimitError,
     ModelNotFoundError,
+    RemoteError,
     UnsupportedError,
 )
 from omnitok.loading import from_pretrained
+from omnitok.openai_api import tokenize
+from omnitok.registry import register
 from omnitok.tokenizer import Tokenizer
 
 __all__ = [
@@ -28,7 +31,10 @@ __all__ = [
     "FormatError",
     "LimitError",
     "ModelNotFoundError",
+    "RemoteError",
     "Tokenizer",
     "UnsupportedError",
     "from_pretrained",
+    "register",
+    "tokenize",
 ]

@@ -23,3 +23,11 @@ class UnsupportedError(Error):
 
 class LimitError(Error):
     """The input is past a stated limit."""
+
+
+class RemoteError(Error):
+    """A server gave no usable answer. `status` is its HTTP status, if that was the cause."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status

@@ -4,30 +4,83 @@ from __future__ import annotations
 
 import os
 
-from omnitok import _native
+from omnitok import backends, registry
 from omnitok.errors import FormatError
+from omnitok.reference import Reference
 from omnitok.tokenizer import Tokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
+_REMOTE_OPTIONS = {"base_url", "server", "timeout"}
 
-def from_pretrained(name: Any, **options: Any) -> Tokenizer:
-    """Load the tokenizer of a model or of an encoding."""
-    if not isinstance(name, str | os.PathLike):
-        raise TypeError(f"name must be str or a path, not {type(name).__name__}")
-    key = repr((name, options))
-    if key not in _loaded or options.get("refresh") or os.path.exists(name):
-        native = dict(options)
-        if native.get("special_tokens") is not None:
-            native["special_tokens"] = list(native["special_tokens"].items())
-        backend = _native.load(os.fspath(name), is_path=not isinstance(name, str), **native)
-        _loaded[key] = Tokenizer(backend, os.fspath(name), options)
-    return _loaded[key]
+#: Each tokenizer, after the state of its files when it was loaded.
+_loaded: dict[object, tuple[object, Tokenizer]] = {}
 
 
-_loaded: dict[str, Tokenizer] = {}
+def from_pretrained(
+    name: str | os.PathLike[str],
+    *,
+    backend: str = "auto",
+    mode: str = "auto",
+    revision: str | None = None,
+    download_dir: str | os.PathLike[str] | None = None,
+    refresh: bool = False,
+    estimate: bool = False,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+    base_url: str | None = None,
+    server: str | None = None,
+    api_key: str | None = None,
+    timeout: float | None = None,
+) -> Tokenizer:
+    """Load a model's tokenizer. The same call gives the same object, until a local file changes.
+
+    Args:
+        name: A model, an encoding, a Hub repository, a file, a folder or a URL.
+        backend: What runs it: `native`, `tiktoken`, `tokenizers`, `python` or `remote`.
+            `auto` is `$OMNITOK_BACKEND`, else the first of these that is installed and fits.
+        mode: What the files hold: `hf`, `mistral`, `grok2`, `deepseek_v32` or a registered
+            mode. `auto` tells by the files, and `slow` is `hf` on the `python` backend.
+        revision: A repository's branch, tag or commit.
+        download_dir: Where downloads are kept, in place of the store's own cache.
+        refresh: Load again, and ask the network even for what is cached.
+        estimate: Accept a stand-in for a model whose tokenizer is not published.
+        pattern: The split pattern of a rank file, in tiktoken's dialect.
+        special_tokens: The special tokens of a rank file, and their ids.
+        base_url: The address of a server that has the model.
+        server: What kind of server that is, or which hosted service. By default it is detected.
+        api_key: The server's key.
+        timeout: Seconds to wait for each of the server's answers. The default is 30.
+    """
+    given = {
+        "backend": None if backend == "auto" else _text("backend", backend),
+        "mode": None if mode == "auto" else _text("mode", mode),
+        "revision": _text("revision", revision),
+        "download_dir": _folder(download_dir),
+        "estimate": True if estimate else None,
+        "pattern": _text("pattern", pattern),
+        "special_tokens": _special_tokens(special_tokens),
+        "base_url": _text("base_url", base_url),
+        "server": _text("server", server),
+        "timeout": timeout,
+    }
+    options: dict[str, Any] = {
+        option: value for option, value in given.items() if value is not None
+    }
+    _settle_backend(options, has_key=_text("api_key", api_key) is not None)
+    reference = Reference(_path_text("name", name), not isinstance(name, str), options)
+
+    mode_class = registry.find(options.get("mode", "auto"))
+    key = reference.key(), mode_class, api_key, backends.forced()
+    stamp = reference.stamp()
+    known = _loaded.get(key)
+    if refresh or known is None or known[0] != stamp:
+        opened = backends.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
+        known = _loaded[key] = stamp, Tokenizer(reference, *opened)
+    return known[1]
 
 
 def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
@@ -36,6 +89,48 @@ def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
     if tokenizer._backend.fingerprint != fingerprint:
         raise FormatError(
             f"{name!r} is not the same tokenizer here as where it was pickled; "
-            "give both places the same files, or load it again by name"
+            "give both places the same files and backend, or load it again by name"
         )
     return tokenizer
+
+
+def _settle_backend(options: dict[str, Any], *, has_key: bool) -> None:
+    """Take a server's address for the choice of `remote`, and refuse options that cannot apply."""
+    if "base_url" in options or "server" in options:
+        options.setdefault("backend", "remote")
+    if options.get("backend") == "remote":
+        if stray := options.keys() - _REMOTE_OPTIONS - {"backend", "estimate"}:
+            raise ValueError(f"{min(stray)} is for a tokenizer's files, and a server has its own")
+    elif stray := (options.keys() & _REMOTE_OPTIONS) | ({"api_key"} if has_key else set()):
+        raise ValueError(f"{min(stray)} is only for the remote backend, with base_url or server")
+
+
+def _text(option: str, value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise TypeError(f"{option} must be str, not {type(value).__name__}")
+
+
+def _path_text(option: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{option} must be str or a path, not {type(value).__name__}")
+    return os.fsdecode(value)
+
+
+def _folder(download_dir: object) -> str | None:
+    if download_dir is None:
+        return None
+    return os.path.abspath(os.path.expanduser(_path_text("download_dir", download_dir)))
+
+
+def _special_tokens(tokens: Mapping[str, int] | None) -> dict[str, int] | None:
+    if tokens is None:
+        return None
+    if not hasattr(tokens, "items"):
+        raise TypeError(f"special_tokens must map text to id, not be a {type(tokens).__name__}")
+    for text, id in tokens.items():
+        if not (isinstance(text, str) and isinstance(id, int)):
+            raise TypeError(f"special_tokens must map str to int, not {text!r} to {id!r}")
+        if not (text and 0 <= id < 2**32):
+            raise ValueError(f"{text!r} with id {id} cannot be a special token")
+    return dict(tokens)

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from typing import Any, SupportsIndex
 
     from omnitok import _native
+    from omnitok.backends.adapter import Adapter
+    from omnitok.backends.document import Document
+    from omnitok.backends.vocab import Vocab
+    from omnitok.reference import Reference
 
 
 class Tokenizer:
@@ -24,17 +28,24 @@ class Tokenizer:
     - `add_special_tokens`: whether to add the markers that the model expects around a text.
     """
 
-    __slots__ = ("__weakref__", "_backend", "_name", "_options")
+    __slots__ = ("__weakref__", "_backend", "_backend_name", "_reference")
 
-    def __init__(self, backend: _native.Tokenizer, name: str, options: dict[str, Any]) -> None:
+    def __init__(
+        self, reference: Reference, backend_name: str, backend: _native.Tokenizer | Adapter
+    ) -> None:
+        self._reference = reference
+        self._backend_name = backend_name
         self._backend = backend
-        self._name = name
-        self._options = options
 
     @property
     def name(self) -> str:
         """The name that it was loaded by."""
-        return self._name
+        return self._reference.name
+
+    @property
+    def backend(self) -> str:
+        """`native`, `tiktoken`, `tokenizers`, `python` or `remote`; or a registered mode."""
+        return self._backend_name
 
     @property
     def exact(self) -> bool:
@@ -43,11 +54,11 @@ class Tokenizer:
 
     @property
     def engine(self) -> str:
-        """Which engine runs it."""
+        """What makes the ids: `omnitok`, another library or a kind of server."""
         return self._backend.engine
 
     @property
-    def vocab(self) -> _native.Vocab:
+    def vocab(self) -> _native.Vocab | Vocab:
         """The model's tokens."""
         return self._backend.vocab
 
@@ -57,7 +68,7 @@ class Tokenizer:
         *,
         parse_special: bool = True,
         add_special_tokens: bool = False,
-    ) -> _native.Document:
+    ) -> _native.Document | Document:
         """A text whose count follows edits."""
         return self._backend.document(text, parse_special, add_special_tokens)
 
@@ -120,10 +131,16 @@ class Tokenizer:
     def __reduce__(self) -> tuple[Any, ...]:
         from omnitok.loading import restore
 
-        return restore, (self._name, self._options, self._backend.fingerprint)
+        return restore, (*self._reference.portable(), self._backend.fingerprint)
+
+    def __copy__(self) -> Tokenizer:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tokenizer:
+        return self
 
     def __repr__(self) -> str:
-        return f"<omnitok.Tokenizer {self._name!r}{'' if self.exact else ', an estimate'}>"
+        return f"<omnitok.Tokenizer {self.name!r}{'' if self.exact else ', an estimate'}>"
 
 
 def _batch(texts: Iterable[str | bytes]) -> list[str | bytes]:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import omnitok
@@ -16,8 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = _parser().parse_args(argv)
     try:
-        tokenizer = omnitok.from_pretrained(arguments.model, estimate=arguments.estimate)
-        status: int = arguments.run(tokenizer, arguments)
+        status: int = arguments.run(_load(arguments), arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has all that it wants. Keep Python's last flush from failing too.
@@ -31,6 +31,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def _load(arguments: argparse.Namespace) -> omnitok.Tokenizer:
+    # A server has its own model, and may refuse the name of another.
+    is_remote = arguments.base_url is not None or arguments.server is not None
+    with warnings.catch_warnings(record=True) as caught:
+        tokenizer = omnitok.from_pretrained(
+            arguments.model or ("" if is_remote else "gpt-4o"),
+            estimate=arguments.estimate,
+            base_url=arguments.base_url,
+            server=arguments.server,
+        )
+    for warning in caught:
+        report(str(warning.message))
+    return tokenizer
+
+
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument(
@@ -39,11 +54,17 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument(
         "-m",
         "--model",
-        default=os.environ.get("OMNITOK_MODEL") or "gpt-4o",
-        help="a model or an encoding (default: $OMNITOK_MODEL, else gpt-4o)",
+        default=os.environ.get("OMNITOK_MODEL"),
+        help="a model, an encoding or a path (default: $OMNITOK_MODEL, else gpt-4o)",
     )
     shared.add_argument(
         "--estimate", action="store_true", help="accept a stand-in for an unpublished tokenizer"
+    )
+    shared.add_argument(
+        "--base-url", metavar="URL", help="ask this server, with the key in $OMNITOK_API_KEY"
+    )
+    shared.add_argument(
+        "--server", metavar="KIND", help="the kind of server, or a service such as anthropic"
     )
     shared.add_argument("--json", action="store_true", help="print JSON")
 

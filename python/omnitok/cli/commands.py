@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from omnitok import Tokenizer
+from omnitok import Error, Tokenizer
 from omnitok.cli.output import FAILURE, one_line, report, write, write_line
 from omnitok.cli.reading import read_parts, read_text
 
@@ -90,7 +90,7 @@ def _for_each(paths: list[str], work: Callable[[str], None]) -> int:
             work(path)
         except BrokenPipeError:
             raise
-        except (OSError, ValueError) as error:
+        except (Error, OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
             report(f"{'standard input' if path == '-' else path}: {cause}")
             status = FAILURE

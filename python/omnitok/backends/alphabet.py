@@ -1,0 +1,21 @@
+"""GPT-2's alphabet: a printable character for each byte, in which files spell their tokens."""
+
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_OTHERS = [byte for byte in range(0x100) if byte not in _PRINTABLE]
+
+_LETTERS = {byte: byte for byte in _PRINTABLE} | {b: 0x100 + i for i, b in enumerate(_OTHERS)}
+# A character that is in Latin-1 but not in the alphabet is moved out of both.
+_BYTES = dict.fromkeys(_OTHERS, 0xFFFD) | {letter: byte for byte, letter in _LETTERS.items()}
+
+
+def spell(token: bytes) -> str:
+    """The letters for these bytes."""
+    return token.decode("latin-1").translate(_LETTERS)
+
+
+def read(spelling: str) -> bytes | None:
+    """The bytes that these letters stand for, if all are of the alphabet."""
+    try:
+        return spelling.translate(_BYTES).encode("latin-1")
+    except UnicodeEncodeError:
+        return None

@@ -1,0 +1,74 @@
+"""Loading without the extension: a name leads to a file, and the file to a backend."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+from omnitok.backends import catalog
+from omnitok.backends.files import openai, ranks, sources, tokenizer_json
+from omnitok.backends.protocol import Backend
+from omnitok.backends.pure import PureBackend
+from omnitok.backends.spec import Spec
+from omnitok.errors import UnsupportedError
+from omnitok.reference import Reference
+
+
+def load(
+    reference: Reference,
+    backend: str,
+    *,
+    estimate: bool = False,
+    pattern: str | None = None,
+    special_tokens: dict[str, int] | None = None,
+    **where: Any,
+) -> tuple[str, Backend]:
+    """The backend's name, with `auto` settled, and the backend itself."""
+    name = reference.name
+    if entry := None if reference.is_path else catalog.find(name):
+        if not (entry.exact or estimate):
+            raise UnsupportedError(
+                f"{name!r} has no published tokenizer, so it cannot be counted exactly; set the "
+                f"estimate option to count with {entry.encoding} instead, or ask its provider "
+                "with the server option"
+            )
+        return _run_ranks(name, backend, openai.read(entry))
+
+    path = sources.find(reference, **where)
+    content = sources.read(path)
+    if not content.startswith(b"{"):
+        return _run_ranks(name, backend, ranks.read(path, content, pattern, special_tokens))
+    if pattern is not None or special_tokens is not None:
+        raise ValueError(f"pattern and special_tokens are for rank files, and {path} is JSON")
+    return _run_json(path, backend, content)
+
+
+def _run_ranks(name: str, backend: str, spec: Spec) -> tuple[str, Backend]:
+    if _settle(backend, name, "a rank file", library="tiktoken") == "python":
+        return "python", PureBackend(spec)
+    from omnitok.backends.tiktoken import TiktokenBackend
+
+    return "tiktoken", TiktokenBackend(spec)
+
+
+def _run_json(path: Path, backend: str, content: bytes) -> tuple[str, Backend]:
+    file = tokenizer_json.TokenizerJson(path, content)
+    if _settle(backend, str(path), "a tokenizer.json", library="tokenizers") == "python":
+        from omnitok.backends.files import byte_level
+
+        return "python", PureBackend(byte_level.read(file))
+    from omnitok.backends.tokenizers import TokenizersBackend
+
+    return "tokenizers", TokenizersBackend(file)
+
+
+def _settle(backend: str, name: str, kind: str, *, library: str) -> str:
+    """`python`, or the one library that reads this kind of file."""
+    if backend not in ("auto", "python", library):
+        raise UnsupportedError(
+            f"{name!r} is {kind}, which the {backend} backend does not read; "
+            f"choose native, {library} or python"
+        )
+    is_installed = importlib.util.find_spec(library) is not None
+    if backend == library and not is_installed:
+        raise UnsupportedError(f"{library} is not installed; it comes with omnitok[{library}]")
+    return library if is_installed and backend != "python" else "python"

@@ -1,0 +1,19 @@
+"""Another library's failures, as omnitok's errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from omnitok.errors import Error
+
+
+@contextmanager
+def reported_as(kind: type[Error], message: str) -> Iterator[None]:
+    """Turn any exception, and any panic in Rust, into a `kind` with its cause at `{}`."""
+    try:
+        yield
+    except BaseException as error:
+        # Each extension has a PanicException of its own, which is no Exception.
+        if isinstance(error, Exception) or type(error).__name__ == "PanicException":
+            before, _, after = message.rpartition("{}")
+            raise kind(f"{before}{str(error)[:300]}{after}") from error
+        raise

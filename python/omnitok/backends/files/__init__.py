@@ -1,0 +1,1 @@
+"""Finding and reading a tokenizer's files where there is no extension to do it."""

@@ -1,0 +1,112 @@
+"""A tokenizer.json of any pipeline: its content, its added tokens and its vocabulary."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from omnitok.backends import alphabet
+from omnitok.backends.files import sources
+from omnitok.backends.vocab import Vocab
+from omnitok.errors import FormatError, UnsupportedError
+
+_BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
+_LISTS = ("normalizers", "pretokenizers", "processors", "decoders")
+
+
+class TokenizerJson:
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path = path
+        self.fingerprint = hashlib.sha256(content).hexdigest()
+        self.content = _parse(path, content)
+        if not isinstance(self.content.get("model"), dict):
+            raise UnsupportedError(
+                f"{path} is no tokenizer.json; any other JSON format {sources.NEEDS_NATIVE}"
+            )
+        with self.reading():
+            self.model: dict[str, Any] = self.content["model"]
+            listed = self.model["vocab"]
+            is_scored = isinstance(listed, list)
+            #: The model's own tokens, as they are spelled.
+            self.ids: dict[str, int] = (
+                {token: id for id, (token, _) in enumerate(listed)} if is_scored else listed
+            )
+            if not all(type(id) is int and 0 <= id < 2**32 for id in self.ids.values()):
+                raise ValueError("an id is not a whole number of 32 bits")
+            self.added = self._number_added(len(listed))
+            self.is_byte_level = any(step["type"] == "ByteLevel" for step in self.steps("decoder"))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Report a field that is missing, or is of the wrong type, as the file's fault."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise FormatError(f"{self.path} is not a valid tokenizer.json: {error!r}") from error
+
+    def steps(self, stage: str) -> list[dict[str, Any]]:
+        """The steps of one stage of the pipeline, out of their sequences."""
+        return list(_flatten(self.content.get(stage)))
+
+    def vocab(self) -> Vocab:
+        with self.reading():
+            added = {token["content"]: token["id"] for token in self.added}
+            ids = self.ids | added
+            tokens = {id: self._bytes(spelling) for spelling, id in self.ids.items()}
+            named = self._named_tokens()
+            return Vocab(
+                tokens | {id: text.encode() for text, id in added.items()},
+                spellings={id: spelling for spelling, id in ids.items()},
+                added=added,
+                special={t["content"]: t["id"] for t in self.added if t.get("special")},
+                bos_id=ids.get(named.get("bos_token", "")),
+                eos_id=ids.get(named.get("eos_token", "")),
+                pad_id=ids.get(named.get("pad_token", "")),
+                unk_id=ids.get(named.get("unk_token", ""), self.model.get("unk_id")),
+            )
+
+    def _number_added(self, next_id: int) -> list[dict[str, Any]]:
+        """`tokenizers` ignores the ids that the file gives them, and counts on from the model's."""
+        added: dict[str, dict[str, Any]] = {}
+        for token in self.content.get("added_tokens") or ():
+            text = token["content"]
+            if text:
+                id = added[text]["id"] if text in added else self.ids.get(text, next_id)
+                added[text] = {**token, "id": id}
+                next_id = max(next_id, id + 1)
+        return list(added.values())
+
+    def _bytes(self, spelling: str) -> bytes:
+        if self.is_byte_level:
+            return alphabet.read(spelling) or spelling.encode()
+        if self.model.get("byte_fallback") and (byte := _BYTE_TOKEN.fullmatch(spelling)):
+            return bytes.fromhex(byte[1])
+        return spelling.replace("▁", " ").encode()
+
+    def _named_tokens(self) -> dict[str, str]:
+        """Which token is BOS and so on, from the files beside this one."""
+        named = {"unk_token": self.model.get("unk_token") or ""}
+        for path in filter(Path.is_file, map(self.path.with_name, sources.CONFIG_FILES)):
+            for role, token in _parse(path, sources.read(path)).items():
+                if role.endswith("_token") and isinstance(token, str | dict):
+                    named[role] = token if isinstance(token, str) else token["content"]
+        return named
+
+
+def _parse(path: Path, content: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(content))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise FormatError(f"{path} is not a JSON object ({error}); is it cut off?") from error
+
+
+def _flatten(step: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    if step is not None and step["type"] != "Sequence":
+        yield step
+    elif step is not None:
+        for key in _LISTS:
+            for inner in step.get(key, ()):
+                yield from _flatten(inner)

@@ -1,0 +1,59 @@
+"""Byte-pair encoding: join the two neighbours of the lowest rank, until no two can be joined.
+
+Looking through all neighbours after each join would be quadratic. So the pairs wait in a heap,
+and a join adds only the two pairs that it creates.
+"""
+
+from dataclasses import dataclass
+from heapq import heappop, heappush
+
+
+@dataclass(frozen=True)
+class Merger:
+    """The fields are those of `Spec`."""
+
+    ids: dict[bytes, int]
+    merges: dict[tuple[bytes, bytes], int] | None = None
+    whole_pieces: bool = True
+
+    def encode(self, piece: bytes) -> list[int]:
+        """The ids of one piece."""
+        if self.whole_pieces and piece in self.ids:
+            return [self.ids[piece]]
+        # As in `tokenizers`, a byte that has no token is dropped before merging.
+        singles = [piece[at : at + 1] for at in range(len(piece))]
+        return [self.ids[token] for token in self._merge([b for b in singles if b in self.ids])]
+
+    def rank(self, left: bytes, right: bytes) -> int | None:
+        """When two tokens are joined, if ever: lower is sooner."""
+        if self.merges is None:
+            return self.ids.get(left + right)
+        return self.merges.get((left, right))
+
+    def _merge(self, tokens: list[bytes]) -> list[bytes]:
+        # A token stays at the index of its first byte, and the places of its others are emptied.
+        # So the token after it is at `start + len(token)`; only the way back needs keeping.
+        previous = list(range(-1, len(tokens)))
+        pairs: list[tuple[int, int, int]] = []
+
+        def offer(start: int) -> None:
+            """Queue the token at `start` with the next. Of equal ranks, the leftmost is first."""
+            middle = start + len(tokens[start])
+            if middle < len(tokens):
+                rank = self.rank(tokens[start], tokens[middle])
+                if rank is not None:
+                    heappush(pairs, (rank, start, middle + len(tokens[middle])))
+
+        for start in range(len(tokens)):
+            offer(start)
+        while pairs:
+            _, start, end = heappop(pairs)
+            middle = start + len(tokens[start])
+            if not start < middle < end or middle + len(tokens[middle]) != end:
+                continue  # One of the two has since been joined to another.
+            tokens[start], tokens[middle] = tokens[start] + tokens[middle], b""
+            previous[end] = start
+            offer(start)
+            if start > 0:
+                offer(previous[start])
+        return list(filter(None, tokens))

@@ -1,0 +1,165 @@
+"""The servers that omnitok speaks to, as rows of data.
+
+A request is written as the JSON that is sent, with a `Slot` where a value goes. A server whose
+request has no slot for an option cannot be asked for that option's other value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+
+class Slot(Enum):
+    MODEL = auto()
+    TEXT = auto()
+    IDS = auto()
+    PARSE_SPECIAL = auto()
+    ADD_SPECIAL = auto()
+    SKIP_SPECIAL = auto()
+    KEEP_SPECIAL = auto()
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str
+    request: Mapping[str, Any]
+    answers: tuple[str, ...]
+    """The fields that may hold the answer. With none, it is the whole reply."""
+
+    def takes(self, *slots: Slot) -> bool:
+        """Whether the request has a place for any of these options."""
+        return any(value in slots for value in self.request.values())
+
+    def filled(self, values: Mapping[Slot, object]) -> Any:
+        """The request, less the fields whose value is None."""
+
+        def fill(part: Any) -> Any:
+            if isinstance(part, Mapping):
+                fields = {name: fill(value) for name, value in part.items()}
+                return {name: value for name, value in fields.items() if value is not None}
+            if isinstance(part, list):
+                return [fill(item) for item in part]
+            return values[part] if isinstance(part, Slot) else part
+
+        return fill(self.request)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    encode: Route | None = None
+    decode: Route | None = None
+    count: Route | None = None
+    """For a service that gives no ids."""
+    telltale: str | None = None
+    """A field of its reply that tells it from a later row with the same request."""
+    always_marks: bool = False
+    """It adds BOS and the like, asked or not. They are the tokens that cover no text."""
+    max_chars: int | None = None
+    home: str | None = None
+    """A hosted service's base URL."""
+    key_variable: str | None = None
+    """Where the key for `home` is found."""
+    key_header: tuple[str, str] = ("Authorization", "Bearer ")
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+_MODEL, _TEXT, _IDS = Slot.MODEL, Slot.TEXT, Slot.IDS
+_PARSE, _ADD = Slot.PARSE_SPECIAL, Slot.ADD_SPECIAL
+
+# vLLM and SGLang take the same requests, and older versions of vLLM lack the telltale.
+_PROMPT = Route(
+    "/tokenize", {"model": _MODEL, "prompt": _TEXT, "add_special_tokens": _ADD}, ("tokens",)
+)
+
+#: In the order of detection. `/v1` comes late: a key may guard it where `/tokenize` is open.
+SELF_HOSTED = (
+    Server(
+        "llama.cpp",
+        Route(
+            "/tokenize",
+            {"model": _MODEL, "content": _TEXT, "add_special": _ADD, "parse_special": _PARSE},
+            ("tokens",),
+        ),
+        Route("/detokenize", {"model": _MODEL, "tokens": _IDS}, ("content",)),
+    ),
+    Server(
+        "vllm",
+        _PROMPT,
+        Route("/detokenize", {"model": _MODEL, "tokens": _IDS}, ("prompt", "text")),
+        telltale="token_strs",
+    ),
+    Server(
+        "sglang",
+        _PROMPT,
+        Route(
+            "/detokenize",
+            {"model": _MODEL, "tokens": _IDS, "skip_special_tokens": Slot.SKIP_SPECIAL},
+            ("text", "prompt"),
+        ),
+    ),
+    Server("tgi", Route("/tokenize", {"inputs": _TEXT}, ()), always_marks=True),
+    Server(
+        "tabbyapi",
+        Route(
+            "/v1/token/encode",
+            {"text": _TEXT, "add_bos_token": _ADD, "encode_special_tokens": _PARSE},
+            ("tokens",),
+        ),
+        Route(
+            "/v1/token/decode",
+            {"tokens": _IDS, "decode_special_tokens": Slot.KEEP_SPECIAL},
+            ("text",),
+        ),
+    ),
+    Server(
+        "koboldcpp",
+        Route("/api/extra/tokencount", {"prompt": _TEXT, "special": _ADD}, ("ids",)),
+        Route("/api/extra/detokenize", {"ids": _IDS}, ("result",)),
+    ),
+)
+
+HOSTED = (
+    Server(
+        "anthropic",
+        count=Route(
+            "/v1/messages/count_tokens",
+            {"model": _MODEL, "messages": [{"role": "user", "content": _TEXT}]},
+            ("input_tokens",),
+        ),
+        home="https://api.anthropic.com",
+        key_variable="ANTHROPIC_API_KEY",
+        key_header=("x-api-key", ""),
+        headers={"anthropic-version": "2023-06-01"},
+    ),
+    Server(
+        "gemini",
+        count=Route(
+            "/v1beta/models/{model}:countTokens",
+            {"contents": [{"parts": [{"text": _TEXT}]}]},
+            ("totalTokens",),
+        ),
+        home="https://generativelanguage.googleapis.com",
+        key_variable="GEMINI_API_KEY",
+        key_header=("x-goog-api-key", ""),
+    ),
+    Server(
+        "openai",
+        count=Route(
+            "/v1/responses/input_tokens", {"model": _MODEL, "input": _TEXT}, ("input_tokens",)
+        ),
+        home="https://api.openai.com",
+        key_variable="OPENAI_API_KEY",
+    ),
+    Server(
+        "cohere",
+        Route("/v1/tokenize", {"model": _MODEL, "text": _TEXT}, ("tokens",)),
+        Route("/v1/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
+        max_chars=65_536,
+        home="https://api.cohere.com",
+        key_variable="COHERE_API_KEY",
+    ),
+)
+
+SERVERS = {server.name: server for server in (*SELF_HOSTED, *HOSTED)}

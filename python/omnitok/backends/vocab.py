@@ -1,0 +1,90 @@
+"""A model's tokens, in the shape of the extension's `Vocab`."""
+
+import operator
+from collections.abc import Mapping
+from functools import cached_property
+
+from omnitok.backends import alphabet
+
+
+class Vocab:
+    """A model's tokens.
+
+    Args:
+        tokens: The bytes of each id, those of added tokens included.
+        spellings: How the model's file spells an id. By default, added tokens are their text,
+            and the others are their bytes in GPT-2's alphabet.
+        added: The ids of the texts that are matched before splitting.
+        special: Those of `added` that are special.
+    """
+
+    def __init__(
+        self,
+        tokens: Mapping[int, bytes],
+        *,
+        spellings: Mapping[int, str] | None = None,
+        added: Mapping[str, int] | None = None,
+        special: Mapping[str, int] | None = None,
+        bos_id: int | None = None,
+        eos_id: int | None = None,
+        pad_id: int | None = None,
+        unk_id: int | None = None,
+    ) -> None:
+        self._tokens = tokens
+        self._length = max(tokens, default=-1) + 1
+        self._special = dict(special or {})
+        self._special_ids = set(self._special.values())
+        self._added = {**(added or {}), **self._special}
+        self._spellings = spellings or {id: text for text, id in reversed(self._added.items())}
+        self.bos_id, self.eos_id, self.pad_id, self.unk_id = bos_id, eos_id, pad_id, unk_id
+
+    def __len__(self) -> int:
+        """The highest id, plus one."""
+        return self._length
+
+    @property
+    def added(self) -> dict[str, int]:
+        return dict(self._added)
+
+    @property
+    def special(self) -> dict[str, int]:
+        return dict(self._special)
+
+    def token_bytes(self, id: int) -> bytes:
+        """The token's bytes, which are empty for a gap between ids."""
+        if not 0 <= operator.index(id) < self._length:
+            raise unknown_id("the vocabulary", id)
+        return self._tokens.get(id, b"")
+
+    def token(self, id: int) -> str:
+        """The token as the model's file spells it."""
+        return self._spellings.get(id) or alphabet.spell(self.token_bytes(id))
+
+    def id(self, token: str | bytes) -> int | None:
+        """The id of a spelling, or of a token's bytes."""
+        if not isinstance(token, str | bytes):
+            raise TypeError(f"token must be str or bytes, not {type(token).__name__}")
+        return self._ids.get(token)
+
+    def join(self, ids: list[int], skip_special_tokens: bool) -> bytes:
+        """The bytes of these tokens, end to end. An unknown id is a `KeyError`."""
+        if skip_special_tokens:
+            ids = [id for id in ids if id not in self._special_ids]
+        return b"".join(map(self._tokens.__getitem__, ids))
+
+    @cached_property
+    def _ids(self) -> dict[str | bytes, int]:
+        ids: dict[str | bytes, int] = {}
+        for id in sorted(self._tokens, reverse=True):
+            ids[self._tokens[id]] = ids[self.token(id)] = id
+        for text, id in self._added.items():
+            ids[text] = id
+            ids.setdefault(text.encode(), id)
+        return ids
+
+
+def unknown_id(model: str, id: object) -> ValueError:
+    """The error for an id that the vocabulary does not have."""
+    return ValueError(
+        f"{model} has no token with id {id}; decode with the model that made these ids"
+    )
