@@ -12,11 +12,12 @@ use crate::merge::HeapMerger;
 use crate::model::{Alphabet, Error, MAX_TOKENS, Merges, Model, NONE};
 use crate::perfect_hash::{self, Built, PerfectHash};
 use crate::tables::{Compiled, Tables, pair_entry, pair_hash, piece_entry};
+use crate::whole_char;
 
 type Ids<'a> = HashMap<&'a [u8], u32>;
 
 /// For each pair that is kept: the rank of its merge, and the token that it makes.
-type Pairs = HashMap<(u32, u32), (u32, u32)>;
+pub type Pairs = HashMap<(u32, u32), (u32, u32)>;
 
 impl Model {
     /// Checks the model and builds its tables. The same model always gives the same bytes.
@@ -52,8 +53,8 @@ impl Model {
                 (byte_ids.as_deref().copied().unwrap_or([NONE; 256]), unknown_id.unwrap_or(NONE))
             }
         };
-        let byte_pairs: Vec<u32> = (0..1 << 16)
-            .map(|both| (byte_ids[both & 0xFF], byte_ids[both >> 8]))
+        let byte_pairs: Vec<u32> = (0..1 << 14)
+            .map(|both| (byte_ids[both & 0x7F], byte_ids[both >> 7]))
             .map(|pair| pairs.get(&pair).map_or(NONE, |&(_, id)| id))
             .collect();
 
@@ -66,6 +67,10 @@ impl Model {
             byte_ids: &byte_ids,
             byte_pairs: byte_pairs[..].try_into().expect("one entry for each two bytes"),
             starts_from_chars: matches!(self.alphabet, Alphabet::Chars { .. }),
+            whole_chars: &match self.alphabet {
+                Alphabet::Bytes => whole_char::table(&self.tokens, &pairs),
+                Alphabet::Chars { .. } => Vec::new(),
+            },
             unknown_id,
         };
         Ok(tables.write())
@@ -199,5 +204,5 @@ fn rank_table(pairs: &Pairs, token_count: usize) -> Vec<u32> {
 }
 
 fn view<T>(table: &Built<T>) -> PerfectHash<'_, T> {
-    PerfectHash { seed: table.seed, pilots: &table.pilots, slots: &table.slots }
+    PerfectHash { seed: table.seed, buckets: &table.buckets, slots: &table.slots }
 }

@@ -25,6 +25,16 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
+    (0..mask.count_ones()).map(move |_| {
+        let position = mask.trailing_zeros() as usize % 64;
+        mask &= mask.wrapping_sub(1);
+        position
+    })
+}
+
 /// Runs `work`, compiled for AVX2 and BMI where the processor has them. Only code that is
 /// inlined into `work` benefits, which is why the hot functions are `#[inline(always)]`.
 #[inline(always)]

@@ -26,6 +26,7 @@ mod perfect_hash;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod whole_char;
 
 pub use bpe::Bpe;
 pub use encoder::Encoder;

@@ -5,10 +5,13 @@
 //! outside the set lands on an arbitrary slot: the caller checks what it finds there.
 
 use std::cmp::Reverse;
+use std::hint::select_unpredictable;
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::hash::{SPREAD, fold};
 
-/// With these, o200k's pilots fit in 100 kB and are found in tens of milliseconds.
+/// With these, o200k's buckets fit in 200 kB and are found in tens of milliseconds.
 const KEYS_PER_BUCKET: usize = 4;
 const KEYS_PER_SPARE_SLOT: usize = 8;
 
@@ -16,23 +19,46 @@ const KEYS_PER_SPARE_SLOT: usize = 8;
 #[derive(Clone, Copy)]
 pub struct PerfectHash<'a, T> {
     pub seed: u64,
-    pub pilots: &'a [u16],
+    pub buckets: &'a [Bucket],
     pub slots: &'a [T],
 }
 
-impl<T: Copy> PerfectHash<'_, T> {
-    /// The only slot in which a key with this hash can be.
+impl<'a, T> PerfectHash<'a, T> {
+    /// The only slot in which a key with this hash can be. Taking the reference reads the bucket
+    /// but not the slot, so a caller can prefetch that and come back.
     #[inline(always)]
-    pub fn get(&self, hash: u64) -> T {
-        let pilot = self.pilots[scale(hash, self.pilots.len())];
-        self.slots[slot_index(hash, pilot, self.slots.len())]
+    pub fn slot(&self, hash: u64) -> &'a T {
+        let bucket = self.bucket(hash);
+        let index = slot_index(hash, bucket.pilot, self.slots.len());
+        // Most keys that are asked for are absent. Sending them all to one slot, which stays in
+        // the processor's cache, spares each a trip to memory.
+        let may_be_present = bucket.filter & filter_bits(hash) == filter_bits(hash);
+        &self.slots[select_unpredictable(may_be_present, index, 0)]
     }
+
+    #[inline(always)]
+    pub fn bucket(&self, hash: u64) -> &'a Bucket {
+        &self.buckets[scale(hash, self.buckets.len())]
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+pub struct Bucket {
+    pilot: u16,
+    /// The union of its keys' [`filter_bits`]: a Bloom filter.
+    filter: u16,
+}
+
+#[inline(always)]
+fn filter_bits(hash: u64) -> u16 {
+    1 << ((hash >> 12) % 16) | 1 << ((hash >> 16) % 16)
 }
 
 /// A table as [`build`] makes it.
 pub struct Built<T> {
     pub seed: u64,
-    pub pilots: Vec<u16>,
+    pub buckets: Vec<Bucket>,
     pub slots: Vec<T>,
 }
 
@@ -49,35 +75,36 @@ pub fn build<T: Copy>(vacant: T, entries: impl Fn(u64) -> Vec<(u64, T)>) -> Buil
 }
 
 fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Built<T>> {
-    let mut pilots = vec![0; entries.len() / KEYS_PER_BUCKET + 1];
+    let mut buckets = vec![Bucket::default(); entries.len() / KEYS_PER_BUCKET + 1];
     let mut slots = vec![vacant; entries.len() + entries.len() / KEYS_PER_SPARE_SLOT + 16];
     let mut taken = vec![false; slots.len()];
-    let (bucket_count, slot_count) = (pilots.len(), slots.len());
+    let (bucket_count, slot_count) = (buckets.len(), slots.len());
 
     entries.sort_unstable_by_key(|&(hash, _)| hash);
     let same_bucket =
         |a: &(u64, T), b: &(u64, T)| scale(a.0, bucket_count) == scale(b.0, bucket_count);
-    let mut buckets: Vec<_> = entries.chunk_by(same_bucket).collect();
-    buckets.sort_by_key(|bucket| Reverse(bucket.len()));
+    let mut groups: Vec<_> = entries.chunk_by(same_bucket).collect();
+    groups.sort_by_key(|keys| Reverse(keys.len()));
 
     let mut chosen = Vec::new();
-    for bucket in buckets {
+    for keys in groups {
         let pilot = (0..=u16::MAX).find(|&pilot| {
             chosen.clear();
-            bucket.iter().all(|&(hash, _)| {
+            keys.iter().all(|&(hash, _)| {
                 let index = slot_index(hash, pilot, slot_count);
                 let free = !taken[index] && !chosen.contains(&index);
                 chosen.push(index);
                 free
             })
         })?;
-        pilots[scale(bucket[0].0, bucket_count)] = pilot;
-        for (&index, &(_, value)) in chosen.iter().zip(bucket) {
+        let filter = keys.iter().fold(0, |bits, &(hash, _)| bits | filter_bits(hash));
+        buckets[scale(keys[0].0, bucket_count)] = Bucket { pilot, filter };
+        for (&index, &(_, value)) in chosen.iter().zip(keys) {
             taken[index] = true;
             slots[index] = value;
         }
     }
-    Some(Built { seed, pilots, slots })
+    Some(Built { seed, buckets, slots })
 }
 
 #[inline(always)]

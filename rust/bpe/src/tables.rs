@@ -1,15 +1,19 @@
 //! The layout of a compiled model: a header, then flat integer arrays that are used in place.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 
+use crate::hardware::prefetch;
 use crate::hash::{SPREAD, fold, hash_bytes};
 use crate::model::{Error, ID_BITS, NONE};
 use crate::perfect_hash::PerfectHash;
+use crate::whole_char::WholeChar;
 
 #[cfg(target_endian = "big")]
 compile_error!("compiled tables are little-endian");
 
-const SECTION_COUNT: usize = 9;
+const SECTION_COUNT: usize = 10;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -44,8 +48,10 @@ pub struct Tables<'a> {
     pub ranks: &'a [u32],
     /// The token for each byte, or [`NONE`].
     pub byte_ids: &'a [u32; 256],
-    /// What each two bytes merge into. The first merges are the commonest, and need no hash.
-    pub byte_pairs: &'a [u32; 1 << 16],
+    /// What each two ASCII bytes merge into. The first merges are the commonest, and need no hash.
+    pub byte_pairs: &'a [u32; 1 << 14],
+    /// Where merging may start from a whole character. Empty if it never may.
+    pub whole_chars: &'a [WholeChar],
     pub starts_from_chars: bool,
     pub unknown_id: u32,
 }
@@ -57,13 +63,14 @@ impl<'a> Tables<'a> {
         let sections: [&[u8]; SECTION_COUNT] = [
             cast_slice(self.token_bounds),
             self.token_bytes,
-            cast_slice(self.pieces.pilots),
+            cast_slice(self.pieces.buckets),
             cast_slice(self.pieces.slots),
-            cast_slice(self.pairs.pilots),
+            cast_slice(self.pairs.buckets),
             cast_slice(self.pairs.slots),
             cast_slice(self.ranks),
             cast_slice(self.byte_ids),
             cast_slice(self.byte_pairs),
+            cast_slice(self.whole_chars),
         ];
         let header = Header {
             piece_seed: self.pieces.seed,
@@ -91,17 +98,18 @@ impl<'a> Tables<'a> {
             token_bytes: take(&mut rest, sizes[1])?,
             pieces: PerfectHash {
                 seed: header.piece_seed,
-                pilots: take(&mut rest, sizes[2])?,
+                buckets: take(&mut rest, sizes[2])?,
                 slots: take(&mut rest, sizes[3])?,
             },
             pairs: PerfectHash {
                 seed: header.pair_seed,
-                pilots: take(&mut rest, sizes[4])?,
+                buckets: take(&mut rest, sizes[4])?,
                 slots: take(&mut rest, sizes[5])?,
             },
             ranks: take(&mut rest, sizes[6])?,
             byte_ids: take(&mut rest, sizes[7])?.try_into().map_err(|_| Error::BadTables)?,
             byte_pairs: take(&mut rest, sizes[8])?.try_into().map_err(|_| Error::BadTables)?,
+            whole_chars: take(&mut rest, sizes[9])?,
             starts_from_chars: header.starts_from_chars != 0,
             unknown_id: header.unknown_id,
         })
@@ -119,24 +127,61 @@ impl<'a> Tables<'a> {
     /// The token that `piece` is, if it is just one.
     #[inline(always)]
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
-        let hash = hash_bytes(piece, self.pieces.seed);
-        let entry = self.pieces.get(hash);
-        let id = entry & NONE;
-        (entry == piece_entry(hash, id) && id != NONE && self.token(id) == piece).then_some(id)
+        let id = self.candidate(hash_bytes(piece, self.pieces.seed));
+        (id != NONE && self.token(id) == piece).then_some(id)
+    }
+
+    /// The one token that a piece with this hash may be, or [`NONE`].
+    #[inline(always)]
+    pub fn candidate(&self, hash: u64) -> u32 {
+        let entry = *self.pieces.slot(hash);
+        select_unpredictable(entry == piece_entry(hash, entry & NONE), entry & NONE, NONE)
     }
 
     /// The token that two neighbours merge into, or [`NONE`].
     #[inline(always)]
     pub fn merged(&self, left: u32, right: u32) -> u32 {
-        let entry = self.pairs.get(pair_hash(left, right, self.pairs.seed));
-        let found = entry >> ID_BITS == pair_key(left, right);
-        std::hint::select_unpredictable(found, entry as u32 & NONE, NONE)
+        let pair = self.pair(left, right);
+        pair.merged(*self.slot_of(pair))
+    }
+
+    /// The first of a lookup's three steps, each of which prefetches what the next reads.
+    #[inline(always)]
+    pub fn pair(&self, left: u32, right: u32) -> Pair {
+        // Nothing merges with the edge of a piece, so any bucket that is at hand will do.
+        let hash = pair_hash(left, right, self.pairs.seed);
+        let hash = select_unpredictable(left.max(right) == NONE, 0, hash);
+        prefetch(self.pairs.bucket(hash));
+        Pair { key: pair_key(left, right), hash }
+    }
+
+    /// The second step. [`Pair::merged`] is the third.
+    #[inline(always)]
+    pub fn slot_of(&self, pair: Pair) -> &'a u64 {
+        let slot = self.pairs.slot(pair.hash);
+        prefetch(slot);
+        slot
     }
 
     /// The rank of the merge that makes `id`; [`NONE`] for [`NONE`].
     #[inline(always)]
     pub fn rank(&self, id: u32) -> u32 {
         self.ranks.get(id as usize).copied().unwrap_or(id)
+    }
+}
+
+/// Two neighbours that are being looked up.
+#[derive(Clone, Copy, Default)]
+pub struct Pair {
+    key: u64,
+    hash: u64,
+}
+
+impl Pair {
+    /// What they merge into by the entry in their slot, or [`NONE`].
+    #[inline(always)]
+    pub fn merged(self, entry: u64) -> u32 {
+        select_unpredictable(entry >> ID_BITS == self.key, entry as u32 & NONE, NONE)
     }
 }
 

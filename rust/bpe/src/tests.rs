@@ -101,6 +101,42 @@ fn ids_equal_the_definition_for_every_merge_order() {
     }
 }
 
+/// A model that takes its merges from text, in order, so that tokens straddle characters.
+fn trained_model(rng: &mut Rng, sample: &[u8]) -> Model {
+    let mut model = Model::from_ranks((0..=255).map(|byte| vec![byte]).collect());
+    for _ in 0..rng.usize(..40) {
+        let ids = plain_encode(&model, sample);
+        let at = rng.usize(1..ids.len());
+        let token =
+            [&model.tokens[ids[at - 1] as usize][..], &model.tokens[ids[at] as usize]].concat();
+        model.tokens.push(token);
+    }
+    model
+}
+
+#[test]
+fn starting_from_whole_characters_changes_no_id() {
+    let text = |rng: &mut Rng, len| -> String {
+        (0..len)
+            .map(|_| rng.choice([' ', 'a', 'é', 'я', '中', '丸', '한', '😀']).unwrap())
+            .collect()
+    };
+    let mut whole_chars = 0;
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let sample = text(rng, 50);
+        let model = trained_model(rng, sample.as_bytes());
+        let compiled = model.compile().unwrap();
+        let table = crate::tables::Tables::read(compiled.as_ref()).unwrap().whole_chars;
+        whole_chars += table.iter().filter(|whole| whole.between(b' ', 0xE4).is_some()).count();
+        let pieces: Vec<_> = (0..200).map(|len| text(rng, len % 7 + 1)).chain([sample]).collect();
+        let expected: Vec<_> =
+            pieces.iter().flat_map(|piece| plain_encode(&model, piece.as_bytes())).collect();
+        assert_eq!(encode(&Bpe::new(compiled).unwrap(), &pieces), expected, "seed {seed}");
+    }
+    assert!(whole_chars > 200, "only {whole_chars} characters could start whole");
+}
+
 #[test]
 fn the_last_byte_of_a_long_piece_can_change_its_first_token() {
     // Each two neighbours merge, the later ones first, so pairs form from the end backwards.

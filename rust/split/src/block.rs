@@ -3,6 +3,8 @@
 //! ASCII is used as it is. Any other character is replaced by its [`Class`], so the algebra in
 //! `masks` never meets a character that is wider than one bit.
 
+use std::hint::select_unpredictable;
+
 use crate::class::{Class, is_cjk};
 use crate::pattern::Pattern;
 use crate::vector::Vector;
@@ -80,19 +82,64 @@ pub struct Narrowed {
 }
 
 impl Narrowed {
+    /// Text that mixes widths would mispredict a branch at every word, so the characters are
+    /// found by a mask and decoded without one.
     #[inline(always)]
-    pub fn new(pattern: Pattern, text: &str) -> Self {
+    pub fn new<V: Vector>(pattern: Pattern, text: &str, load: impl Fn(&[u8; BLOCK]) -> V) -> Self {
         let mut block = Self { bytes: [0; BLOCK], byte_offsets: [0; BLOCK], len: 0 };
-        for (index, (byte_offset, c)) in (0..BLOCK).zip(text.char_indices()) {
-            block.bytes[index] = match c {
-                '\0'..='\x7F' => c as u8,
-                _ if pattern != Pattern::DeepSeek || !is_cjk(c) => pattern.class_of(c) as u8,
-                _ if Class::of(c).is_letter() => CJK_LETTER,
-                _ => CJK_OTHER,
-            };
-            block.byte_offsets[index] = byte_offset as u8;
-            block.len = index + 1;
+        let (mut base, mut len) = (0, 0);
+        while len < BLOCK && base < text.len() {
+            let rest = &text.as_bytes()[base..];
+            let mut padded = [0x80; BLOCK + 3];
+            let window = rest.first_chunk().unwrap_or_else(|| {
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
+            });
+            let mut starts = !load(window.first_chunk().expect("a block fits")).between(0x80, 0xBF);
+            let end = BLOCK.min(len + starts.count_ones() as usize);
+            for index in len..end {
+                let at = starts.trailing_zeros() as usize % BLOCK;
+                starts &= starts - 1;
+                block.bytes[index] =
+                    stand_in(pattern, window[at..at + 4].try_into().expect("4 bytes"));
+                block.byte_offsets[index] = (base + at) as u8;
+            }
+            (base, len) = (base + BLOCK, end);
         }
+        block.len = len;
         block
     }
 }
+
+/// The byte for the character that these bytes start with.
+#[inline(always)]
+fn stand_in(pattern: Pattern, utf8: [u8; 4]) -> u8 {
+    let [first, second, third, fourth] = utf8.map(u32::from);
+    let of_two = (first & 0x1F) << 6 | second & 0x3F;
+    let of_three = of_two << 6 | third & 0x3F;
+    if first >= 0xF0 {
+        let c = char::from_u32((of_three << 6 | fourth & 0x3F) & 0x1F_FFFF).unwrap_or_default();
+        return pattern.class_of(c) as u8;
+    }
+    let wide = select_unpredictable(first < 0xE0, of_two, of_three);
+    let code_point = select_unpredictable(first < 0x80, first, wide) as u16;
+    let byte = BASIC_PLANE[usize::from(code_point)];
+    if pattern == Pattern::DeepSeek && char::from_u32(code_point.into()).is_some_and(is_cjk) {
+        return if byte == Class::Caseless as u8 { CJK_LETTER } else { CJK_OTHER };
+    }
+    byte
+}
+
+/// The byte for each character below U+10000.
+static BASIC_PLANE: [u8; 1 << 16] = {
+    let mut bytes = [0; 1 << 16];
+    let mut code_point = 0;
+    while code_point < bytes.len() {
+        bytes[code_point] = match char::from_u32(code_point as u32) {
+            Some(c) if !c.is_ascii() => Class::of(c) as u8,
+            _ => code_point as u8,
+        };
+        code_point += 1;
+    }
+    bytes
+};

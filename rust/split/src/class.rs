@@ -29,8 +29,8 @@ include!(concat!(env!("OUT_DIR"), "/classes.rs"));
 
 impl Class {
     #[inline(always)]
-    pub fn of(c: char) -> Self {
-        PAGES[usize::from(PAGE_NUMBERS[c as usize >> 8])][c as usize & 0xFF]
+    pub const fn of(c: char) -> Self {
+        PAGES[PAGE_NUMBERS[c as usize >> 8] as usize][c as usize & 0xFF]
     }
 
     /// `\p{L}`

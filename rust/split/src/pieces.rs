@@ -7,7 +7,7 @@ use crate::plain;
 use crate::vector::{Job, Simd, Vector};
 
 /// The most pieces in a batch.
-const BATCH: usize = 256;
+const BATCH: usize = if cfg!(test) { 256 } else { 2048 };
 
 /// With less text left than this, one piece at a time is quicker.
 const MIN_BLOCK_BYTES: usize = 12;
@@ -18,7 +18,7 @@ pub struct Pieces<'a> {
     text: &'a str,
     simd: Simd,
     /// `bounds[..=count]` are the batch so far.
-    bounds: [usize; BATCH + 1],
+    bounds: Vec<usize>,
     count: usize,
 }
 
@@ -32,7 +32,7 @@ impl<'a> Pieces<'a> {
 
     #[inline]
     pub(crate) fn with_simd(pattern: Pattern, text: &'a str, simd: Simd) -> Self {
-        Self { pattern, text, simd, bounds: [0; BATCH + 1], count: 0 }
+        Self { pattern, text, simd, bounds: vec![0; 1 + BATCH.min(text.len() + BLOCK)], count: 0 }
     }
 
     /// The next pieces, as ascending byte offsets: each two neighbours enclose one.
@@ -63,7 +63,7 @@ impl<'a> Pieces<'a> {
             let classes = Classes::new(pattern, bytes, len, false);
             self.push_block(&classes, start, |index| index)
         } else {
-            let block = Narrowed::new(pattern, rest);
+            let block = Narrowed::new(pattern, rest, load);
             let classes = Classes::new(pattern, load(&block.bytes), block.len, true);
             self.push_block(&classes, start, |index| block.byte_offsets[index % BLOCK].into())
         }

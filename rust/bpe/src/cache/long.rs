@@ -3,12 +3,12 @@
 //!
 //! Pieces and ids are appended to two arenas, and everything is forgotten when either is full.
 
-use super::{Answer, random_seed};
-use crate::hash::hash_bytes;
+use super::Answer;
+use crate::hardware::prefetch;
 
-/// With the slots, 2.5 MB in all.
+/// With the slots, 3 MB in all.
 const ARENA_BYTES: usize = if cfg!(test) { 256 } else { 1 << 20 };
-const SLOT_COUNT: usize = ARENA_BYTES / 64;
+const SLOT_COUNT: usize = ARENA_BYTES / 32;
 
 /// Longer pieces hardly ever come again.
 const MAX_PIECE_BYTES: usize = 256;
@@ -26,27 +26,30 @@ pub struct LongCache {
     slots: Vec<Slot>,
     pieces: Vec<u8>,
     pub ids: Vec<u32>,
-    seed: u64,
 }
 
 impl LongCache {
     pub fn new() -> Self {
-        Self { slots: Vec::new(), pieces: Vec::new(), ids: Vec::new(), seed: random_seed() }
+        Self { slots: Vec::new(), pieces: Vec::new(), ids: Vec::new() }
+    }
+
+    /// Starts loading the slot for a piece with this hash.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.slots.as_ptr().wrapping_add(hash as usize % SLOT_COUNT));
     }
 
     #[inline(always)]
-    pub fn get(&self, piece: &[u8]) -> Option<Answer> {
-        let hash = hash_bytes(piece, self.seed);
+    pub fn get(&self, piece: &[u8], hash: u64) -> Option<Answer> {
         let slot = self.slots.get(hash as usize % SLOT_COUNT).filter(|slot| slot.hash == hash)?;
         let stored = &self.pieces[slot.piece_start as usize..][..slot.piece_len as usize];
         (stored == piece).then_some(slot.answer)
     }
 
-    pub fn insert(&mut self, piece: &[u8], answer: Answer) {
+    pub fn insert(&mut self, piece: &[u8], hash: u64, answer: Answer) {
         if piece.len() > MAX_PIECE_BYTES {
             return;
         }
-        let hash = hash_bytes(piece, self.seed);
         let (piece_start, piece_len) = (self.pieces.len() as u32, piece.len() as u32);
         self.slots.resize(SLOT_COUNT, Slot::default());
         self.slots[hash as usize % SLOT_COUNT] = Slot { hash, piece_start, piece_len, answer };

@@ -77,6 +77,7 @@ impl ShortCache {
     /// The cache as it is now, for a run of lookups.
     #[inline(always)]
     pub fn reader(&self) -> Reader<'_> {
+        assert!(!self.sets.is_empty(), "this spares each lookup its bounds check");
         Reader { sets: &self.sets, seeds: self.seeds }
     }
 
@@ -136,6 +137,6 @@ impl Reader<'_> {
     /// The entry that a set used last.
     #[inline(always)]
     pub fn first(&self, index: u32) -> &Entry {
-        &self.sets[index as usize][0]
+        &self.sets[index as usize & (self.sets.len() - 1)][0]
     }
 }

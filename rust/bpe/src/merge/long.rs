@@ -56,7 +56,7 @@ impl LongMerger {
         self.tokens.clear();
         if symbols.len() <= Lane::CAPACITY {
             self.lane.load(tables, symbols);
-            while self.lane.step(tables) {}
+            Lane::run_together(std::slice::from_mut(&mut self.lane), tables);
             self.tokens.extend(self.lane.tokens());
         } else {
             self.tokens.extend(self.heap.merge(symbols, &|left, right| {

@@ -14,22 +14,57 @@ pub use long::LongMerger;
 use crate::model::NONE;
 use crate::tables::Tables;
 
-/// Replaces `symbols` with the tokens of `piece` before any merge.
+/// Replaces `symbols` with the tokens that merging `piece` starts from.
 #[inline(always)]
 pub fn spell(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) {
-    let byte_id = |&byte: &u8| Some(tables.byte_ids[usize::from(byte)]).filter(|&id| id != NONE);
     symbols.clear();
-    if !tables.starts_from_chars {
-        return symbols.extend(piece.iter().filter_map(byte_id));
+    if tables.starts_from_chars {
+        spell_chars(tables, piece, symbols);
+    } else if !spell_whole_chars(tables, piece, symbols) {
+        symbols.clear();
+        symbols.extend(byte_ids(tables, piece));
     }
+}
+
+/// Spells in bytes, but with a character's token wherever it is sure to form. Returns false if a
+/// byte has no token: dropping it would give its neighbours new neighbours.
+#[inline(always)]
+fn spell_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> bool {
+    let (mut rest, mut before) = (piece, 0);
+    loop {
+        let low = |byte: u8| usize::from(byte & 0x3F);
+        let (code_point, len) = match *rest {
+            [] => return !symbols.contains(&NONE),
+            [a @ 0xC0..0xE0, b, ..] => (low(a) << 6 | low(b), 2),
+            [a @ 0xE0..0xF0, b, c, ..] => (low(a & 0xF) << 12 | low(b) << 6 | low(c), 3),
+            _ => (usize::MAX, 1),
+        };
+        let bytes;
+        (bytes, rest) = rest.split_at(len);
+        let after = rest.first().copied().unwrap_or(0);
+        match tables.whole_chars.get(code_point).and_then(|whole| whole.between(before, after)) {
+            Some(id) => symbols.push(id),
+            None => bytes.iter().for_each(|&byte| symbols.push(tables.byte_ids[usize::from(byte)])),
+        }
+        before = bytes[len - 1];
+    }
+}
+
+#[inline(always)]
+fn spell_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) {
     let continues_char = |_: &u8, &byte: &u8| byte & 0xC0 == 0x80;
     for symbol in piece.chunk_by(continues_char) {
         if let Some(id) = tables.whole_piece(symbol) {
             symbols.push(id);
-        } else if byte_id(&symbol[0]).is_some() {
-            symbols.extend(symbol.iter().filter_map(byte_id));
+        } else if tables.byte_ids[0] != NONE {
+            symbols.extend(byte_ids(tables, symbol));
         } else if tables.unknown_id != NONE && symbols.last() != Some(&tables.unknown_id) {
             symbols.push(tables.unknown_id);
         }
     }
+}
+
+#[inline(always)]
+fn byte_ids(tables: &Tables, bytes: &[u8]) -> impl Iterator<Item = u32> {
+    bytes.iter().map(|&byte| tables.byte_ids[usize::from(byte)]).filter(|&id| id != NONE)
 }

@@ -48,8 +48,8 @@ impl Vector for Avx2 {
         // SAFETY: `self` proves AVX2.
         unsafe {
             // The comparison is signed, so move the range to the bottom of `i8` first.
-            let shift = _mm256_set1_epi8((0x80 - low) as i8);
-            let limit = _mm256_set1_epi8((0x80 + high - low + 1) as i8);
+            let shift = _mm256_set1_epi8(0x80_u8.wrapping_sub(low) as i8);
+            let limit = _mm256_set1_epi8((0x80 + (high - low) + 1) as i8);
             let (a, b) = (_mm256_add_epi8(a, shift), _mm256_add_epi8(b, shift));
             Self([_mm256_cmpgt_epi8(limit, a), _mm256_cmpgt_epi8(limit, b)]).high()
         }
@@ -60,6 +60,13 @@ impl Vector for Avx2 {
         let [a, b] = self.0;
         // SAFETY: `self` proves AVX2.
         let (a, b) = unsafe { (_mm256_movemask_epi8(a), _mm256_movemask_epi8(b)) };
-        u64::from(a as u32) | u64::from(b as u32) << 32
+        let mut mask = u64::from(a as u32) | u64::from(b as u32) << 32;
+        // Hide where the mask came from. LLVM would move the algebra on it back into vectors
+        // and then extract the bits one at a time, which doubles the cost of splitting.
+        // SAFETY: the assembly is a comment.
+        unsafe {
+            std::arch::asm!("/* {0} */", inout(reg) mask, options(pure, nomem, nostack, preserves_flags))
+        };
+        mask
     }
 }

@@ -14,7 +14,7 @@ use crate::block::BLOCK;
 /// A block of bytes. Bit `i` of each result is about byte `i`.
 pub trait Vector: Copy {
     fn equal(self, byte: u8) -> u64;
-    /// Both ends are included, and are ASCII.
+    /// Both ends are included, and are less than 127 apart.
     fn between(self, low: u8, high: u8) -> u64;
     /// The bytes that are not ASCII.
     fn high(self) -> u64;
