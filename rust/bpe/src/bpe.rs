@@ -9,6 +9,9 @@ use crate::tables::Tables;
 /// The most workspaces that are kept. One is made only when all before it are in use.
 const MAX_WORKSPACES: usize = 256;
 
+/// Appends a piece's normalized form to an empty string.
+pub type Normalizer = dyn Fn(&str, &mut String) + Send + Sync;
+
 self_cell::self_cell!(
     struct OwnedTables {
         owner: Box<dyn AsRef<[u8]> + Send + Sync>,
@@ -20,6 +23,7 @@ self_cell::self_cell!(
 /// Compiled tables, and a cache of at most 8 MB for each thread that encodes at the same time.
 pub struct Bpe {
     tables: OwnedTables,
+    normalizer: Option<Box<Normalizer>>,
     workspaces: Vec<Mutex<Option<Box<Workspace>>>>,
 }
 
@@ -31,7 +35,20 @@ impl Bpe {
     pub fn new(compiled: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
         let tables =
             OwnedTables::try_new(Box::new(compiled), |block| Tables::read((**block).as_ref()))?;
-        Ok(Self { tables, workspaces: (0..MAX_WORKSPACES).map(|_| Mutex::new(None)).collect() })
+        Ok(Self {
+            tables,
+            normalizer: None,
+            workspaces: (0..MAX_WORKSPACES).map(|_| Mutex::new(None)).collect(),
+        })
+    }
+
+    /// Like [`new`](Self::new), for a [`TrieModel`](crate::TrieModel) whose pieces are normalized
+    /// before they are divided. The caches hold raw pieces, so only a new one pays for that.
+    pub fn with_normalizer(
+        compiled: impl AsRef<[u8]> + Send + Sync + 'static,
+        normalizer: Box<Normalizer>,
+    ) -> Result<Self, Error> {
+        Ok(Self { normalizer: Some(normalizer), ..Self::new(compiled)? })
     }
 
     /// Lends `work` an encoder. It never waits for another thread, so it is safe after `fork`.
@@ -40,12 +57,16 @@ impl Bpe {
         let mut spare = None;
         let workspace =
             kept.as_deref_mut().unwrap_or(&mut spare).get_or_insert_with(Workspace::new);
-        work(&mut Encoder { tables: self.tables(), workspace })
+        work(&mut Encoder {
+            tables: self.tables(),
+            workspace,
+            normalizer: self.normalizer.as_deref(),
+        })
     }
 
     /// One more than the highest id.
     pub fn id_count(&self) -> usize {
-        self.tables().token_bounds.len().saturating_sub(1)
+        self.tables().root() as usize
     }
 
     /// A token's bytes, or `None` for a gap or an id out of range.

@@ -10,8 +10,8 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 use crate::hash::hash_bytes;
 use crate::merge::HeapMerger;
 use crate::model::{Alphabet, Error, MAX_TOKENS, Merges, Model, NONE};
-use crate::perfect_hash::{self, Built, PerfectHash};
-use crate::tables::{Compiled, Tables, pair_entry, pair_hash, piece_entry};
+use crate::perfect_hash::{self, Built};
+use crate::tables::{Compiled, Method, Tables, pair_entry, pair_hash, piece_entry};
 use crate::whole_char;
 
 type Ids<'a> = HashMap<&'a [u8], u32>;
@@ -22,15 +22,7 @@ pub type Pairs = HashMap<(u32, u32), (u32, u32)>;
 impl Model {
     /// Checks the model and builds its tables. The same model always gives the same bytes.
     pub fn compile(&self) -> Result<Compiled, Error> {
-        let token_bytes = self.tokens.concat();
-        if self.tokens.len() > MAX_TOKENS || u32::try_from(token_bytes.len()).is_err() {
-            return Err(Error::TooLarge);
-        }
-        let mut token_bounds = vec![0];
-        for token in &self.tokens {
-            token_bounds.push(token_bounds[token_bounds.len() - 1] + token.len() as u32);
-        }
-
+        let token_bounds = token_bounds(&self.tokens)?;
         let ids = self.ids()?;
         let (pairs, reachable) = self.pairs(&ids)?;
         let whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
@@ -38,11 +30,8 @@ impl Model {
             let hashed = whole.iter().map(|&id| (hash_bytes(&self.tokens[id as usize], seed), id));
             hashed.map(|(hash, id)| (hash, piece_entry(hash, id))).collect()
         });
-        let pair_table = perfect_hash::build(u64::MAX, |seed| {
-            let entry =
-                |left, right, id| (pair_hash(left, right, seed), pair_entry(left, right, id));
-            pairs.iter().map(|(&(left, right), &(_, id))| entry(left, right, id)).collect()
-        });
+        let pair_table =
+            pair_table(|| pairs.iter().map(|(&(left, right), &(_, id))| (left, right, id)));
 
         let (byte_ids, unknown_id) = match &self.alphabet {
             Alphabet::Bytes => {
@@ -60,13 +49,17 @@ impl Model {
 
         let tables = Tables {
             token_bounds: &token_bounds,
-            token_bytes: &token_bytes,
-            pieces: view(&piece_table),
-            pairs: view(&pair_table),
+            token_bytes: &self.tokens.concat(),
+            pieces: piece_table.view(),
+            pairs: pair_table.view(),
             ranks: &rank_table(&pairs, self.tokens.len()),
             byte_ids: &byte_ids,
             byte_pairs: byte_pairs[..].try_into().expect("one entry for each two bytes"),
-            starts_from_chars: matches!(self.alphabet, Alphabet::Chars { .. }),
+            scores: &[],
+            method: match self.alphabet {
+                Alphabet::Bytes => Method::MergeBytes,
+                Alphabet::Chars { .. } => Method::MergeChars,
+            },
             whole_chars: &match self.alphabet {
                 Alphabet::Bytes => whole_char::table(&self.tokens, &pairs),
                 Alphabet::Chars { .. } => Vec::new(),
@@ -203,6 +196,21 @@ fn rank_table(pairs: &Pairs, token_count: usize) -> Vec<u32> {
     ranks
 }
 
-fn view<T>(table: &Built<T>) -> PerfectHash<'_, T> {
-    PerfectHash { seed: table.seed, buckets: &table.buckets, slots: &table.slots }
+/// Where each token starts when they are laid end to end, and where the last one ends.
+pub fn token_bounds(tokens: &[impl AsRef<[u8]>]) -> Result<Vec<u32>, Error> {
+    let mut bounds = vec![0];
+    for token in tokens {
+        let end = bounds[bounds.len() - 1] as usize + token.as_ref().len();
+        bounds.push(u32::try_from(end).map_err(|_| Error::TooLarge)?);
+    }
+    if tokens.len() > MAX_TOKENS { Err(Error::TooLarge) } else { Ok(bounds) }
+}
+
+/// The table of `triples`: two neighbours, and what they make.
+pub fn pair_table<I: Iterator<Item = (u32, u32, u32)>>(triples: impl Fn() -> I) -> Built<u64> {
+    perfect_hash::build(u64::MAX, |seed| {
+        let entry =
+            |(left, right, made)| (pair_hash(left, right, seed), pair_entry(left, right, made));
+        triples().map(entry).collect()
+    })
 }

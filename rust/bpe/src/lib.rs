@@ -26,9 +26,12 @@ mod perfect_hash;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod trie;
 mod whole_char;
 
-pub use bpe::Bpe;
+pub use bpe::{Bpe, Normalizer};
 pub use encoder::Encoder;
+pub use hardware::prefetch;
 pub use model::{Alphabet, Error, MAX_TOKENS, Merges, Model};
 pub use tables::Compiled;
+pub use trie::{Division, TrieModel};

@@ -62,6 +62,12 @@ pub struct Built<T> {
     pub slots: Vec<T>,
 }
 
+impl<T> Built<T> {
+    pub fn view(&self) -> PerfectHash<'_, T> {
+        PerfectHash { seed: self.seed, buckets: &self.buckets, slots: &self.slots }
+    }
+}
+
 /// Places `entries(seed)`, the hashes of distinct keys with their slots' contents.
 pub fn build<T: Copy>(vacant: T, entries: impl Fn(u64) -> Vec<(u64, T)>) -> Built<T> {
     let mut seed = 0;

@@ -13,16 +13,25 @@ use crate::whole_char::WholeChar;
 #[cfg(target_endian = "big")]
 compile_error!("compiled tables are little-endian");
 
-const SECTION_COUNT: usize = 10;
+const SECTION_COUNT: usize = 11;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Header {
     piece_seed: u64,
     pair_seed: u64,
-    starts_from_chars: u32,
+    method: [u32; 3],
     unknown_id: u32,
     section_bytes: [u64; SECTION_COUNT],
+}
+
+/// How a piece becomes tokens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    MergeBytes,
+    MergeChars,
+    WordPiece { continuing_root: u32, max_word_chars: u32 },
+    Unigram,
 }
 
 /// A compiled model on the heap, aligned as [`Bpe::new`](crate::Bpe::new) needs it.
@@ -52,7 +61,9 @@ pub struct Tables<'a> {
     pub byte_pairs: &'a [u32; 1 << 14],
     /// Where merging may start from a whole character. Empty if it never may.
     pub whole_chars: &'a [WholeChar],
-    pub starts_from_chars: bool,
+    /// Unigram's score for each token, then for an unknown character.
+    pub scores: &'a [f64],
+    pub method: Method,
     pub unknown_id: u32,
 }
 
@@ -71,11 +82,19 @@ impl<'a> Tables<'a> {
             cast_slice(self.byte_ids),
             cast_slice(self.byte_pairs),
             cast_slice(self.whole_chars),
+            cast_slice(self.scores),
         ];
         let header = Header {
             piece_seed: self.pieces.seed,
             pair_seed: self.pairs.seed,
-            starts_from_chars: self.starts_from_chars.into(),
+            method: match self.method {
+                Method::MergeBytes => [0, 0, 0],
+                Method::MergeChars => [1, 0, 0],
+                Method::WordPiece { continuing_root, max_word_chars } => {
+                    [2, continuing_root, max_word_chars]
+                }
+                Method::Unigram => [3, 0, 0],
+            },
             unknown_id: self.unknown_id,
             section_bytes: sections.map(|section| section.len() as u64),
         };
@@ -110,9 +129,24 @@ impl<'a> Tables<'a> {
             byte_ids: take(&mut rest, sizes[7])?.try_into().map_err(|_| Error::BadTables)?,
             byte_pairs: take(&mut rest, sizes[8])?.try_into().map_err(|_| Error::BadTables)?,
             whole_chars: take(&mut rest, sizes[9])?,
-            starts_from_chars: header.starts_from_chars != 0,
+            scores: take(&mut rest, sizes[10])?,
+            method: match header.method {
+                [0, ..] => Method::MergeBytes,
+                [1, ..] => Method::MergeChars,
+                [2, continuing_root, max_word_chars] => {
+                    Method::WordPiece { continuing_root, max_word_chars }
+                }
+                [3, ..] => Method::Unigram,
+                _ => return Err(Error::BadTables),
+            },
             unknown_id: header.unknown_id,
         })
+    }
+
+    /// The root of the trie, which is also the number of ids.
+    #[inline(always)]
+    pub fn root(&self) -> u32 {
+        (self.token_bounds.len() as u32).saturating_sub(1)
     }
 
     /// A token's bytes: empty for a gap or an id out of range.

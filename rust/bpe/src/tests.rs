@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use fastrand::Rng;
 
 use crate::{Alphabet, Bpe, Error, Merges, Model};
+use crate::{Division, TrieModel};
 
 /// BPE as it is defined: make the best merge, leftmost of equals, until there is none.
 fn plain_encode(model: &Model, piece: &[u8]) -> Vec<u32> {
@@ -189,4 +190,24 @@ fn cut_off_tables_are_refused() {
     for len in [0, 8, 100, bytes.len() - 8] {
         assert!(crate::tables::Tables::read(&bytes[..len]).is_err(), "{len} bytes");
     }
+}
+
+#[test]
+fn wordpiece_takes_the_longest_token_or_gives_up_the_word() {
+    let tokens = ["?", "un", "u", "##n", "##do", "##done", "é"].map(String::from).to_vec();
+    let division = Division::WordPiece { prefix: "##".into(), max_word_chars: 6 };
+    let bpe = Bpe::new(TrieModel { tokens, unknown_id: 0, division }.compile().unwrap()).unwrap();
+    assert_eq!(
+        encode(&bpe, &["undo", " undone é ", "undox", "édone", "undonedo", " "]),
+        [1, 4, 1, 5, 6, 0, 6, 5, 0]
+    );
+}
+
+#[test]
+fn unigram_takes_the_best_sum_and_fuses_the_unknown() {
+    let tokens = ["?", " ", "a", "b", "ab", " a", "ba"].map(String::from).to_vec();
+    let division = Division::Unigram { scores: vec![0.0, -1.0, -2.0, -2.0, -2.5, -2.0, -9.0] };
+    let bpe = Bpe::new(TrieModel { tokens, unknown_id: 0, division }.compile().unwrap()).unwrap();
+    assert_eq!(encode(&bpe, &[" ab", " aba", " axyb a"]), [1, 4, 1, 4, 2, 5, 0, 3, 5]);
+    assert_eq!(encode(&bpe, &["ab".repeat(100)]), [4; 100]);
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use omnitok_bpe::prefetch;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
@@ -11,21 +12,40 @@ use crate::errors::to_python;
 /// Higher ids are too rare to keep an object for.
 const MAX_SHARED_ID: usize = 1 << 20;
 
+/// How many ids ahead their objects are prefetched.
+const LOOKAHEAD: usize = 24;
+
 /// The `int` for each id that has been returned. Making them afresh costs as much as encoding.
 static INTS: Mutex<Vec<Option<Py<PyInt>>>> = Mutex::new(Vec::new());
 
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     // Never wait: a finalizer that the list's allocation runs may itself encode.
     let Ok(mut ints) = INTS.try_lock() else { return PyList::new(py, ids) };
-    let needed = ids.iter().max().map_or(0, |&id| id as usize + 1).min(MAX_SHARED_ID);
-    if ints.len() < needed {
-        ints.resize_with(needed, || None);
-    }
-    let int = |&id: &u32| match ints.get_mut(id as usize) {
-        Some(int) => int.get_or_insert_with(|| PyInt::new(py, id).unbind()).bind(py).clone(),
-        None => PyInt::new(py, id),
+    let ints = &mut *ints;
+    let int = |(at, &id): (usize, &u32)| {
+        // An id's place in the table and its object are seldom in the processor's cache.
+        if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
+            prefetch(ints.as_ptr().wrapping_add(later as usize));
+            if let Some(Some(int)) = ints.get(soon as usize) {
+                prefetch(int.as_ptr());
+            }
+        }
+        match ints.get(id as usize) {
+            Some(Some(int)) => int.bind(py).clone(),
+            _ => share(py, ints, id),
+        }
     };
-    PyList::new(py, ids.iter().map(int))
+    PyList::new(py, ids.iter().enumerate().map(int))
+}
+
+#[cold]
+fn share<'py>(py: Python<'py>, ints: &mut Vec<Option<Py<PyInt>>>, id: u32) -> Bound<'py, PyInt> {
+    let (int, index) = (PyInt::new(py, id), id as usize);
+    if index < MAX_SHARED_ID {
+        ints.resize_with(ints.len().max(index + 1), || None);
+        ints[index] = Some(int.clone().unbind());
+    }
+    int
 }
 
 /// An `array.array` of unsigned 32-bit integers.

@@ -30,6 +30,8 @@ pub struct Classes {
     pub newline: u64,
     pub apostrophe: u64,
     pub slash: u64,
+    /// Filled in for BERT only.
+    pub ascii_punctuation: u64,
     /// This and the rest are filled in for DeepSeek only.
     pub ascii: u64,
     pub cjk_letter: u64,
@@ -55,6 +57,13 @@ impl Classes {
             slash: bytes.equal(b'/'),
             ..Self::default()
         };
+        if pattern.looks_only_at_ascii() {
+            classes.whitespace = space | classes.newline | bytes.equal(b'\t');
+        }
+        if pattern == Pattern::BlanksAndPunctuation {
+            classes.ascii_punctuation =
+                bytes.between(b'!', b'~') & !(classes.upper | classes.lower | classes.number);
+        }
         if pattern == Pattern::DeepSeek {
             classes.ascii = !bytes.high() & all;
             classes.cjk_letter = bytes.equal(CJK_LETTER);

@@ -54,6 +54,14 @@ impl Class {
     }
 }
 
+/// A character's kind to the patterns that look only at ASCII.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AsciiKind {
+    Blank,
+    Punctuation,
+    Word,
+}
+
 /// Whether DeepSeek splits `c` off as Chinese or Japanese.
 #[inline(always)]
 pub fn is_cjk(c: char) -> bool {

@@ -24,6 +24,7 @@ pub fn find(pattern: Pattern, classes: &Classes) -> Found {
         }
         Pattern::O200k | Pattern::Tekken => o200k(pattern, classes),
         Pattern::DeepSeek => deepseek(classes),
+        Pattern::Blanks | Pattern::BlanksAndPunctuation => blanks(classes),
         Pattern::Words => Found { starts: firsts(classes.space), apostrophes: 0 },
     }
 }
@@ -96,6 +97,14 @@ fn deepseek(c: &Classes) -> Found {
         | whitespace_starts(c, trailing, c.number | c.cjk_letter);
     // A start may rest on the character after it.
     Found { starts: starts & before_first(c.unusual) >> u32::from(c.unusual != 0), apostrophes: 0 }
+}
+
+#[inline(always)]
+fn blanks(c: &Classes) -> Found {
+    let visible = c.all & !c.whitespace;
+    let runs = firsts(visible & !c.ascii_punctuation) | firsts(c.ascii_punctuation);
+    let starts = runs & !(c.space << 1) | firsts(c.whitespace) | c.space & visible >> 1;
+    Found { starts, apostrophes: 0 }
 }
 
 /// Whitespace splits after its last newline, and gives its last character to what follows,

@@ -1,6 +1,6 @@
 //! The patterns that this crate runs: how files spell them, and where they let text be cut.
 
-use crate::class::Class;
+use crate::class::{AsciiKind, Class};
 
 /// A way of splitting text, named after the first model that used it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,11 +25,16 @@ pub enum Pattern {
     DeepSeek,
     /// A run of spaces and what follows it up to the next space.
     Words,
+    /// Runs of space, tab, CR and LF, and the runs between them, which take a space before them.
+    /// No model splits just so, but these are safe cuts for Unigram's.
+    Blanks,
+    /// [`Blanks`](Self::Blanks), with runs of ASCII punctuation apart: safe cuts for BERT.
+    BlanksAndPunctuation,
 }
 
 impl Pattern {
     /// Every pattern.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Gpt2,
         Self::SmolLm,
         Self::Cl100k,
@@ -40,6 +45,8 @@ impl Pattern {
         Self::Tekken,
         Self::DeepSeek,
         Self::Words,
+        Self::Blanks,
+        Self::BlanksAndPunctuation,
     ];
 
     /// The pattern's definition, as its publisher spells it. Each regex in turn splits the
@@ -91,6 +98,10 @@ impl Pattern {
                 ),
             ],
             Self::Words => &[" *[^ ]+| +"],
+            Self::Blanks => &[r" ?[^ \t\r\n]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"],
+            Self::BlanksAndPunctuation => {
+                &[r" ?[[:punct:]]+| ?[^ \t\r\n[:punct:]]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"]
+            }
         }
     }
 
@@ -111,6 +122,10 @@ impl Pattern {
         if self == Self::Words {
             return before != ' ' && after == ' ';
         }
+        if self.looks_only_at_ascii() {
+            let (left, right) = (self.ascii_kind(before), self.ascii_kind(after));
+            return left != AsciiKind::Blank && left != right;
+        }
         match (self.class_of(before), self.class_of(after)) {
             (left, _) if left.is_whitespace() => false,
             (Class::Number, right) => right != Class::Number,
@@ -128,11 +143,27 @@ impl Pattern {
         if self == Self::SmolLm && is_new() { Class::Number } else { Class::of(c) }
     }
 
+    /// Whether all characters beyond ASCII are alike to it.
+    #[inline(always)]
+    pub(crate) fn looks_only_at_ascii(self) -> bool {
+        matches!(self, Self::Words | Self::Blanks | Self::BlanksAndPunctuation)
+    }
+
+    pub(crate) fn ascii_kind(self, c: char) -> AsciiKind {
+        match c {
+            ' ' | '\t' | '\r' | '\n' => AsciiKind::Blank,
+            _ if self == Self::BlanksAndPunctuation && c.is_ascii_punctuation() => {
+                AsciiKind::Punctuation
+            }
+            _ => AsciiKind::Word,
+        }
+    }
+
     /// The longest run of digits in one piece.
     #[inline(always)]
     pub(crate) fn max_digits(self) -> usize {
         match self {
-            Self::Gpt2 | Self::Words => usize::MAX,
+            Self::Gpt2 | Self::Words | Self::Blanks | Self::BlanksAndPunctuation => usize::MAX,
             Self::Cl100k | Self::Llama3 | Self::O200k | Self::DeepSeek => 3,
             Self::SmolLm | Self::Qwen2 | Self::Qwen35 | Self::Tekken => 1,
         }

@@ -59,7 +59,7 @@ impl<'a> Pieces<'a> {
                 (load(&padded), rest.len())
             }
         };
-        if bytes.high() == 0 || pattern == Pattern::Words {
+        if bytes.high() == 0 || pattern.looks_only_at_ascii() {
             let classes = Classes::new(pattern, bytes, len, false);
             self.push_block(&classes, start, |index| index)
         } else {

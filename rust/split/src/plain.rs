@@ -15,6 +15,7 @@ pub fn piece_len(pattern: Pattern, text: &str) -> usize {
         }
         Pattern::O200k | Pattern::Tekken => o200k(pattern, text),
         Pattern::DeepSeek => deepseek(text),
+        Pattern::Blanks | Pattern::BlanksAndPunctuation => return blanks(pattern, text),
         Pattern::Words => {
             let spaces = run_of(text, |c| c == ' ');
             return spaces + run_of(&text[spaces..], |c| c != ' ');
@@ -27,7 +28,7 @@ pub fn piece_len(pattern: Pattern, text: &str) -> usize {
 pub fn contraction(pattern: Pattern, text: &str) -> Option<usize> {
     let fold: fn(&u8) -> u8 = match pattern {
         Pattern::Gpt2 | Pattern::SmolLm => |&byte| byte,
-        Pattern::Tekken | Pattern::DeepSeek | Pattern::Words => return None,
+        Pattern::Tekken => return None,
         // U+017F, the long s, is the one character beyond ASCII that folds into these.
         _ if text.starts_with("'\u{17F}") => return Some(3),
         _ => u8::to_ascii_lowercase,
@@ -109,6 +110,14 @@ fn deepseek(text: &str) -> Option<usize> {
         }),
         _ => Some(run(0, Class::is_letter_or_mark)),
     }
+}
+
+fn blanks(pattern: Pattern, text: &str) -> usize {
+    let start = usize::from(text.starts_with(' '));
+    let kind = pattern.ascii_kind(text[start..].chars().next().unwrap_or(' '));
+    let end = start + run_of(&text[start..], |c| pattern.ascii_kind(c) == kind);
+    // A last space belongs to what follows it.
+    end - usize::from(end < text.len() && text[..end].ends_with(' '))
 }
 
 /// `\s*[\r\n]+|\s+(?!\S)|\s+`, without the first branch for GPT-2.

@@ -5,7 +5,7 @@
 
 use crate::hardware::ones;
 use crate::model::NONE;
-use crate::tables::{Pair, Tables};
+use crate::tables::{Method, Pair, Tables};
 
 const WIDTH: usize = 64;
 const POSITION_BITS: u32 = WIDTH.ilog2();
@@ -59,7 +59,8 @@ impl Lane {
     /// Starts on a short ASCII piece whose symbols are its bytes. Returns false for any other.
     #[inline(always)]
     pub fn load_ascii(&mut self, tables: &Tables, piece: &[u8]) -> bool {
-        if tables.starts_from_chars || piece.len() > Self::CAPACITY || !piece.is_ascii() {
+        if tables.method == Method::MergeChars || piece.len() > Self::CAPACITY || !piece.is_ascii()
+        {
             return false;
         }
         self.reset(piece.len());

@@ -12,13 +12,13 @@ pub use lane::Lane;
 pub use long::LongMerger;
 
 use crate::model::NONE;
-use crate::tables::Tables;
+use crate::tables::{Method, Tables};
 
 /// Replaces `symbols` with the tokens that merging `piece` starts from.
 #[inline(always)]
 pub fn spell(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) {
     symbols.clear();
-    if tables.starts_from_chars {
+    if tables.method == Method::MergeChars {
         spell_chars(tables, piece, symbols);
     } else if !spell_whole_chars(tables, piece, symbols) {
         symbols.clear();
