@@ -1,11 +1,10 @@
 //! From a name to a [`Tokenizer`].
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::error::{Error, Result};
 use crate::formats;
-use crate::source::catalog::CATALOG;
-use crate::source::local::Local;
+use crate::source::{self, Source};
 use crate::tokenizer::Tokenizer;
 
 /// How a name is to be loaded.
@@ -23,6 +22,8 @@ pub struct LoadOptions {
     pub refresh: bool,
     /// Show a download's progress, if standard error is a terminal.
     pub progress: bool,
+    /// Asked now and then during a download, which ends if it says yes.
+    pub interrupted: Option<fn() -> bool>,
     /// Accept a stand-in for a model whose tokenizer is not published.
     pub estimate: bool,
     /// The split pattern of a rank file, in tiktoken's dialect.
@@ -33,17 +34,19 @@ pub struct LoadOptions {
 
 /// Loads the tokenizer of a model or an encoding.
 pub fn from_pretrained(name: &str, options: &LoadOptions) -> Result<Tokenizer> {
-    match CATALOG.find(name).filter(|_| !options.is_path) {
-        Some(entry) if entry.exact || options.estimate => formats::built_in(name, &entry),
-        Some(entry) => Err(Error::Unsupported(format!(
-            "{name:?} has no published tokenizer, so it cannot be counted exactly; \
-             set the estimate option to count with {} instead",
+    match source::resolve(name, options)? {
+        Source::Catalog(entry) if entry.exact || options.estimate => {
+            formats::built_in(name, &entry)
+        }
+        Source::Catalog(entry) => Err(Error::Unsupported(format!(
+            "{name:?} has no published tokenizer, so it cannot be counted exactly; set the \
+             estimate option to count with {} instead, or get the provider's own count from its \
+             API (Anthropic's count_tokens, Google's countTokens)",
             entry.encoding
         ))),
-        None if Path::new(name).exists() => formats::load(name, &Local(name.into()), options),
-        None => Err(Error::ModelNotFound(format!(
-            "no model is called {name:?}; the nearest names are {}",
-            CATALOG.nearest(name).join(", ")
-        ))),
+        Source::Local(files) => formats::load(name, &files, options),
+        Source::Remote(remote) => {
+            remote.read(|files| formats::load(&source::shown(name), files, options))
+        }
     }
 }

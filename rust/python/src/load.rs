@@ -33,9 +33,18 @@ pub fn load(
         download_dir,
         refresh,
         progress: true,
+        interrupted: Some(interrupted),
         estimate,
         pattern,
         special_tokens,
     };
-    py.detach(|| omnitok::from_pretrained(name, &options)).map(Tokenizer).map_err(to_python)
+    let loaded = py.detach(|| omnitok::from_pretrained(name, &options));
+    PyErr::take(py).map_or_else(|| loaded.map(Tokenizer).map_err(to_python), Err)
+}
+
+/// Runs Python's signal handlers, and leaves what they raise for [`load`] to take.
+fn interrupted() -> bool {
+    Python::attach(|py| {
+        PyErr::occurred(py) || py.check_signals().map_err(|error| error.restore(py)).is_err()
+    })
 }

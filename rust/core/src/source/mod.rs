@@ -1,11 +1,20 @@
 //! Where a model's name leads. A source finds files, and knows no format.
 
 pub mod catalog;
-pub mod local;
+pub mod environment;
+mod hub;
+mod local;
+mod modelscope;
+mod name;
+mod ollama;
+mod remote;
+mod repository;
+mod url;
 
 use std::io::Read;
 use std::path::PathBuf;
 
+pub use self::name::{Source, resolve, shown};
 use crate::error::Result;
 
 /// What a name led to: one file, or a folder or repository of them.

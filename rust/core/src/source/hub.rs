@@ -1,0 +1,148 @@
+//! The Hugging Face Hub and its mirrors, with the cache and the variables of `huggingface_hub`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::environment::{self, is_on};
+use super::remote::http::{Client, Credentials, Reply, escape, escape_path};
+use super::remote::{Listing, Place, Remote, Store, is_hex};
+use super::repository::Repository;
+use crate::error::{Error, Result};
+use crate::load::LoadOptions;
+
+/// What to ask for, one by one, of a mirror that cannot list a repository.
+const USUAL_FILES: [&str; 11] = [
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "tokenizer.model",
+    "tokenizer.model.v3",
+    "tokenizer.model.v7",
+    "tokenizer.tok.json",
+    "tekken.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "spiece.model",
+];
+
+struct Hub {
+    endpoint: String,
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct ModelInfo {
+    sha: Option<String>,
+    siblings: Vec<Sibling>,
+}
+
+#[derive(Deserialize)]
+struct Sibling {
+    rfilename: String,
+}
+
+pub fn open(repository: Repository, options: &LoadOptions) -> Result<Remote> {
+    let cache = environment::path("HF_HUB_CACHE")
+        .or_else(|| environment::path("HUGGINGFACE_HUB_CACHE"))
+        .unwrap_or_else(|| home().join("hub"));
+    let place = Place {
+        cache,
+        folder: repository.folder(),
+        revision: options.revision.as_deref().unwrap_or("main"),
+        credentials: credentials(),
+    };
+    let hub = Hub { endpoint: endpoint(), id: repository.id.into() };
+    Remote::open(Box::new(hub), place, options)?.with_quant(repository.quant)
+}
+
+fn home() -> PathBuf {
+    environment::path("HF_HOME").unwrap_or_else(|| environment::cache_home().join("huggingface"))
+}
+
+fn endpoint() -> String {
+    let endpoint = environment::text(&["HF_ENDPOINT"]);
+    endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').into()
+}
+
+/// The user's token, for the Hub's host.
+pub fn credentials() -> Credentials {
+    let saved = || {
+        let path = environment::path("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token"));
+        let text = fs::read_to_string(path).ok()?;
+        Some(text.trim_start_matches('\u{feff}').trim().to_owned())
+    };
+    let token = environment::text(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]).or_else(saved);
+    let token = token.filter(|token| !token.is_empty() && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"));
+    let headers = token.map(|token| ("authorization", format!("Bearer {token}")));
+    Credentials { endpoint: endpoint(), headers: headers.into_iter().collect() }
+}
+
+impl Hub {
+    fn not_found(&self, revision: &str, reply: &Reply) -> Error {
+        if reply.first_header("x-error-code") == Some("GatedRepo") {
+            return self.refusal(reply.status());
+        }
+        Error::ModelNotFound(format!(
+            "the Hub has no repository {:?} with a revision {revision:?} (HTTP {}); check the \
+             spelling, and for a private repository set HF_TOKEN to a valid token",
+            self.id,
+            reply.status()
+        ))
+    }
+
+    fn probe(&self, client: &Client, revision: &str, no_listing: &Reply) -> Result<Listing> {
+        let mut listing = Listing::default();
+        for file in USUAL_FILES {
+            let reply =
+                client.head(&self.url(listing.commit.as_deref().unwrap_or(revision), file))?;
+            match reply.status() {
+                200 => listing.files.insert(file.into(), None),
+                404 => continue,
+                _ => return Err(self.not_found(revision, &reply)),
+            };
+            let commit = reply.first_header("x-repo-commit").filter(|commit| is_hex(commit, 40));
+            listing.commit = listing.commit.or(commit.map(String::from));
+        }
+        if listing.files.is_empty() {
+            Err(self.not_found(revision, no_listing))
+        } else {
+            Ok(listing)
+        }
+    }
+}
+
+impl Store for Hub {
+    fn list(&self, client: &Client, revision: &str) -> Result<Listing> {
+        let Self { endpoint, id } = self;
+        let mut reply =
+            client.get(&format!("{endpoint}/api/models/{id}/revision/{}", escape(revision)))?;
+        if matches!(reply.status(), 401 | 403) || reply.first_header("x-error-code").is_some() {
+            return Err(self.not_found(revision, &reply));
+        }
+        let Some(ModelInfo { sha, siblings }) = reply.json()? else {
+            return self.probe(client, revision, &reply);
+        };
+        let files = siblings.into_iter().map(|sibling| (sibling.rfilename, None)).collect();
+        Ok(Listing { commit: sha, files, is_complete: true })
+    }
+
+    fn url(&self, revision: &str, file: &str) -> String {
+        format!("{}/{}/resolve/{}/{}", self.endpoint, self.id, escape(revision), escape_path(file))
+    }
+
+    /// The host that a large file is redirected to has ETags too, but they are not the file's hash.
+    fn hash(&self, reply: &Reply) -> Option<String> {
+        let etag = reply.first_header("x-linked-etag").or_else(|| reply.first_header("etag"))?;
+        Some(etag.trim_start_matches("W/").trim_matches('"').into())
+    }
+
+    fn refusal(&self, status: u16) -> Error {
+        Error::Download(format!(
+            "the Hub repository {:?} is gated or private (HTTP {status}); accept its terms on its \
+             page, and set HF_TOKEN to a token of that account",
+            self.id
+        ))
+    }
+}

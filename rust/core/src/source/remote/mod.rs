@@ -1,0 +1,311 @@
+//! Files on a server, seen through a cache. A [`Store`] says where they are; the rest is here.
+//!
+//! What has loaded once loads again without a request, since listings and absent files are kept
+//! too. A revision moves to a new commit only when that commit has loaded. Names that come from a
+//! user or a server reach the disk only past [`is_inside`] or [`is_hex`].
+
+mod cache;
+pub mod http;
+mod progress;
+mod transfer;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Read;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use self::cache::{Cache, Snapshot};
+use self::http::{Client, Credentials, Reply};
+use self::progress::Progress;
+use self::transfer::{RANGE_BYTES, Transfer, hash_file};
+use super::local::file_names;
+use super::repository::choose_gguf;
+use super::{Files, environment};
+use crate::error::{Error, Result};
+use crate::load::LoadOptions;
+
+/// A server's way of naming one repository's files.
+pub trait Store {
+    fn list(&self, client: &Client, revision: &str) -> Result<Listing>;
+
+    fn url(&self, revision: &str, file: &str) -> String;
+
+    /// The hash that an answer promises for its file.
+    fn hash(&self, _reply: &Reply) -> Option<String> {
+        None
+    }
+
+    /// What to say when access is denied.
+    fn refusal(&self, status: u16) -> Error;
+}
+
+/// What a revision holds.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listing {
+    #[serde(skip)]
+    pub commit: Option<String>,
+    /// Each file's path, and its hash if the store tells it.
+    pub files: BTreeMap<String, Option<String>>,
+    /// Whether a file that is not listed is sure to be absent.
+    pub is_complete: bool,
+}
+
+/// Which version of a repository is wanted, and where it is kept.
+pub struct Place<'a> {
+    /// The store's own cache, which `download_dir` replaces.
+    pub cache: PathBuf,
+    pub folder: String,
+    pub revision: &'a str,
+    pub credentials: Credentials,
+}
+
+pub struct Remote {
+    store: Box<dyn Store>,
+    client: Client,
+    cache: Cache,
+    options: LoadOptions,
+    revision: String,
+    snapshot: Snapshot,
+    listing: Listing,
+    standing: Standing,
+    /// The path of the one file that is meant, if one is.
+    single: Option<String>,
+    /// What this load has downloaded, or found to be absent.
+    fresh: RefCell<BTreeSet<PathBuf>>,
+}
+
+/// Where the listing came from.
+enum Standing {
+    Cached,
+    Fetched,
+    /// Another program cached some files, and for this reason they are all that we can have.
+    Stranded(Error),
+}
+
+/// Reads the start of a file, as in [`Files::fetch_head`].
+type Consume<'a> = &'a dyn Fn(&mut dyn Read) -> Result<()>;
+
+impl Remote {
+    pub fn open(store: Box<dyn Store>, place: Place, options: &LoadOptions) -> Result<Self> {
+        let Place { cache, folder, revision, credentials } = place;
+        if !is_inside(revision) {
+            return Err(Error::Argument(format!(
+                "{revision:?} is not a revision; give a branch, a tag or a commit"
+            )));
+        }
+        let refresh = (options.refresh || environment::is_on("OMNITOK_REFRESH"))
+            && http::offline_variable().is_none();
+        let cache = options.download_dir.as_ref().map_or(cache, environment::expand_home);
+        let (cache, client) = (Cache::new(&cache, &folder), Client::new(credentials));
+        let (snapshot, (mut listing, standing)) = match cache.find(revision).filter(|_| !refresh) {
+            Some(snapshot) => {
+                let ask = || store.list(&client, snapshot.commit.as_deref().unwrap_or(revision));
+                let known = cache.listing(&snapshot).map(|listing| (listing, Standing::Cached));
+                let listing = known.unwrap_or_else(|| match ask() {
+                    Ok(listing) => (listing, Standing::Fetched),
+                    Err(error) => (listing_on_disk(&snapshot), Standing::Stranded(error)),
+                });
+                (snapshot, listing)
+            }
+            None => {
+                let listing = store.list(&client, revision)?;
+                let commit = listing.commit.as_deref().filter(|commit| is_hex(commit, 40));
+                (cache.snapshot(revision, commit), (listing, Standing::Fetched))
+            }
+        };
+        listing.files.retain(|file, _| is_inside(file));
+        Ok(Self {
+            store,
+            client,
+            cache,
+            options: LoadOptions { refresh, ..options.clone() },
+            revision: revision.into(),
+            snapshot,
+            listing,
+            standing,
+            single: None,
+            fresh: RefCell::default(),
+        })
+    }
+
+    pub fn with_single(self, file: &str) -> Self {
+        Self { single: Some(file.into()), ..self }
+    }
+
+    pub fn with_quant(self, quant: Option<&str>) -> Result<Self> {
+        let single = quant.map(|quant| choose_gguf(self.listing.files.keys(), quant)).transpose();
+        match (single, &self.standing) {
+            (Err(_), Standing::Stranded(cause)) => Err(cause.clone()),
+            (single, _) => Ok(Self { single: single?, ..self }),
+        }
+    }
+
+    /// Lets `read` use the files, and keeps for next time only what proved good.
+    pub fn read<T>(self, read: impl FnOnce(&dyn Files) -> Result<T>) -> Result<T> {
+        let outcome = read(&self);
+        match (&outcome, self.standing) {
+            (Ok(_), Standing::Fetched) => {
+                // A cache that cannot be written to costs a request next time, and no more.
+                let _ = self.cache.remember(&self.revision, &self.snapshot, &self.listing);
+            }
+            (Err(Error::ModelNotFound(_) | Error::Format(_)), Standing::Stranded(cause)) => {
+                let error = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+                return Err(Error::Download(format!("{cause} (of what is cached: {error})")));
+            }
+            // Without a commit, the server may have something better under the same name tomorrow.
+            (Err(Error::Format(_)), _) if self.snapshot.commit.is_none() => {
+                for path in self.fresh.take() {
+                    let _ = fs::remove_file(path);
+                }
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// The folder of the single file, with its slash, or nothing.
+    fn folder(&self) -> &str {
+        let single = self.single.as_deref().unwrap_or("");
+        &single[..single.rfind('/').map_or(0, |slash| slash + 1)]
+    }
+
+    fn get(&self, file: &str, consume: Option<Consume>) -> Result<Option<PathBuf>> {
+        let file = &format!("{}{file}", self.folder());
+        let is_listed = self.listing.files.contains_key(file);
+        if !is_inside(file) || (self.listing.is_complete && !is_listed) {
+            return Ok(None);
+        }
+        let cached = || {
+            let usable = |path: &PathBuf| {
+                path.is_file() && (!self.options.refresh || self.fresh.borrow().contains(path))
+            };
+            let head = consume.map(|_| self.snapshot.heads.join(file));
+            let found = [self.snapshot.files.join(file)].into_iter().chain(head).find(usable);
+            let is_absent = || !is_listed && usable(&self.snapshot.absent.join(file));
+            (found.is_some() || is_absent()).then_some(found)
+        };
+        if let Some(answer) = cached() {
+            return Ok(answer);
+        }
+        let mut progress = Progress::new(file, &self.options);
+        let _lock = self.cache.lock(&mut progress)?;
+        if let Some(answer) = cached() {
+            return Ok(answer);
+        }
+        let path = self.download(file, consume, progress)?;
+        let absent = self.snapshot.absent.join(file);
+        if path.is_none() {
+            let _ = fs::remove_file(self.snapshot.files.join(file));
+            self.cache.write(&absent, b"").map_err(|error| self.cache.unwritable(error))?;
+        }
+        self.fresh.borrow_mut().insert(path.clone().unwrap_or(absent));
+        Ok(path)
+    }
+
+    fn download(
+        &self,
+        file: &str,
+        consume: Option<Consume>,
+        progress: Progress,
+    ) -> Result<Option<PathBuf>> {
+        let Self { store, client, cache, snapshot, .. } = self;
+        let url = store.url(snapshot.commit.as_deref().unwrap_or(&self.revision), file);
+        let reply = match consume {
+            Some(_) => client.get_range(&url, 0, RANGE_BYTES)?,
+            None => client.get(&url)?,
+        };
+        let Some(reply) = self.accept(file, reply)? else { return Ok(None) };
+        let unwritable = |error| cache.unwritable(error);
+        let copy = cache.partial_file().map_err(unwritable)?;
+        let (shown, length) = (reply.shown.clone(), reply.length());
+        let promised = self.listing.files.get(file).cloned().flatten().or(store.hash(&reply));
+        let promised = promised.filter(|hash| is_hex(hash, 40) || is_hex(hash, 64));
+        let transfer = Transfer::new(reply, (client, &url), (cache, copy.as_file()), progress)?;
+        match consume {
+            Some(consume) => transfer.feed(consume)?,
+            None => transfer.finish(length)?,
+        }
+        copy.as_file().sync_all().map_err(unwritable)?;
+        if consume.is_some() {
+            let head = snapshot.heads.join(file);
+            return cache::place(copy, &head).map(|()| Some(head)).map_err(unwritable);
+        }
+        let as_git_blob = promised.as_ref().is_some_and(|hash| hash.len() == 40);
+        let hash = hash_file(copy.path(), as_git_blob).map_err(unwritable)?;
+        if promised.is_some_and(|promised| promised != hash) {
+            return Err(http::failure(&shown, "what arrived does not have the promised hash"));
+        }
+        cache.add(copy, &hash, snapshot, file).map_err(unwritable)?;
+        Ok(Some(snapshot.files.join(file)))
+    }
+
+    /// The answer if it carries the file, or `None` if a file that we only guessed at is absent.
+    fn accept(&self, file: &str, reply: Reply) -> Result<Option<Reply>> {
+        let (shown, status) = (&reply.shown, reply.status());
+        let is_page = reply.header("content-type").is_some_and(|it| it.starts_with("text/html"));
+        match status {
+            200 | 206 if !is_page => Ok(Some(reply)),
+            // Static hosts say "no such file" in all of these ways.
+            200 | 206 | 400..=410 if !self.listing.files.contains_key(file) => Ok(None),
+            200 | 206 => Err(Error::Format(format!(
+                "{shown:?} is an HTML page, not a tokenizer; use the address of the raw file, \
+                 and check that the network does not want you to sign in"
+            ))),
+            401 | 403 => Err(self.store.refusal(status)),
+            404 | 410 => Err(Error::ModelNotFound(format!(
+                "there is no file at {shown:?} (HTTP {status}); check the name, or refresh"
+            ))),
+            416 => Err(Error::Format(format!("{shown:?} is empty; check the address"))),
+            _ => Err(reply.failure(format!("the server answered with HTTP {status}"))),
+        }
+    }
+}
+
+impl Files for Remote {
+    fn single(&self) -> Option<&str> {
+        self.single.as_ref()?.rsplit('/').next()
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        let files = self.listing.files.keys().filter_map(|file| file.strip_prefix(self.folder()));
+        Ok(files.filter(|file| !file.contains('/')).map(String::from).collect())
+    }
+
+    fn fetch(&self, file: &str) -> Result<Option<PathBuf>> {
+        self.get(file, None)
+    }
+
+    fn fetch_head(&self, file: &str, consume: Consume) -> Result<Option<PathBuf>> {
+        self.get(file, Some(consume))
+    }
+}
+
+fn listing_on_disk(snapshot: &Snapshot) -> Listing {
+    let mut files = BTreeMap::new();
+    for name in file_names(&snapshot.files).unwrap_or_default() {
+        match file_names(&snapshot.files.join(&name)) {
+            Ok(inner) => files.extend(inner.iter().map(|file| (format!("{name}/{file}"), None))),
+            Err(_) => files.extend([(name, None)]),
+        }
+    }
+    Listing { commit: None, files, is_complete: true }
+}
+
+/// Whether `path`, joined to any folder, stays inside it.
+pub fn is_inside(path: &str) -> bool {
+    let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.len() <= 255;
+    path.split('/').all(is_name) && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
+}
+
+pub fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// A folder's name for any text.
+pub fn short_hash(text: &str) -> String {
+    format!("{:032x}", xxh3_128(text.as_bytes()))
+}
