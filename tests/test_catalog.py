@@ -4,9 +4,17 @@ import pytest
 import tiktoken.model
 
 import omnitok
+from tests.sources.stores import Server
 
 # No two encodings agree on this.
 PROBE = "naïve      text<|endoftext|><|fim_prefix|><|start|>"
+
+
+@pytest.fixture(autouse=True)
+def empty_hub(monkeypatch):
+    with Server() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        yield
 
 
 def ids(name, **options):

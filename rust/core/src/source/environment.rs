@@ -38,5 +38,5 @@ pub fn cache_home() -> PathBuf {
 
 /// omnitok's own cache.
 pub fn cache_dir() -> PathBuf {
-    path("OMNITOK_CACHE").unwrap_or_else(|| cache_home().join("omnitok"))
+    path("OMNITOK_CACHE_DIR").unwrap_or_else(|| cache_home().join("omnitok"))
 }
