@@ -26,7 +26,8 @@ neovim:
 	touch $@
 
 python: .venv/ready
-	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --quiet --release --locked
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/.venv" MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1 \
+		$(BIN)/maturin develop --quiet --release --locked
 
 lint: .venv/ready
 	cargo fmt --all --check

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import corpus, report
 from benchmarks.debian import DownloadError
 from benchmarks.libraries import LIBRARIES, TOKENIZERS_0_23, InstallError, upgrade_peers
-from benchmarks.models import ENCODINGS, Model
+from benchmarks.models import ENCODINGS, NAMES, Model
 from benchmarks.rounds import measure
 from benchmarks.rows import Workload
 from benchmarks.suites import SUITES
@@ -37,7 +37,7 @@ def _run(options: argparse.Namespace) -> int:
     failures = []
     for name in options.suites or SUITES:
         results = []
-        for model in options.encodings:
+        for model in options.models:
             for row in SUITES[name].rows(workload):
                 title = f"{name}: {model.label}, {row.label}"
                 if sys.stderr.isatty():
@@ -73,12 +73,12 @@ def _parse_options() -> argparse.Namespace:
         help=f"of {', '.join(LIBRARIES)}; default: all but the last, which is very slow",
     )
     add(
-        "--encodings",
+        "--models",
         nargs="+",
         type=_model,
         default=[Model(name) for name in ENCODINGS],
         metavar="NAME",
-        help=f"{' or '.join(ENCODINGS)} (default: both), or the path of a tokenizer.json",
+        help=f"of {', '.join(NAMES)} (default: the first two), or the path of a tokenizer.json",
     )
     add(
         "--megabytes",
@@ -109,10 +109,10 @@ def _suite(name: str) -> str:
 
 
 def _model(name: str) -> Model:
-    if name in ENCODINGS:
+    if name in NAMES:
         return Model(name)
     if not Path(name).is_file():
-        raise argparse.ArgumentTypeError(f"{name!r} is not {', '.join(ENCODINGS)} or a file")
+        raise argparse.ArgumentTypeError(f"{name!r} is not {', '.join(NAMES)} or a file")
     return Model(str(Path(name).absolute()))
 
 

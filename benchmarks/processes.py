@@ -34,7 +34,7 @@ class InWorker:
     core_count: int = 1
 
     def __call__(self, library: Library, model: Model, timeout: float) -> Sample:
-        job = pickle.dumps((library.module, model.name, model.file_for(library), self.timing))
+        job = pickle.dumps((library.module, model.source, model.file_for(library), self.timing))
         arguments = ["-m", "benchmarks.worker"]
         _, line = run_python(library, arguments, timeout, stdin=job, core_count=self.core_count)
         return Sample(*json.loads(line))

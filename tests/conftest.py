@@ -7,7 +7,9 @@ import pytest
 from tests import material
 
 material.seed_tiktoken()
-os.environ.pop("OMNITOK_MODEL", None)
+for variable in ("MODEL", "BACKEND", "API_KEY", "DEBUG", "REFRESH"):
+    os.environ.pop(f"OMNITOK_{variable}", None)
+os.environ["OMNITOK_CACHE_DIR"] = str(material.cache_dir() / "omnitok")
 
 
 def pytest_sessionfinish(session):

@@ -27,7 +27,7 @@ def rows(workload: Workload) -> Iterator[Row]:
 
 
 def _start(library: Library, model: Model, timeout: float) -> Sample:
-    arguments = ["-c", _SCRIPT.format(module=library.module), model.name, model.file_for(library)]
+    arguments = ["-c", _SCRIPT.format(module=library.module), model.source, model.file_for(library)]
     run_python(library, arguments, timeout)  # writes bytecode, and fills the caches on disk
     started, line = run_python(library, arguments, timeout)
     count, counted, peak_kib = line.split()
