@@ -1,4 +1,192 @@
 //! The count that follows edits.
+//!
+//! The text is held in chunks, and every boundary between two of them is a safe cut. So the text's
+//! tokens are those of its chunks, and an edit encodes only the chunks that it touches. Where a
+//! pipeline or a text has no safe cuts, one chunk holds it all, and an edit is a recount.
 
-/// A text and its count.
-pub struct Document;
+mod cuts;
+mod positions;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::ops::Range;
+
+use crate::engine::Tally;
+use crate::error::{Error, Result};
+use crate::parallel;
+use crate::text::Text;
+use crate::tokenizer::{Options, Tokenizer};
+use tree::{Found, Node, Sums, Tree};
+
+/// A cut depends on the character at each side, so a change further off than this leaves it safe.
+const CHAR_BYTES: usize = 4;
+
+/// A text whose count always equals a fresh encode. Positions are byte offsets, and invalid UTF-8
+/// is held as it is, since a later edit may complete it.
+///
+/// ```
+/// use omnitok::{Document, LoadOptions, Options};
+///
+/// let tokenizer = omnitok::from_pretrained("gpt-4o", &LoadOptions::default())?;
+/// let mut document = Document::new(tokenizer, Options::default());
+/// document.replace(0..0, "Hello!".into())?;
+/// document.replace(5..5, ", world".into())?;
+/// assert_eq!(document.num_tokens(), 4);
+/// # Ok::<(), omnitok::Error>(())
+/// ```
+pub struct Document {
+    tokenizer: Tokenizer,
+    options: Options,
+    tree: Tree,
+}
+
+impl Document {
+    /// An empty document.
+    pub fn new(tokenizer: Tokenizer, options: Options) -> Self {
+        Self { tokenizer, options, tree: Tree::default() }
+    }
+
+    /// The text's number of tokens.
+    pub fn num_tokens(&self) -> usize {
+        self.tree.sums().tokens + self.marker_count()
+    }
+
+    /// The text's number of characters.
+    pub fn num_chars(&self) -> usize {
+        self.tree.sums().chars
+    }
+
+    /// The text's number of bytes.
+    pub fn num_bytes(&self) -> usize {
+        self.tree.sums().bytes
+    }
+
+    /// The size of the longest chunk. An edit or a question encodes a few chunks at most, beside
+    /// any new text, so this tells a caller whether it may have to wait.
+    pub fn longest_chunk_bytes(&self) -> usize {
+        self.tree.sums().longest_chunk_bytes
+    }
+
+    /// The text as it is read, with U+FFFD for what is invalid.
+    pub fn text(&self) -> String {
+        let chunks = self.tree.overlapping(0..self.num_bytes());
+        chunks.map(|chunk| Text::Bytes(chunk.bytes).repaired()).collect()
+    }
+
+    /// Puts `text` in the place of a range. After an error, the document is as it was.
+    pub fn replace(&mut self, range: Range<usize>, text: Text) -> Result<()> {
+        self.check(&range)?;
+        let start = self.chunk_at(range.start.saturating_sub(CHAR_BYTES)).before.bytes;
+        let end = self.chunk_at(range.end + CHAR_BYTES - 1).after.bytes;
+
+        let mut bytes = Vec::with_capacity(end - start - range.len() + text.as_bytes().len());
+        self.tree.copy(start..range.start, &mut bytes);
+        bytes.extend_from_slice(text.as_bytes());
+        self.tree.copy(range.end..end, &mut bytes);
+
+        let chunks = parallel::map(&cuts::chunks(&self.tokenizer, &bytes), bytes.len(), |chunk| {
+            let (bytes, continued) = (&bytes[chunk.clone()], start + chunk.start > 0);
+            Ok(Node::chunk(bytes, self.measure(bytes, continued)?))
+        });
+        self.tree.splice(start..end, chunks.into_iter().collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    /// The number of tokens of a range, encoded on its own.
+    pub fn count(&self, range: Range<usize>) -> Result<usize> {
+        self.check(&range)?;
+        let count_part = |part: Range<usize>| {
+            let mut bytes = Vec::with_capacity(part.len());
+            self.tree.copy(part.clone(), &mut bytes);
+            self.measure(&bytes, part.start > range.start).map(|sums| sums.tokens)
+        };
+        let head = self.chunk_at(range.start + CHAR_BYTES - 1).after;
+        let tail = self.chunk_at(range.end.saturating_sub(CHAR_BYTES)).before;
+        let count = if head.bytes <= tail.bytes && !range.is_empty() {
+            let ends = count_part(range.start..head.bytes)? + count_part(tail.bytes..range.end)?;
+            ends + (tail.tokens - head.tokens)
+        } else {
+            count_part(range.clone())?
+        };
+        Ok(count + self.marker_count())
+    }
+
+    /// The bytes of the token with this index, or `None` past the last. Tokens that share a
+    /// character each cover all of it, and a marker covers nothing.
+    pub fn token_span(&self, index: usize) -> Result<Option<Range<usize>>> {
+        if index >= self.num_tokens() {
+            return Ok(None);
+        }
+        let Some(index) = index.checked_sub(self.tokenizer.markers(self.options).0.len()) else {
+            return Ok(Some(0..0));
+        };
+        if index >= self.tree.sums().tokens {
+            return Ok(Some(self.num_bytes()..self.num_bytes()));
+        }
+        let chunk = self.tree.find(|sums| sums.tokens, index);
+        Ok(self.spans(&chunk)?.into_iter().nth(index - chunk.before.tokens))
+    }
+
+    /// Where a budget of tokens runs out: at the first token that does not fit beside the markers,
+    /// or at the end.
+    pub fn budget_end(&self, max_tokens: usize) -> Result<usize> {
+        if max_tokens >= self.num_tokens() {
+            return Ok(self.num_bytes());
+        }
+        let closing_count = self.tokenizer.markers(self.options).1.len();
+        Ok(self.token_span(max_tokens.saturating_sub(closing_count))?.map_or(0, |span| span.start))
+    }
+
+    /// The id and the bytes of each token that overlaps a range.
+    pub fn tokens(&self, range: Range<usize>) -> Result<Vec<(u32, Range<usize>)>> {
+        self.check(&range)?;
+        let mut tokens = Vec::new();
+        for chunk in self.tree.overlapping(range.clone()) {
+            let mut ids = Tally::Ids(Vec::new());
+            let (text, continued) = (Text::Bytes(chunk.bytes).repaired(), chunk.before.bytes > 0);
+            self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut ids)?;
+            let all = ids.into_ids().into_iter().zip(self.spans(&chunk)?);
+            tokens.extend(all.filter(|(_, span)| span.start < range.end && range.start < span.end));
+        }
+        Ok(tokens)
+    }
+
+    /// The bytes of each token of a chunk.
+    fn spans(&self, chunk: &Found) -> Result<Vec<Range<usize>>> {
+        let (text, continued) = (Text::Bytes(chunk.bytes).repaired(), chunk.before.bytes > 0);
+        let offsets = self.tokenizer.part_offsets(&text, continued, self.options.parse_special)?;
+        let starts: Vec<usize> = positions::char_starts(chunk.bytes).collect();
+        let to_byte = |at: usize| chunk.before.bytes + starts.get(at).unwrap_or(&chunk.bytes.len());
+        Ok(offsets.into_iter().map(|chars| to_byte(chars.start)..to_byte(chars.end)).collect())
+    }
+
+    fn measure(&self, bytes: &[u8], continued: bool) -> Result<Sums> {
+        let (text, mut tally) = (Text::Bytes(bytes).repaired(), Tally::Count(0));
+        self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut tally)?;
+        Ok(Sums {
+            bytes: bytes.len(),
+            chars: text.chars().count(),
+            line_feeds: positions::count_line_feeds(bytes),
+            tokens: tally.count(),
+            longest_chunk_bytes: bytes.len(),
+        })
+    }
+
+    fn chunk_at(&self, byte_offset: usize) -> Found<'_> {
+        self.tree.find(|sums| sums.bytes, byte_offset)
+    }
+
+    fn marker_count(&self) -> usize {
+        let (before, after) = self.tokenizer.markers(self.options);
+        before.len() + after.len()
+    }
+
+    fn check(&self, range: &Range<usize>) -> Result<()> {
+        let len = self.num_bytes();
+        if range.start <= range.end && range.end <= len {
+            return Ok(());
+        }
+        Err(Error::Argument(format!("{range:?} is not a range within the document's {len} bytes")))
+    }
+}

@@ -1,0 +1,32 @@
+//! Finding safe cuts in a text.
+
+use std::ops::Range;
+
+use crate::text::Text;
+use crate::tokenizer::Tokenizer;
+
+/// A chunk ends at the first safe cut past this. An edit encodes about this much, and each chunk
+/// costs about 90 bytes beside its text.
+const CHUNK_BYTES: usize = if cfg!(test) { 6 } else { 192 };
+
+/// The text as chunks between safe cuts. None is empty.
+pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Vec<Range<usize>> {
+    // Cutting nearer the end would shed a sliver at each keystroke.
+    let limit = bytes.len().saturating_sub(CHUNK_BYTES / 2);
+    let (mut chunks, mut start) = (Vec::new(), 0);
+    while start < bytes.len() {
+        let cut = (start + CHUNK_BYTES..limit).find(|&at| tokenizer.can_cut(bytes, at));
+        let end = cut.unwrap_or(bytes.len());
+        chunks.push(start..end);
+        start = end;
+    }
+    chunks
+}
+
+impl Tokenizer {
+    /// The byte offset of the text's last safe cut, or 0. No piece or token lies across it.
+    pub fn last_cut(&self, text: Text) -> usize {
+        let bytes = text.as_bytes();
+        (1..bytes.len()).rfind(|&at| self.can_cut(bytes, at)).unwrap_or(0)
+    }
+}
