@@ -25,12 +25,17 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(tokenizer: Tokenizer, options: Options, tally: Tally) -> Self {
+    pub(crate) fn new(tokenizer: Tokenizer, options: Options, mut tally: Tally) -> Self {
+        tally.extend(tokenizer.markers(options).0);
         Self { tokenizer, options, tally, char_count: 0, pending: Vec::new() }
     }
 
     /// Takes the next part of the text.
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        if !self.tokenizer.has_safe_cuts() {
+            self.pending.extend_from_slice(bytes);
+            return Ok(());
+        }
         for window in bytes.chunks(WINDOW_BYTES) {
             // Earlier positions were tried, except where the character after was incomplete.
             let untried = self.pending.len().saturating_sub(CHAR_BYTES - 1);
@@ -50,12 +55,14 @@ impl Stream {
 
     pub(crate) fn into_tally(mut self) -> Result<(Tally, usize)> {
         self.encode_up_to(self.pending.len())?;
+        self.tally.extend(self.tokenizer.markers(self.options).1);
         Ok((self.tally, self.char_count))
     }
 
     fn encode_up_to(&mut self, cut: usize) -> Result<()> {
         let text = Text::Bytes(&self.pending[..cut]).repaired();
-        self.tokenizer.engine().run(&text, self.options.parse_special, &mut self.tally)?;
+        let continued = self.char_count > 0;
+        self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut self.tally)?;
         self.char_count += text.chars().count();
         self.pending.drain(..cut);
         Ok(())

@@ -1,13 +1,20 @@
 //! The public face of a loaded model.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::engine::{Engine, Tally};
+use serde::{Deserialize, Serialize};
+
+pub use crate::engine::Vocab;
+use crate::engine::{Engine, Part, Roles, Tally};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::stream::Stream;
 use crate::text::Text;
+
+/// How much text an engine that copies it gets at a time, where safe cuts allow.
+const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
 /// How text is to be encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,26 +40,36 @@ pub struct Encoding {
     pub num_chars: usize,
 }
 
-/// A model's tokens.
-pub struct Vocab;
-
-/// What a tokenizer says of itself.
+/// Where a tokenizer came from.
 pub(crate) struct Identity {
     pub name: String,
     pub exact: bool,
+    pub path: Option<PathBuf>,
+}
+
+/// What a model's files say, besides how to encode.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Metadata {
     pub fingerprint: String,
+    pub mode: String,
+    /// The ids that go before a text, and after it.
+    pub markers: (Vec<u32>, Vec<u32>),
+    pub roles: Roles,
+    pub context_window: Option<u64>,
+    pub chat_template: Option<String>,
 }
 
 /// A model's tokenizer. It is immutable, cheap to clone, and shared freely between threads.
 #[derive(Clone)]
 pub struct Tokenizer {
     identity: Arc<Identity>,
-    engine: Arc<Engine>,
+    metadata: Arc<Metadata>,
+    engine: Arc<dyn Engine>,
 }
 
 impl Tokenizer {
-    pub(crate) fn new(identity: Identity, engine: Engine) -> Self {
-        Self { identity: Arc::new(identity), engine: Arc::new(engine) }
+    pub(crate) fn new(identity: Identity, metadata: Metadata, engine: Arc<dyn Engine>) -> Self {
+        Self { identity: Arc::new(identity), metadata: Arc::new(metadata), engine }
     }
 
     /// The name that it was loaded by.
@@ -67,7 +84,37 @@ impl Tokenizer {
 
     /// A hash of its content: tokenizers with equal fingerprints give equal ids.
     pub fn fingerprint(&self) -> &str {
-        &self.identity.fingerprint
+        &self.metadata.fingerprint
+    }
+
+    /// Which engine runs it: `omnitok`, or the `tokenizers` crate.
+    pub fn engine_name(&self) -> &'static str {
+        self.engine.name()
+    }
+
+    /// What kind of tokenizer it is: `hf`, `mistral`, `grok2` or `deepseek_v32`.
+    pub fn mode(&self) -> &str {
+        &self.metadata.mode
+    }
+
+    /// The most tokens that the model takes, if its files say.
+    pub fn context_window(&self) -> Option<u64> {
+        self.metadata.context_window
+    }
+
+    /// The model's Jinja template for chats, if its files have one.
+    pub fn chat_template(&self) -> Option<&str> {
+        self.metadata.chat_template.as_deref()
+    }
+
+    /// The file with its vocabulary, unless that is built in.
+    pub fn path(&self) -> Option<&Path> {
+        self.identity.path.as_deref()
+    }
+
+    /// The model's tokens.
+    pub fn vocab(&self) -> Vocab {
+        Vocab { engine: self.engine.clone(), roles: self.metadata.roles }
     }
 
     /// The text's ids and its number of characters.
@@ -104,14 +151,20 @@ impl Tokenizer {
         for_each(texts, |text| self.count(text, options))
     }
 
-    /// Where each token lies, in characters. Tokens that share a character each cover all of it.
+    /// Where each token lies, in characters. Tokens that share a character each cover all of it,
+    /// and a marker covers nothing.
     pub fn offsets(&self, text: Text, options: Options) -> Result<Vec<Range<usize>>> {
-        self.engine.offsets(&text.repaired(), options.parse_special)
+        let (text, (before, after)) = (text.repaired(), self.markers(options));
+        let mut offsets = self.part_offsets(&text, false, options.parse_special)?;
+        let char_count = text.chars().count();
+        offsets.splice(..0, before.iter().map(|_| 0..0));
+        offsets.extend(after.iter().map(|_| char_count..char_count));
+        Ok(offsets)
     }
 
     /// The bytes that the ids spell, which need not end on a whole character.
     pub fn decode_bytes(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Vec<u8>> {
-        self.engine.decode(ids, skip_special_tokens).map_err(|id| self.unknown_id(id))
+        self.engine.decode(ids, skip_special_tokens)?.map_err(|id| self.unknown_id(id))
     }
 
     /// The text that the ids spell, with U+FFFD for each broken character.
@@ -133,44 +186,71 @@ impl Tokenizer {
         before.zip(after).is_some_and(|(before, after)| self.engine.can_cut(before, after))
     }
 
+    /// False if [`can_cut`](Self::can_cut) never says yes, so that no search is worth starting.
+    pub(crate) fn has_safe_cuts(&self) -> bool {
+        self.engine.has_safe_cuts()
+    }
+
     /// Adds to `tally` the tokens of a part of a text, which lies between safe cuts. A part is
     /// `continued` unless it starts the text. No markers are added.
     pub(crate) fn run_part(
         &self,
         part: &str,
-        _continued: bool,
+        continued: bool,
         parse_special: bool,
         tally: &mut Tally,
     ) -> Result<()> {
-        self.engine.run(part, parse_special, tally)
+        let part = Part { text: part, continued, parse_special };
+        self.for_each_window(part, |window| self.engine.run(window, tally))
     }
 
     /// Each token's characters within such a part.
     pub(crate) fn part_offsets(
         &self,
         part: &str,
-        _continued: bool,
+        continued: bool,
         parse_special: bool,
     ) -> Result<Vec<Range<usize>>> {
-        self.engine.offsets(part, parse_special)
+        let (mut offsets, mut shift) = (Vec::new(), 0);
+        self.for_each_window(Part { text: part, continued, parse_special }, |window| {
+            let found = self.engine.offsets(window)?.into_iter();
+            offsets.extend(found.map(|chars| chars.start + shift..chars.end + shift));
+            shift += window.text.chars().count();
+            Ok(())
+        })?;
+        Ok(offsets)
     }
 
     /// The ids that these options put before a text, and after it.
-    pub(crate) fn markers(&self, _options: Options) -> (&[u32], &[u32]) {
-        (&[], &[])
+    pub(crate) fn markers(&self, options: Options) -> (&[u32], &[u32]) {
+        let (before, after) = &self.metadata.markers;
+        if options.add_special_tokens { (before, after) } else { (&[], &[]) }
     }
 
-    /// Which engine runs it: `omnitok`, or the `tokenizers` crate.
-    pub fn engine_name(&self) -> &'static str {
-        "omnitok"
-    }
-
-    pub(crate) fn engine(&self) -> &Engine {
-        &self.engine
+    /// Visits `part` whole, or in short windows if that saves the engine memory.
+    #[inline]
+    fn for_each_window(
+        &self,
+        mut part: Part,
+        mut visit: impl FnMut(Part) -> Result<()>,
+    ) -> Result<()> {
+        while part.text.len() > WINDOW_BYTES
+            && self.engine.copies_text()
+            && self.has_safe_cuts()
+            && let bytes = part.text.as_bytes()
+            && let Some(cut) = (WINDOW_BYTES..bytes.len()).find(|&at| self.can_cut(bytes, at))
+        {
+            visit(Part { text: &part.text[..cut], ..part })?;
+            part = Part { text: &part.text[cut..], continued: true, ..part };
+        }
+        visit(part)
     }
 
     fn run(&self, text: &str, options: Options, mut tally: Tally) -> Result<Tally> {
-        self.engine.run(text, options.parse_special, &mut tally)?;
+        let (before, after) = self.markers(options);
+        tally.extend(before);
+        self.run_part(text, false, options.parse_special, &mut tally)?;
+        tally.extend(after);
         Ok(tally)
     }
 

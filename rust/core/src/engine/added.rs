@@ -1,60 +1,235 @@
 //! Tokens that are matched as they stand in the text, before it is split.
+//!
+//! The rules are those of `tokenizers`. Tokens are looked up in a sorted list and not by an
+//! automaton, which would take longer to build for Llama 4's 2,048 than all the rest of a load.
 
-use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use bstr::ByteSlice;
+use fancy_regex::Regex;
+use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct AddedToken {
     pub text: String,
     pub id: u32,
     /// A special token is ordinary text without `parse_special`, and decoding can skip it.
     pub special: bool,
+    pub stage: Stage,
+    /// Whether it takes the whitespace before it.
+    pub lstrip: bool,
+    /// Whether it takes the whitespace after it.
+    pub rstrip: bool,
+    /// Whether it is ordinary text beside a word character.
+    pub single_word: bool,
+}
+
+impl AddedToken {
+    pub fn special(text: impl Into<String>, id: u32) -> Self {
+        Self { text: text.into(), id, special: true, ..Self::default() }
+    }
+
+    /// A token that has an id and decodes, but that no text encodes to.
+    pub fn unreachable(text: impl Into<String>, id: u32) -> Self {
+        Self { text: text.into(), id, stage: Stage::Never, ..Self::default() }
+    }
+}
+
+/// When a token is looked for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    #[default]
+    Raw,
+    Normalized,
+    Never,
 }
 
 pub struct AddedTokens {
     /// In order of id. Where two share an id, the one that was listed first decodes.
     tokens: Vec<AddedToken>,
-    matcher: AhoCorasick,
-    /// Each two characters that are neighbours inside a token.
-    neighbours: HashSet<(char, char)>,
+    ids: Bits,
+    raw: Index,
+    normalized: Index,
+    /// Each two bytes that must stay side by side, by [`pair`].
+    bonds: Bits,
+    strips: bool,
+}
+
+/// The tokens of one stage.
+struct Index {
+    /// Positions in `tokens`, in order of text.
+    sorted: Vec<usize>,
+    first_bytes: Vec<u8>,
+    /// The two bytes that a match may start with, by [`pair`].
+    openings: Bits,
 }
 
 impl AddedTokens {
-    pub fn new(mut tokens: Vec<AddedToken>) -> Result<Self> {
+    /// With `restarts`, text after a token is not encoded as it would be after other text.
+    pub fn new(mut tokens: Vec<AddedToken>, restarts: bool) -> Self {
         tokens.sort_by_key(|token| token.id);
-        let matcher = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(tokens.iter().map(|token| &token.text))
-            .map_err(|error| Error::Limit(format!("there are too many added tokens: {error}")))?;
-        let neighbours =
-            tokens.iter().flat_map(|token| token.text.chars().zip(token.text.chars().skip(1)));
-        Ok(Self { neighbours: neighbours.collect(), matcher, tokens })
+        let mut bonds = Bits::default();
+        for token in tokens.iter().filter(|token| token.stage != Stage::Never) {
+            let bytes = token.text.as_bytes();
+            let (Some(&first), Some(&last)) = (bytes.first(), bytes.last()) else { continue };
+            bonds.extend(bytes.windows(2).map(|both| pair(both[0], both[1])));
+            if restarts || token.rstrip || token.single_word {
+                bonds.extend((0..=u8::MAX).map(|any| pair(last, any)));
+            }
+            if token.single_word {
+                bonds.extend((0..=u8::MAX).map(|any| pair(any, first)));
+            }
+        }
+        let mut ids = Bits::default();
+        ids.extend(tokens.iter().map(|token| token.id as usize));
+        Self {
+            ids,
+            raw: Index::new(&tokens, Stage::Raw),
+            normalized: Index::new(&tokens, Stage::Normalized),
+            bonds,
+            strips: tokens.iter().any(|token| token.lstrip || token.rstrip),
+            tokens,
+        }
     }
 
-    /// The bytes and the id of each added token in `text`.
-    pub fn find(
+    pub fn all(&self) -> &[AddedToken] {
+        &self.tokens
+    }
+
+    #[inline]
+    pub fn by_id(&self, id: u32) -> Option<&AddedToken> {
+        let position = || self.tokens.partition_point(|token| token.id < id);
+        self.ids.contains(id as usize).then(|| &self.tokens[position()])
+    }
+
+    pub fn by_text(&self, text: &[u8]) -> Option<&AddedToken> {
+        self.tokens.iter().find(|token| token.text.as_bytes() == text)
+    }
+
+    /// Visits the stretches of `text` in order: the tokens of `stage`, each with its id, and the
+    /// text between them, which is never empty.
+    #[inline]
+    pub fn split<E>(
         &self,
         text: &str,
+        stage: Stage,
         parse_special: bool,
-    ) -> impl Iterator<Item = (Range<usize>, u32)> {
-        self.matcher.find_iter(text).filter_map(move |found| {
-            let token = &self.tokens[found.pattern()];
-            (parse_special || !token.special).then_some((found.range(), token.id))
-        })
+        mut visit: impl FnMut(Range<usize>, Option<u32>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut visited, mut searched) = (0, 0);
+        while let Some((mut start, token)) = self.find(text.as_bytes(), searched, stage) {
+            let mut end = start + token.text.len();
+            searched = end;
+            if token.special && !parse_special
+                || token.single_word
+                    && (text[..start].ends_with(is_word) || text[end..].starts_with(is_word))
+            {
+                continue;
+            }
+            if token.lstrip {
+                let floor = visited.min(start);
+                start = floor + text[floor..start].trim_end().len();
+            }
+            if token.rstrip {
+                end = text.len() - text[end.max(visited)..].trim_start().len();
+            }
+            if visited < start {
+                visit(visited..start, None)?;
+            }
+            visit(start..end, Some(token.id))?;
+            visited = end;
+        }
+        if visited < text.len() { visit(visited..text.len(), None) } else { Ok(()) }
     }
 
-    pub fn by_id(&self, id: u32) -> Option<&AddedToken> {
-        self.tokens
-            .get(self.tokens.partition_point(|token| token.id < id))
-            .filter(|token| token.id == id)
+    /// The longest token of `stage` that `text` starts with.
+    pub fn at_start(&self, text: &[u8], stage: Stage) -> Option<&AddedToken> {
+        let index = self.index(stage);
+        if !index.openings.contains(pair(*text.first()?, text.get(1).copied().unwrap_or(0))) {
+            return None;
+        }
+        let (mut candidates, mut longest) = (&index.sorted[..], None);
+        for (depth, byte) in text.iter().enumerate() {
+            let byte_of = |&position: &usize| self.tokens[position].text.as_bytes().get(depth);
+            candidates = &candidates[candidates.partition_point(|c| byte_of(c) < Some(byte))..];
+            candidates = &candidates[..candidates.partition_point(|c| byte_of(c) == Some(byte))];
+            let Some(&shortest) = candidates.first() else { break };
+            if self.tokens[shortest].text.len() == depth + 1 {
+                longest = Some(&self.tokens[shortest]);
+            }
+        }
+        longest
     }
 
-    /// Whether no added token can lie across these two characters.
+    /// Whether no added token can lie across these two characters, or depend on both.
     pub fn can_cut(&self, before: char, after: char) -> bool {
-        !self.neighbours.contains(&(before, after))
+        let last = before.encode_utf8(&mut [0; 4]).as_bytes()[before.len_utf8() - 1];
+        let first = after.encode_utf8(&mut [0; 4]).as_bytes()[0];
+        !(self.bonds.contains(pair(last, first)) || self.strips && before.is_whitespace())
+    }
+
+    /// The leftmost token from `at` on, and where it starts.
+    #[inline]
+    fn find(&self, text: &[u8], mut at: usize, stage: Stage) -> Option<(usize, &AddedToken)> {
+        let first_bytes = &self.index(stage).first_bytes;
+        loop {
+            at += text[at..].find_byteset(first_bytes)?;
+            if let Some(token) = self.at_start(&text[at..], stage) {
+                return Some((at, token));
+            }
+            at += 1;
+        }
+    }
+
+    fn index(&self, stage: Stage) -> &Index {
+        if stage == Stage::Raw { &self.raw } else { &self.normalized }
+    }
+}
+
+impl Index {
+    fn new(tokens: &[AddedToken], stage: Stage) -> Self {
+        let is_wanted = |&at: &usize| tokens[at].stage == stage && !tokens[at].text.is_empty();
+        let mut sorted: Vec<usize> = (0..tokens.len()).filter(is_wanted).collect();
+        sorted.sort_by_key(|&at| &tokens[at].text);
+        let (mut first_bytes, mut openings) = (Vec::new(), Bits::default());
+        for text in sorted.iter().map(|&at| tokens[at].text.as_bytes()) {
+            first_bytes.push(text[0]);
+            let seconds = text.get(1).map_or(0..=u8::MAX, |&second| second..=second);
+            openings.extend(seconds.map(|second| pair(text[0], second)));
+        }
+        first_bytes.dedup();
+        Self { sorted, first_bytes, openings }
+    }
+}
+
+/// `\w`
+fn is_word(c: char) -> bool {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w").expect("it is valid"));
+    WORD.is_match(&*c.encode_utf8(&mut [0; 4])).unwrap_or(false)
+}
+
+fn pair(first: u8, second: u8) -> usize {
+    usize::from(first) << 8 | usize::from(second)
+}
+
+/// A set of small numbers.
+#[derive(Default)]
+struct Bits(Vec<u64>);
+
+impl Bits {
+    fn extend(&mut self, numbers: impl Iterator<Item = usize>) {
+        for number in numbers {
+            if self.0.len() <= number / 64 {
+                self.0.resize(number / 64 + 1, 0);
+            }
+            self.0[number / 64] |= 1 << (number % 64);
+        }
+    }
+
+    #[inline]
+    fn contains(&self, number: usize) -> bool {
+        self.0.get(number / 64).is_some_and(|word| word >> (number % 64) & 1 == 1)
     }
 }

@@ -1,97 +1,79 @@
-//! Our own engine: added tokens are matched first, the text between them is split into pieces,
-//! and each piece is merged into tokens.
+//! From text to ids and back. An engine never sees a file.
+//!
+//! The [`Pipeline`] is our own, and runs whatever a [`Spec`] can describe. Any other model goes
+//! whole to the [`Delegate`].
 
 mod added;
+mod charsmap;
+mod delegate;
+mod normalize;
+mod offsets;
+mod pipeline;
+mod spec;
+mod spelling;
+mod splitter;
 mod tally;
+mod unigram;
+mod vocab;
+mod word_cuts;
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
-use omnitok_bpe::{Bpe, Encoder};
-use omnitok_split::{Pattern, Pieces};
-
-pub use added::AddedToken;
+pub use added::{AddedToken, AddedTokens, Stage};
+pub use delegate::Delegate;
+pub use pipeline::Pipeline;
+pub use spec::{Blob, Dialect, Normalizer, Padding, Spec, Split, Unigram};
+pub use spelling::{METASPACE, Spelling, byte_token};
 pub use tally::Tally;
+pub use vocab::{Roles, Vocab};
 
-use crate::error::{Error, Result};
-use added::AddedTokens;
+use crate::error::Result;
 
-pub struct Engine {
-    added: AddedTokens,
-    pattern: Pattern,
-    bpe: Arc<Bpe>,
+/// A text, or a part of one that lies between safe cuts.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub text: &'a str,
+    /// Whether other text came before it.
+    pub continued: bool,
+    pub parse_special: bool,
 }
 
-impl Engine {
-    pub fn new(bpe: Arc<Bpe>, pattern: Pattern, added: Vec<AddedToken>) -> Result<Self> {
-        Ok(Self { added: AddedTokens::new(added)?, pattern, bpe })
-    }
+pub trait Engine: Send + Sync {
+    fn name(&self) -> &'static str;
 
-    /// Adds the tokens of `text` to `tally`.
-    pub fn run(&self, text: &str, parse_special: bool, tally: &mut Tally) -> Result<()> {
-        self.bpe.with_encoder(|encoder| {
-            let mut start = 0;
-            for (found, id) in self.added.find(text, parse_special) {
-                self.run_ordinary(encoder, &text[start..found.start], tally)?;
-                tally.push(id);
-                start = found.end;
-            }
-            self.run_ordinary(encoder, &text[start..], tally)
-        })
-    }
+    /// Adds the tokens of `part` to `tally`.
+    fn run(&self, part: Part, tally: &mut Tally) -> Result<()>;
 
-    fn run_ordinary(&self, encoder: &mut Encoder, text: &str, tally: &mut Tally) -> Result<()> {
-        let mut pieces = Pieces::new(self.pattern, text);
-        while let Some(bounds) = pieces.next_batch() {
-            if bounds[bounds.len() - 1] - bounds[0] > Encoder::MAX_SPAN_BYTES {
-                return Err(Error::Limit(
-                    "the text has unbroken runs of more than 2 GiB together; encode it in parts"
-                        .into(),
-                ));
-            }
-            tally.add_pieces(encoder, text, bounds);
-        }
-        Ok(())
-    }
+    /// Each token's characters within `part`.
+    fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>>;
 
     /// Whether text may be cut between these two characters, whatever surrounds them.
-    pub fn can_cut(&self, before: char, after: char) -> bool {
-        self.pattern.can_cut(before, after) && self.added.can_cut(before, after)
-    }
+    fn can_cut(&self, before: char, after: char) -> bool;
 
-    /// Each token's characters.
-    pub fn offsets(&self, text: &str, parse_special: bool) -> Result<Vec<Range<usize>>> {
-        let mut tally = Tally::Ids(Vec::new());
-        self.run(text, parse_special, &mut tally)?;
-        // Two added tokens may share an id, so their lengths are taken from the text.
-        let mut added = self.added.find(text, parse_special).peekable();
-        let (mut byte_offset, mut char_offset) = (0, 0);
-        let offsets = tally.into_ids().into_iter().map(|id| {
-            let end = match added.next_if(|(found, _)| found.start == byte_offset) {
-                Some((found, _)) => found.end,
-                None => byte_offset + self.bpe.token(id).map_or(0, <[u8]>::len),
-            };
-            let start = char_offset - usize::from(!text.is_char_boundary(byte_offset));
-            char_offset += (byte_offset..end).filter(|&at| text.is_char_boundary(at)).count();
-            byte_offset = end;
-            start..char_offset
-        });
-        Ok(offsets.collect())
-    }
+    /// False if [`can_cut`](Self::can_cut) never says yes.
+    fn has_safe_cuts(&self) -> bool;
 
-    /// The bytes of the ids, or the first id that is unknown.
-    pub fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Vec<u8>, u32> {
-        let mut bytes = Vec::with_capacity(ids.len() * 5);
-        for &id in ids {
-            if let Some(token) = self.bpe.token(id) {
-                bytes.extend_from_slice(token);
-                continue;
-            }
-            let added = self.added.by_id(id).ok_or(id)?;
-            if !(added.special && skip_special_tokens) {
-                bytes.extend_from_slice(added.text.as_bytes());
-            }
-        }
-        Ok(bytes)
-    }
+    /// Whether a run may need memory in proportion to its text.
+    fn copies_text(&self) -> bool;
+
+    /// The bytes that the ids spell, or else the first id that is unknown.
+    fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>>;
+
+    fn added(&self) -> &AddedTokens;
+
+    /// One more than the highest id, not counting added tokens.
+    fn id_count(&self) -> usize;
+
+    /// How the model's files spell a token that is not an added one.
+    fn token(&self, id: u32) -> Option<String>;
+
+    /// The inverse of [`token`](Self::token).
+    fn id(&self, token: &str) -> Option<u32>;
+
+    /// What such a token stands for in running text.
+    fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>>;
+
+    /// The inverse of [`token_bytes`](Self::token_bytes).
+    fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32>;
 }

@@ -16,6 +16,10 @@ impl Tally {
         }
     }
 
+    pub fn extend(&mut self, ids: &[u32]) {
+        ids.iter().for_each(|&id| self.push(id));
+    }
+
     pub fn add_pieces(&mut self, encoder: &mut Encoder, text: &str, bounds: &[usize]) {
         match self {
             Self::Count(count) => *count += encoder.count(text, bounds),

@@ -1,38 +1,147 @@
-//! From files to a [`Tokenizer`].
+//! From files to a [`Tokenizer`]. A format turns bytes into a [`Recipe`], and runs nothing.
+//!
+//! Errors below this module speak of the file as "it"; [`load`] puts its name in front.
 
-use std::sync::{Arc, LazyLock};
+mod built_in;
+mod config;
+mod contents;
+mod gguf;
+mod grok;
+mod llama;
+mod pieces;
+mod protobuf;
+mod ranks;
+mod selection;
+mod sentencepiece;
+mod spelled;
+mod tekken;
+mod tokenizer_json;
+mod vocab_json;
 
-use omnitok_bpe::Bpe;
-use omnitok_split::Pattern;
+use std::sync::Arc;
 
-use crate::engine::{AddedToken, Engine};
+use omnitok_bpe::{Bpe, Model};
+use xxhash_rust::xxh3::Xxh3;
+
+pub use built_in::built_in;
+
+use crate::engine::{Delegate, Engine, Pipeline, Spec};
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;
 use crate::source::Files;
-use crate::source::catalog::{CATALOG, Entry};
-use crate::tokenizer::{Identity, Tokenizer};
+use crate::store::{self, Key};
+use crate::tokenizer::{Identity, Metadata, Tokenizer};
+use config::Config;
+use contents::{Contents, Format};
+use selection::Selection;
 
-/// The tokenizer that `files` hold.
-pub fn load(name: &str, _files: &dyn Files, _options: &LoadOptions) -> Result<Tokenizer> {
-    Err(Error::Unsupported(format!("{name:?} is in no format that omnitok reads")))
+/// What a format makes of its file.
+struct Recipe {
+    runner: Runner,
+    metadata: Metadata,
 }
 
-pub fn built_in(name: &str, entry: &Entry) -> Result<Tokenizer> {
-    /// One for each vocabulary, so that the models that share it also share its caches.
-    static VOCABULARIES: LazyLock<Vec<(&str, Arc<Bpe>)>> = LazyLock::new(|| {
-        let open = |tables| Arc::new(Bpe::new(tables).expect("the build wrote these tables"));
-        omnitok_vocab::TABLES.iter().map(|&(ranks, tables)| (ranks, open(tables))).collect()
-    });
-    let row = entry.row;
-    let (_, bpe) =
-        VOCABULARIES.iter().find(|(ranks, _)| *ranks == row.ranks).expect("it is built in");
-    let pattern =
-        Pattern::recognize(&[&CATALOG.patterns[&row.pattern]]).expect("it is one of ours");
-    let added = row.special_tokens().map(|(text, id)| AddedToken { text, id, special: true });
-    let identity = Identity {
-        name: name.to_owned(),
-        exact: entry.exact,
-        fingerprint: format!("{}:{}", entry.encoding, CATALOG.ranks[&row.ranks]),
+enum Runner {
+    Ours(Box<Spec>, Model),
+    Delegate(Box<Delegate>),
+}
+
+impl Recipe {
+    fn new(spec: Spec, model: Model) -> Self {
+        Self { runner: Runner::Ours(Box::new(spec), model), metadata: Metadata::default() }
+    }
+}
+
+type Loaded = (Metadata, Arc<dyn Engine>);
+
+/// The tokenizer that `files` hold.
+pub fn load(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Tokenizer> {
+    let selection = Selection::new(name, files, options.mode.as_deref())?;
+    let LoadOptions { pattern, special_tokens, .. } = options;
+    let key =
+        Key::new(selection.paths(), format!("{:?}", (selection.mode, pattern, special_tokens)));
+    let (metadata, engine) = match key.as_ref().and_then(from_store) {
+        Some(loaded) => loaded,
+        None => compile(&selection, options, key.as_ref())
+            .map_err(|error| naming(name, &selection.file, error))?,
     };
-    Ok(Tokenizer::new(identity, Engine::new(bpe.clone(), pattern, added.collect())?))
+    let identity = Identity { name: name.to_owned(), exact: true, path: Some(selection.path) };
+    Ok(Tokenizer::new(identity, metadata, engine))
+}
+
+fn from_store(key: &Key) -> Option<Loaded> {
+    let (description, tables) = store::load(key)?;
+    let (metadata, spec) = serde_json::from_slice(&description).ok()?;
+    Some((metadata, Arc::new(Pipeline::new(spec, Arc::new(Bpe::new(tables).ok()?)).ok()?)))
+}
+
+fn compile(selection: &Selection, options: &LoadOptions, key: Option<&Key>) -> Result<Loaded> {
+    key.inspect(|key| key.settle());
+    let Recipe { runner, metadata } = read(selection, options)?;
+    let (spec, model) = match runner {
+        Runner::Ours(spec, model) => (spec, model),
+        Runner::Delegate(delegate) => return Ok((metadata, Arc::new(*delegate))),
+    };
+    let bad_vocabulary = |error| invalid(format!("its vocabulary is unusable: {error}"));
+    let tables = model.compile().map_err(bad_vocabulary)?;
+    if let Some((key, description)) = key.zip(serde_json::to_vec(&(&metadata, &spec)).ok()) {
+        store::save(key, description, tables.as_ref());
+    }
+    let bpe = Bpe::new(tables).map_err(bad_vocabulary)?;
+    Ok((metadata, Arc::new(Pipeline::new(*spec, Arc::new(bpe))?)))
+}
+
+fn read(selection: &Selection, options: &LoadOptions) -> Result<Recipe> {
+    let Contents { format, bytes, json } = Contents::read(&selection.path)?;
+    let mode = selection.mode_of(format)?;
+    let takes_pattern = matches!(format, Format::Ranks | Format::VocabJson);
+    if !takes_pattern && (options.pattern.is_some() || options.special_tokens.is_some()) {
+        return Err(Error::Argument(format!(
+            "it is {format}, which has its own pattern and special tokens; leave those options out"
+        )));
+    }
+    let config = Config::read(selection)?;
+    let mut fingerprint = Xxh3::new();
+    fingerprint.update(&bytes);
+    let mut recipe = match format {
+        Format::TokenizerJson => tokenizer_json::read(json, &bytes)?,
+        Format::VocabJson => {
+            let merges = selection.text("merges.txt")?;
+            fingerprint.update(merges.as_deref().unwrap_or_default().as_bytes());
+            vocab_json::read(json, merges.as_deref(), &config, options)?
+        }
+        Format::Ranks => ranks::read(&bytes, &config, options)?,
+        Format::SentencePiece => sentencepiece::read(&bytes, &config)?,
+        Format::Tekken => tekken::read(json)?,
+        Format::Grok => grok::read(json)?,
+        Format::Gguf => gguf::read(&bytes)?,
+    };
+    // What options and other files had a say in.
+    if let Runner::Ours(spec, _) = &recipe.runner {
+        let chosen =
+            (&spec.added, &spec.split, &spec.normalizer, spec.padding, &recipe.metadata.markers);
+        fingerprint.update(&serde_json::to_vec(&chosen).expect("these are plain data"));
+    }
+    recipe.metadata.fingerprint = format!("{:032x}", fingerprint.digest128());
+    recipe.metadata.mode = mode.to_owned();
+    config.complete(&mut recipe);
+    Ok(recipe)
+}
+
+fn invalid(reason: impl Into<String>) -> Error {
+    Error::Format(reason.into())
+}
+
+fn naming(name: &str, file: &str, error: Error) -> Error {
+    let named = |reason| match name.ends_with(file) {
+        true => format!("cannot load {name:?}: {reason}"),
+        false => format!("cannot load {file:?} of {name:?}: {reason}"),
+    };
+    match error {
+        Error::Format(reason) => Error::Format(named(reason)),
+        Error::Unsupported(reason) => Error::Unsupported(named(reason)),
+        Error::Limit(reason) => Error::Limit(named(reason)),
+        Error::Argument(reason) => Error::Argument(named(reason)),
+        other => other,
+    }
 }

@@ -1,0 +1,29 @@
+//! Hashes the code that decides what the compiled cache holds, so that no build ever reads an
+//! entry that another one wrote differently.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const SOURCES: [&str; 5] =
+    ["src/engine", "src/formats", "src/store", "src/tokenizer.rs", "../bpe/src"];
+
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={source}");
+        hash(Path::new(source), &mut hasher)?;
+    }
+    println!("cargo::rustc-env=OMNITOK_SOURCE_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if !path.is_dir() {
+        return fs::read(path).map(|bytes| bytes.hash(hasher));
+    }
+    let mut entries: Vec<PathBuf> =
+        path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    entries.sort();
+    entries.iter().try_for_each(|entry| hash(entry, hasher))
+}

@@ -1,0 +1,173 @@
+//! Rewrites text before it is split, and remembers where each change came from.
+//! Text that needs no change is not copied.
+
+use std::iter;
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use unicode_normalization_alignments::char::canonical_combining_class;
+use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
+use super::added::{AddedTokens, Stage};
+use super::charsmap;
+use super::spec::Normalizer;
+use super::spelling::METASPACE;
+
+pub struct Normalized<'a> {
+    source: &'a str,
+    /// Empty while there are no edits.
+    text: String,
+    edits: Vec<Edit>,
+}
+
+/// The bytes `old` of the source became the bytes `new`.
+struct Edit {
+    old: Range<usize>,
+    new: Range<usize>,
+}
+
+impl Normalizer {
+    /// Text that `continues` other text gets no dummy prefix.
+    #[inline]
+    pub fn apply<'a>(&self, text: &'a str, continues: bool, added: &AddedTokens) -> Normalized<'a> {
+        let mut normalized = Normalized::unchanged(text);
+        match self {
+            Self::None => return normalized,
+            Self::Nfc => normalized.compose(),
+            Self::SentencePiece { charsmap, collapses_spaces, dummy_prefix } => {
+                if *dummy_prefix && !continues {
+                    normalized.replace(0..0, " ");
+                }
+                if self.is_local() {
+                    normalized.replace_metaspaces();
+                } else {
+                    return normalized.map_chars(&charsmap.0, *collapses_spaces, added);
+                }
+            }
+        }
+        normalized.finish()
+    }
+
+    /// Whether [`stable`](Self::stable) can ever tell what becomes of a character.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::None | Self::Nfc => true,
+            Self::SentencePiece { charsmap, collapses_spaces, .. } => {
+                charsmap.0.is_empty() && !collapses_spaces
+            }
+        }
+    }
+
+    /// What `c` becomes, unless that depends on what comes before it. It may still take an
+    /// accent from what follows, which leaves a letter a letter and a symbol a symbol.
+    pub fn stable(&self, c: char) -> Option<char> {
+        match self {
+            Self::None => Some(c),
+            Self::Nfc => is_composed_starter(c).then_some(c),
+            Self::SentencePiece { .. } => {
+                self.is_local().then_some(if c == METASPACE { ' ' } else { c })
+            }
+        }
+    }
+}
+
+impl<'a> Normalized<'a> {
+    pub fn unchanged(source: &'a str) -> Self {
+        Self { source, text: String::new(), edits: Vec::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        if self.edits.is_empty() { self.source } else { &self.text }
+    }
+
+    /// The bytes of the source that became the byte at `at`.
+    pub fn source_of(&self, at: usize) -> Range<usize> {
+        let earlier = &self.edits[..self.edits.partition_point(|edit| edit.new.start <= at)];
+        let start = match earlier.last() {
+            Some(edit) if at < edit.new.end => return edit.old.clone(),
+            Some(edit) => at - edit.new.end + edit.old.end,
+            None => at,
+        };
+        start..start + 1
+    }
+
+    /// NFC, of only the stretches that it might change.
+    fn compose(&mut self) {
+        let (source, mut at) = (self.source, 0);
+        while let Some(ascii_len) = source.as_bytes()[at..].find_non_ascii_byte() {
+            at += ascii_len;
+            let rest = &source[at..];
+            at +=
+                rest.find(|c: char| c.is_ascii() || !is_composed_starter(c)).unwrap_or(rest.len());
+            let rest = &source[at..];
+            let end = at + rest.find(is_composed_starter).unwrap_or(rest.len());
+            if end > at {
+                let start = source[..at].char_indices().next_back().map_or(0, |(start, _)| start);
+                let composed = || source[start..end].nfc().map(|(c, _)| c);
+                if !composed().eq(source[start..end].chars()) {
+                    self.replace(start..end, &composed().collect::<String>());
+                }
+            }
+            at = end;
+        }
+    }
+
+    fn replace_metaspaces(&mut self) {
+        for start in self.source.as_bytes().find_iter("\u{2581}") {
+            self.replace(start..start + METASPACE.len_utf8(), " ");
+        }
+    }
+
+    /// SentencePiece's whole normalizer. It leaves the model's own symbols as they are.
+    fn map_chars(mut self, charsmap: &[u8], collapses_spaces: bool, added: &AddedTokens) -> Self {
+        let (source, mut at, mut drops_space) = (self.source, 0, collapses_spaces);
+        while let Some(c) = source[at..].chars().next() {
+            let rest = &source[at..];
+            let (len, mut new) = match added.at_start(rest.as_bytes(), Stage::Normalized) {
+                Some(symbol) => (symbol.text.len(), &*symbol.text),
+                None => charsmap::longest_match(charsmap, rest)
+                    .unwrap_or((c.len_utf8(), &rest[..c.len_utf8()])),
+            };
+            if drops_space {
+                new = new.trim_start_matches(' ');
+            }
+            if !new.is_empty() {
+                drops_space = collapses_spaces && new.ends_with(' ');
+            }
+            if new != &rest[..len] || new.contains(METASPACE) {
+                self.replace(at..at + len, &new.replace(METASPACE, " "));
+            }
+            at += len;
+        }
+        if collapses_spaces {
+            self.replace(at..at, "");
+            self.text.truncate(self.text.trim_end_matches(' ').len());
+        }
+        self.finish()
+    }
+
+    /// Replaces bytes that lie after those of every earlier edit.
+    fn replace(&mut self, old: Range<usize>, new: &str) {
+        if self.edits.is_empty() {
+            self.text.reserve(self.source.len() + new.len());
+        }
+        let copied = self.edits.last().map_or(0, |edit| edit.old.end);
+        self.text.extend(iter::once(&self.source[copied..old.start]).chain([new]));
+        self.edits.push(Edit { old, new: self.text.len() - new.len()..self.text.len() });
+    }
+
+    fn finish(mut self) -> Self {
+        if let Some(last) = self.edits.last() {
+            self.text.push_str(&self.source[last.old.end..]);
+        }
+        self
+    }
+}
+
+/// Whether NFC leaves `c` alone, and joins it to nothing before it. The ranges only spare the
+/// commonest scripts a look-up.
+#[inline]
+fn is_composed_starter(c: char) -> bool {
+    matches!(c, ..'\u{300}' | '\u{400}'..='\u{482}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7A3}')
+        || canonical_combining_class(c) == 0 && is_nfc_quick(iter::once(c)) == IsNormalized::Yes
+}

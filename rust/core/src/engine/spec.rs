@@ -1,0 +1,137 @@
+//! All that our engine needs to know of a model besides its tables.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use omnitok_split::Pattern;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::added::AddedToken;
+use super::spelling::Spelling;
+
+/// The stages of a [`Pipeline`](super::Pipeline), in the order in which text meets them.
+#[derive(Serialize, Deserialize)]
+pub struct Spec {
+    pub added: Vec<AddedToken>,
+    pub normalizer: Normalizer,
+    pub padding: Padding,
+    pub split: Split,
+    /// Takes the place of merging.
+    pub unigram: Option<Unigram>,
+    /// The token `<0x..>` for each byte, in a model that falls back on them.
+    pub byte_ids: Vec<u32>,
+    /// The token for a run of characters that nothing else spells.
+    pub unknown_id: Option<u32>,
+    pub spelling: Spelling,
+    /// Whether decoding drops a space at the start, where encoding put one.
+    pub strips_space: bool,
+}
+
+impl Spec {
+    /// Byte-level BPE on the text as it stands.
+    pub fn new(split: Split, added: Vec<AddedToken>) -> Self {
+        Self {
+            added,
+            normalizer: Normalizer::None,
+            padding: Padding::Never,
+            split,
+            unigram: None,
+            byte_ids: Vec::new(),
+            unknown_id: None,
+            spelling: Spelling::Ranks,
+            strips_space: false,
+        }
+    }
+}
+
+/// What is done to each stretch of text between added tokens.
+#[derive(Serialize, Deserialize)]
+pub enum Normalizer {
+    None,
+    Nfc,
+    /// U+2581 always becomes a space, as it does in the tables.
+    SentencePiece {
+        /// Replacements, as SentencePiece compiles them. It may be empty.
+        charsmap: Blob,
+        /// Whether to drop spaces at the ends, and all but one of each run.
+        collapses_spaces: bool,
+        /// Whether to put a space in front, even of another.
+        dummy_prefix: bool,
+    },
+}
+
+impl Normalizer {
+    /// SentencePiece's, with no replacements and every space kept.
+    pub fn metaspace(dummy_prefix: bool) -> Self {
+        Self::SentencePiece { charsmap: Blob::default(), collapses_spaces: false, dummy_prefix }
+    }
+}
+
+/// Which normalized stretches get a space in front, if they have none.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Padding {
+    Never,
+    First,
+    Always,
+}
+
+/// How text is split into pieces.
+#[derive(Serialize, Deserialize)]
+pub enum Split {
+    /// Each regex in turn splits the pieces of the one before.
+    Regexes(Dialect, Vec<String>),
+    /// The model does not split. We do so before a run of spaces, where no token can cross,
+    /// unless it follows one of these characters.
+    Words { glued: Vec<char> },
+}
+
+impl Split {
+    pub fn known(pattern: Pattern) -> Self {
+        let regexes = pattern.regexes().iter().map(|&regex| regex.to_owned());
+        Self::Regexes(Dialect::Tiktoken, regexes.collect())
+    }
+
+    /// The split that changes no id of a model with these tokens.
+    pub fn words(tokens: &[Vec<u8>]) -> Self {
+        let mut glued = Vec::new();
+        for token in tokens.iter().filter_map(|token| str::from_utf8(token).ok()) {
+            let pairs = token.chars().zip(token.chars().skip(1));
+            glued.extend(pairs.filter(|&(a, b)| a != ' ' && b == ' ').map(|(a, _)| a));
+        }
+        glued.sort_unstable();
+        glued.dedup();
+        Self::Words { glued }
+    }
+}
+
+/// Whose regexes they are. `\p{N}{1,3}+` is three digits to one, and any number to the other.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Dialect {
+    /// Text that does not match is dropped.
+    Tiktoken,
+    /// As in a `tokenizer.json`. Text that does not match is a piece too.
+    Oniguruma,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unigram {
+    /// Each token's log probability, as a little-endian `f32`.
+    pub scores: Blob,
+    pub unknown_score: f32,
+    pub max_token_chars: usize,
+}
+
+/// Bytes that are stored as Base64.
+#[derive(Default)]
+pub struct Blob(pub Vec<u8>);
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = <&str>::deserialize(deserializer)?;
+        BASE64_STANDARD.decode(text).map(Self).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,107 @@
+//! A model's tokens, by id and by spelling.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use super::added::{AddedToken, Stage};
+
+/// The tokens that have a job.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Roles {
+    pub bos: Option<u32>,
+    pub eos: Option<u32>,
+    pub pad: Option<u32>,
+    pub unk: Option<u32>,
+}
+
+/// A model's tokens; see [`Tokenizer::vocab`](crate::Tokenizer::vocab).
+#[derive(Clone)]
+pub struct Vocab {
+    pub(crate) engine: Arc<dyn Engine>,
+    pub(crate) roles: Roles,
+}
+
+impl Vocab {
+    /// One more than the highest id. Some ids below it may have no token.
+    pub fn id_count(&self) -> usize {
+        let last_added = self.engine.added().all().last();
+        self.engine.id_count().max(last_added.map_or(0, |token| token.id as usize + 1))
+    }
+
+    /// The bytes that a token stands for in running text, where `▁` is a space and `<0x41>` is `A`.
+    pub fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>> {
+        match self.engine.added().by_id(id) {
+            Some(added) => Some(added.text.as_bytes().into()),
+            None => self.engine.token_bytes(id),
+        }
+    }
+
+    /// A token as the model's files spell it, with GPT-2's letters for the bytes of a rank file.
+    pub fn token(&self, id: u32) -> Option<String> {
+        match self.engine.added().by_id(id) {
+            Some(added) if added.stage == Stage::Normalized => {
+                self.engine.token(id).or_else(|| Some(added.text.clone()))
+            }
+            Some(added) => Some(added.text.clone()),
+            None => self.engine.token(id),
+        }
+    }
+
+    /// The inverse of [`token`](Self::token).
+    pub fn id(&self, token: &str) -> Option<u32> {
+        self.added_id(token.as_bytes()).or_else(|| self.engine.id(token))
+    }
+
+    /// The inverse of [`token_bytes`](Self::token_bytes). A byte token gives way to any other.
+    pub fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
+        self.added_id(bytes).or_else(|| self.engine.id_of_bytes(bytes))
+    }
+
+    /// The tokens that are matched before text is split, and all special ones, in order of id.
+    pub fn added(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.added_where(|token| token.special || token.stage != Stage::Never)
+    }
+
+    /// The added tokens that are ordinary text without `parse_special`.
+    pub fn special(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.added_where(|token| token.special)
+    }
+
+    /// The token that begins a text.
+    pub fn bos_id(&self) -> Option<u32> {
+        self.role(self.roles.bos, &["<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"])
+    }
+
+    /// The token that ends a text.
+    pub fn eos_id(&self) -> Option<u32> {
+        self.role(self.roles.eos, &["</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"])
+    }
+
+    /// The token that fills up a batch.
+    pub fn pad_id(&self) -> Option<u32> {
+        self.role(self.roles.pad, &["<pad>", "[PAD]"])
+    }
+
+    /// The token for what the others cannot spell.
+    pub fn unk_id(&self) -> Option<u32> {
+        self.role(self.roles.unk, &["<unk>", "[UNK]"])
+    }
+
+    /// The id that the files state, or else that of a special token with a customary name.
+    fn role(&self, stated: Option<u32>, names: &[&str]) -> Option<u32> {
+        let named = |name: &&str| self.special().find(|(text, _)| text == name).map(|(_, id)| id);
+        stated.filter(|&id| self.token(id).is_some()).or_else(|| names.iter().find_map(named))
+    }
+
+    fn added_id(&self, text: &[u8]) -> Option<u32> {
+        self.engine.added().by_text(text).map(|token| token.id)
+    }
+
+    fn added_where(&self, test: fn(&AddedToken) -> bool) -> impl Iterator<Item = (&str, u32)> {
+        let tokens = self.engine.added().all().iter();
+        tokens.filter(move |token| test(token)).map(|token| (&*token.text, token.id))
+    }
+}

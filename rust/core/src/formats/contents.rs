@@ -1,0 +1,162 @@
+//! Reads a file, and tells its format by what is in it.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use bstr::ByteSlice;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{gguf, invalid, ranks};
+use crate::error::{Error, Result};
+
+/// The most that is read of one file: four times the largest tokenizer that we know of.
+pub const MAX_BYTES: u64 = 128 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    TokenizerJson,
+    VocabJson,
+    Ranks,
+    SentencePiece,
+    Tekken,
+    Grok,
+    Gguf,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::TokenizerJson => "a tokenizer.json",
+            Self::VocabJson => "a vocab.json",
+            Self::Ranks => "a rank file",
+            Self::SentencePiece => "a SentencePiece model",
+            Self::Tekken => "a tekken.json",
+            Self::Grok => "a tokenizer.tok.json",
+            Self::Gguf => "a GGUF",
+        })
+    }
+}
+
+pub struct Contents {
+    pub format: Format,
+    /// Text is UTF-8 with no byte order mark. Of a GGUF, this is only the head.
+    pub bytes: Vec<u8>,
+    /// Null unless the format is JSON.
+    pub json: Value,
+}
+
+impl Contents {
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(unreadable)?;
+        if let Some(bytes) = gguf::read_head(&mut BufReader::new(file))? {
+            return Ok(Self { format: Format::Gguf, bytes, json: Value::Null });
+        }
+        let bytes = read_whole(path)?;
+        let start = bytes.trim_ascii_start();
+        // The first piece of a SentencePiece model has a length that could be mistaken for text.
+        let (format, json) =
+            if matches!(bytes[..], [0x0A, _, 0x0A, 1..0x20, ..]) && !bytes.is_utf8() {
+                (Format::SentencePiece, Value::Null)
+            } else if start.starts_with(b"{") {
+                let json = parse_json(&bytes)?;
+                (json_format(&json)?, json)
+            } else if start.lines().next().and_then(ranks::parse_line).is_some() {
+                (Format::Ranks, Value::Null)
+            } else if matches!(bytes[..], [0x0A, _, 0x0A, ..]) && !start.is_empty() {
+                (Format::SentencePiece, Value::Null)
+            } else {
+                return Err(invalid(if start.is_empty() {
+                    "it is empty; download it again"
+                } else {
+                    "it is not a tokenizer.json, vocab.json, rank file, SentencePiece model, \
+                 tekken.json, tokenizer.tok.json or GGUF"
+                }));
+            };
+        Ok(Self { format, bytes, json })
+    }
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read_whole(path)?).map_err(|_| invalid("it is not UTF-8; save it as that"))
+}
+
+pub fn parse_json(bytes: &[u8]) -> Result<Value> {
+    serde_json::from_slice(bytes).map_err(|error| match error.is_eof() {
+        true => cut_off(),
+        false => invalid(format!("it is not valid JSON: {error}")),
+    })
+}
+
+/// `json` as the type that a format expects.
+pub fn typed<T: DeserializeOwned>(json: Value, format: Format) -> Result<T> {
+    serde_json::from_value(json)
+        .map_err(|error| invalid(format!("it is not quite {format}: {error}")))
+}
+
+pub fn cut_off() -> Error {
+    invalid("it is cut off before its end; download it again")
+}
+
+pub fn unreadable(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => cut_off(),
+        _ => invalid(format!("it cannot be read: {error}")),
+    }
+}
+
+pub fn too_large() -> Error {
+    Error::Limit(format!("it is larger than a tokenizer may be, which is {} MiB", MAX_BYTES >> 20))
+}
+
+/// The file, as UTF-8 if it has a byte order mark. It refuses what failed downloads leave behind.
+fn read_whole(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > MAX_BYTES {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    let from_utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units).into_bytes()
+    };
+    let bytes = match &bytes[..] {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => rest.to_vec(),
+        [0xFF, 0xFE, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
+        _ => bytes,
+    };
+
+    let start: Vec<u8> =
+        bytes.trim_ascii_start().iter().take(64).map(u8::to_ascii_lowercase).collect();
+    if ["<!doctype html", "<html", "<head", "<body"].iter().any(|tag| start.starts_with_str(tag)) {
+        return Err(invalid(
+            "it is an HTML page, such as a login or a preview; download the raw file instead",
+        ));
+    }
+    if start.starts_with(b"version ") && start.contains_str("git-lfs") {
+        return Err(invalid("it is a Git LFS pointer and not the file itself; run `git lfs pull`"));
+    }
+    Ok(bytes)
+}
+
+fn json_format(json: &Value) -> Result<Format> {
+    let has_only_ids =
+        |keys: &serde_json::Map<_, _>| !keys.is_empty() && keys.values().all(Value::is_u64);
+    if json["model"].is_object() {
+        Ok(Format::TokenizerJson)
+    } else if json["vocab"].is_array() && json["config"].is_object() {
+        Ok(Format::Tekken)
+    } else if json["regular_tokens"].is_array() {
+        Ok(Format::Grok)
+    } else if json.as_object().is_some_and(has_only_ids) {
+        Ok(Format::VocabJson)
+    } else {
+        Err(invalid(
+            "it is JSON, but has no vocabulary; name the model's folder or its tokenizer.json",
+        ))
+    }
+}

@@ -1,0 +1,176 @@
+//! The vocabulary in a GGUF, read as llama.cpp reads it.
+
+mod head;
+mod pre;
+
+use std::io::Read;
+
+use omnitok_bpe::{Alphabet, Merges, Model};
+use serde_json::{Map, Value, json};
+
+pub use head::is_gguf;
+
+use super::pieces::{self, Algorithm, Kind, Piece};
+use super::spelled::{Spelled, checked_id, merge_parts};
+use super::{Recipe, invalid, tokenizer_json};
+use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Roles, Spec, Spelling, Stage};
+use crate::error::{Error, Result};
+use head::Head;
+
+/// The bytes of the head, or `None` if `source` is no GGUF.
+pub fn read_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
+    Ok(Head::read(source)?.map(|head| head.bytes))
+}
+
+pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
+    let head = Head::read(&mut bytes)?.ok_or_else(|| invalid("it is not a GGUF"))?;
+    let pieces = pieces(&head)?;
+    let flag = |key: &str| head.flag(&format!("tokenizer.ggml.{key}"));
+    let id = |role: &str| {
+        let id = head.integer(&format!("tokenizer.ggml.{role}_token_id"));
+        id.filter(|&id| id < pieces.len() as u64).map(|id| id as u32)
+    };
+    let mut roles =
+        Roles { bos: id("bos"), eos: id("eos"), pad: id("padding"), unk: id("unknown") };
+
+    let (mut recipe, adds_bos, adds_eos) = match head
+        .text("tokenizer.ggml.model")
+        .unwrap_or_default()
+    {
+        "gpt2" => {
+            let pre = pre::find(head.text("tokenizer.ggml.pre"))?;
+            let adds_bos = pre.adds_bos;
+            (merged(&head, &pieces, Some(pre))?, adds_bos, false)
+        }
+        "gemma4" => (merged(&head, &pieces, None)?, true, false),
+        "llama" => {
+            (roles.bos, roles.eos) = (roles.bos.or(Some(1)), roles.eos.or(Some(2)));
+            let normalizer = Normalizer::metaspace(flag("add_space_prefix").unwrap_or(true));
+            let added = added_tokens(&head, &pieces);
+            (pieces::recipe(&pieces, Algorithm::Bpe, normalizer, added)?, true, false)
+        }
+        "t5" => {
+            roles.eos = roles.eos.or(Some(1));
+            let charsmap =
+                head.integers("tokenizer.ggml.precompiled_charsmap").into_iter().flatten();
+            let normalizer = Normalizer::SentencePiece {
+                charsmap: Blob(charsmap.map(|byte| byte as u8).collect()),
+                collapses_spaces: flag("remove_extra_whitespaces").unwrap_or(false),
+                dummy_prefix: flag("add_space_prefix").unwrap_or(false),
+            };
+            let added = added_tokens(&head, &pieces);
+            (pieces::recipe(&pieces, Algorithm::Unigram, normalizer, added)?, false, true)
+        }
+        "bert" => {
+            // The key is misspelled in every file.
+            (roles.bos, roles.eos) = (roles.bos.or(id("cls")), id("seperator").or(roles.eos));
+            (word_pieces(&head, &pieces, roles.unk.unwrap_or(100))?, true, true)
+        }
+        model => {
+            return Err(Error::Unsupported(format!(
+                "its tokenizer.ggml.model is {model:?}, and only gpt2, llama, gemma4, t5 and bert \
+                 are read; load the model's tokenizer.json"
+            )));
+        }
+    };
+
+    let metadata = &mut recipe.metadata;
+    metadata.roles = Roles { unk: roles.unk.or(metadata.roles.unk), ..roles };
+    metadata.markers.0.extend(roles.bos.filter(|_| flag("add_bos_token").unwrap_or(adds_bos)));
+    metadata.markers.1.extend(roles.eos.filter(|_| flag("add_eos_token").unwrap_or(adds_eos)));
+    let architecture = head.text("general.architecture").unwrap_or_default();
+    metadata.context_window = head.integer(&format!("{architecture}.context_length"));
+    metadata.chat_template = head.text("tokenizer.chat_template").map(String::from);
+    Ok(recipe)
+}
+
+fn pieces(head: &Head) -> Result<Vec<Piece<'_>>> {
+    let texts = head.texts("tokenizer.ggml.tokens")?;
+    if checked_id(texts.len() as u64)? == 0 {
+        return Err(invalid(
+            "it is a GGUF with no vocabulary, such as a projector or a later shard; name the \
+             model's first file",
+        ));
+    }
+    let scores =
+        head.floats("tokenizer.ggml.scores").map_or(vec![0.0; texts.len()], Vec::from_iter);
+    let kinds =
+        head.integers("tokenizer.ggml.token_type").map_or(vec![1; texts.len()], Vec::from_iter);
+    if scores.len() < texts.len() || kinds.len() < texts.len() {
+        return Err(invalid(format!(
+            "it lacks a score or a type for some of its {} tokens",
+            texts.len()
+        )));
+    }
+    let piece = |((text, score), kind)| Piece { text, score, kind: Kind::from_number(kind) };
+    Ok(texts.into_iter().zip(scores).zip(kinds).map(piece).collect())
+}
+
+/// A GGUF has no place for stripping, so llama.cpp knows by name the models that do it.
+fn added_tokens(head: &Head, pieces: &[Piece]) -> Vec<AddedToken> {
+    let text = |key| head.text(key).unwrap_or_default().to_lowercase();
+    let (name, architecture, pre) =
+        (text("general.name"), text("general.architecture"), text("tokenizer.ggml.pre"));
+    let is_phi_3 = name.contains("phi-3") || name.contains("phi3");
+    let strips_mask =
+        pre.starts_with("jina-v2-") || ["nomic-bert-moe", "jina-bert-v3"].contains(&&*architecture);
+    let mut added = pieces::added_tokens(pieces, Stage::Raw);
+    for token in &mut added {
+        token.rstrip = is_phi_3 && !["<unk>", "<s>", "<|endoftext|>"].contains(&&*token.text);
+        token.lstrip = strips_mask && token.text == "<mask>"
+            || name.contains("modern-bert") && token.text == "[MASK]";
+    }
+    added
+}
+
+/// BPE by a list of merges: over bytes if there is a `pre`, else over characters.
+fn merged(head: &Head, pieces: &[Piece], pre: Option<pre::Pre>) -> Result<Recipe> {
+    let spellings: Vec<_> = pieces.iter().map(|piece| Some(piece.text)).collect();
+    let spelling = if pre.is_some() { Spelling::Ranks } else { Spelling::Metaspace };
+    let spelled = Spelled::new(&spellings, spelling, pre.is_none());
+    let lines = head.texts("tokenizer.ggml.merges")?;
+    if lines.is_empty() {
+        return Err(invalid("it has no tokenizer.ggml.merges; convert the model again"));
+    }
+    let merges = Merges::List(spelled.merges(lines.into_iter().map(merge_parts))?.0);
+    let added = added_tokens(head, pieces);
+    let (mut spec, alphabet, whole_pieces) = match pre {
+        Some(pre) => (Spec::new(pre.split, added), Alphabet::Bytes, pre.whole_pieces),
+        None => (spelled.char_spec(None, added), spelled.char_alphabet(None), false),
+    };
+    spelled.keep_the_rest(&mut spec.added);
+    Ok(Recipe::new(spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces }))
+}
+
+/// BERT's WordPiece, as a `tokenizer.json`. A GGUF marks the tokens that start a word, where
+/// that marks the others.
+fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<Recipe> {
+    let spellings =
+        pieces.iter().map(|Piece { text, kind, .. }| match text.strip_prefix(METASPACE) {
+            Some(word) => word.to_owned(),
+            None if *kind != Kind::Normal || text.starts_with('[') && text.ends_with(']') => {
+                (*text).to_owned()
+            }
+            None => format!("##{text}"),
+        });
+    let spellings: Vec<String> = spellings.collect();
+    let vocab: Map<String, Value> = spellings.iter().cloned().zip((0..).map(Value::from)).collect();
+    let added = added_tokens(head, pieces).into_iter().filter(|token| token.stage == Stage::Raw);
+    let added = added.map(|AddedToken { id, special, .. }| {
+        json!({"id": id, "content": spellings[id as usize], "special": special, "normalized": false,
+               "lstrip": false, "rstrip": false, "single_word": false})
+    });
+    let lowercase = head.flag("tokenizer.ggml.normalizer.lowercase").unwrap_or(true);
+    let json = json!({
+        "added_tokens": added.collect::<Vec<_>>(),
+        "normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true,
+                       "strip_accents": head.flag("tokenizer.ggml.normalizer.strip_accents"),
+                       "lowercase": lowercase},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {"type": "WordPiece", "vocab": vocab, "unk_token": spellings.get(unknown_id as usize),
+                  "continuing_subword_prefix": "##", "max_input_chars_per_word": 100},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
+    });
+    let bytes = json.to_string();
+    tokenizer_json::read(json, bytes.as_bytes())
+}

@@ -1,0 +1,114 @@
+//! SentencePiece's list of scored tokens, which a GGUF also carries.
+
+use omnitok_bpe::{Alphabet, Merges, Model};
+
+use super::spelled::{Spelled, checked_id};
+use super::{Recipe, invalid};
+use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Spec, Spelling, Stage, Unigram};
+use crate::error::Result;
+
+/// How much less likely than the rarest token SentencePiece takes an unknown character to be.
+const UNKNOWN_PENALTY: f32 = 10.0;
+
+pub struct Piece<'a> {
+    pub text: &'a str,
+    pub score: f32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Normal,
+    Unknown,
+    Control,
+    UserDefined,
+    Unused,
+    Byte,
+}
+
+impl Kind {
+    /// SentencePiece and GGUF number them alike.
+    pub fn from_number(number: u64) -> Self {
+        match number {
+            2 => Self::Unknown,
+            3 => Self::Control,
+            4 => Self::UserDefined,
+            5 => Self::Unused,
+            6 => Self::Byte,
+            _ => Self::Normal,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Algorithm {
+    Bpe,
+    Unigram,
+}
+
+/// The pieces that are not ordinary tokens. User-defined ones are looked for at `stage`.
+pub fn added_tokens(pieces: &[Piece], stage: Stage) -> Vec<AddedToken> {
+    let added = pieces.iter().zip(0..).filter_map(|(Piece { text, kind, .. }, id)| match kind {
+        Kind::Normal | Kind::Byte => None,
+        Kind::Unknown | Kind::Control => Some(AddedToken::special(*text, id)),
+        Kind::Unused => Some(AddedToken::unreachable(*text, id)),
+        Kind::UserDefined => {
+            let text =
+                if stage == Stage::Raw { (*text).into() } else { text.replace(METASPACE, " ") };
+            Some(AddedToken { text, id, stage, ..AddedToken::default() })
+        }
+    });
+    added.collect()
+}
+
+pub fn recipe(
+    pieces: &[Piece],
+    algorithm: Algorithm,
+    normalizer: Normalizer,
+    added: Vec<AddedToken>,
+) -> Result<Recipe> {
+    checked_id(pieces.len() as u64)?;
+    let unknown_id =
+        pieces.iter().position(|piece| piece.kind == Kind::Unknown).map(|id| id as u32);
+    let is_in_tables =
+        |piece: &Piece| matches!(piece.kind, Kind::Normal | Kind::Byte | Kind::UserDefined);
+    let spellings: Vec<_> =
+        pieces.iter().map(|piece| is_in_tables(piece).then_some(piece.text)).collect();
+    let has_byte_tokens = pieces.iter().any(|piece| piece.kind == Kind::Byte);
+    let spelled = Spelled::new(&spellings, Spelling::Metaspace, has_byte_tokens);
+    let alphabet = spelled.char_alphabet(unknown_id);
+    if let Alphabet::Chars { byte_ids: None, unknown_id: None } = alphabet {
+        return Err(invalid("it has neither an unknown token nor a token for each byte"));
+    }
+
+    let mut spec = Spec {
+        strips_space: matches!(
+            normalizer,
+            Normalizer::SentencePiece { dummy_prefix, collapses_spaces, .. } if dummy_prefix || collapses_spaces
+        ),
+        normalizer,
+        unigram: (algorithm == Algorithm::Unigram).then(|| unigram(pieces)),
+        ..spelled.char_spec(unknown_id, added)
+    };
+    spelled.keep_the_rest(&mut spec.added);
+    let merges = match algorithm {
+        Algorithm::Bpe => Merges::Scores(pieces.iter().map(|piece| piece.score).collect()),
+        Algorithm::Unigram => Merges::List(Vec::new()),
+    };
+    let whole_pieces = algorithm == Algorithm::Unigram;
+    let mut recipe =
+        Recipe::new(spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces });
+    recipe.metadata.roles.unk = unknown_id;
+    Ok(recipe)
+}
+
+fn unigram(pieces: &[Piece]) -> Unigram {
+    let normal = || pieces.iter().filter(|piece| piece.kind == Kind::Normal);
+    let lowest =
+        normal().map(|piece| piece.score).filter(|score| score.is_finite()).fold(0.0, f32::min);
+    Unigram {
+        scores: Blob(pieces.iter().flat_map(|piece| piece.score.to_le_bytes()).collect()),
+        unknown_score: lowest - UNKNOWN_PENALTY,
+        max_token_chars: normal().map(|piece| piece.text.chars().count()).max().unwrap_or(1),
+    }
+}

@@ -1,0 +1,89 @@
+//! tiktoken's rank files: on each line a token in Base64, and its rank, which is also its id.
+
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bstr::ByteSlice;
+use omnitok_bpe::Model;
+use sha2::{Digest, Sha256};
+
+use super::config::Config;
+use super::spelled::{by_id, checked_id};
+use super::{Recipe, built_in, invalid, llama};
+use crate::engine::{AddedToken, Dialect, Spec, Split};
+use crate::error::{Error, Result};
+use crate::load::LoadOptions;
+use crate::source::catalog::CATALOG;
+use crate::tokenizer::Metadata;
+
+pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Recipe> {
+    let (mut ranked, mut hasher) = (Vec::new(), Sha256::new());
+    for (line, number) in bytes.lines().map(<[u8]>::trim_ascii).zip(1..) {
+        if !line.is_empty() {
+            ranked.push(parse_line(line).ok_or_else(|| {
+                invalid(format!(
+                    "line {number} is not a token in Base64 and a rank; is it cut off?"
+                ))
+            })?);
+            hasher.update([line, b"\n"].concat());
+        }
+    }
+    let hash: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+
+    let (split, added, mut metadata) = match recognize(&hash) {
+        Some((spec, metadata)) => (Some(spec.split), spec.added, metadata),
+        None => (None, config.added_tokens(), Metadata::default()),
+    };
+    let given = options.pattern.clone().map(|regex| Split::Regexes(Dialect::Tiktoken, vec![regex]));
+    let split = given.or(split).ok_or_else(|| {
+        Error::Argument(
+            "it is a rank file, which does not say how to split text; pass the model's regex as \
+             the pattern option, and its special tokens as special_tokens"
+                .into(),
+        )
+    })?;
+    if options.special_tokens.is_some() {
+        metadata = Metadata::default();
+    }
+    let added = given_special_tokens(options).unwrap_or(added);
+    Ok(Recipe { metadata, ..recipe(ranked, Spec::new(split, added))? })
+}
+
+pub fn parse_line(line: &[u8]) -> Option<(Vec<u8>, u64)> {
+    let (token, rank) = str::from_utf8(line).ok()?.trim().split_once([' ', '\t'])?;
+    Some((BASE64_STANDARD.decode(token).ok()?, rank.trim().parse().ok()?))
+}
+
+pub fn given_special_tokens(options: &LoadOptions) -> Option<Vec<AddedToken>> {
+    let given = options.special_tokens.as_ref()?;
+    Some(given.iter().map(|(text, id)| AddedToken::special(text, *id)).collect())
+}
+
+/// A model with tiktoken's rules.
+pub fn recipe(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<Recipe> {
+    let tokens = by_id(ranked)?;
+    let singles: HashSet<u8> =
+        tokens.iter().filter(|token| token.len() == 1).map(|token| token[0]).collect();
+    if let Some(byte) = (0..=u8::MAX).find(|byte| !singles.contains(byte)) {
+        return Err(invalid(format!("it has no token for the byte {byte:#04X}; is it cut off?")));
+    }
+    for AddedToken { text, id, .. } in &spec.added {
+        let ordinary = tokens.get(checked_id((*id).into())? as usize);
+        if text.is_empty() {
+            return Err(invalid(format!("the special token with id {id} is empty")));
+        } else if ordinary.is_some_and(|token| !token.is_empty() && token != text.as_bytes()) {
+            return Err(invalid(format!("the special token {text:?} has id {id}, which is taken")));
+        }
+    }
+    Ok(Recipe::new(spec, Model::from_ranks(tokens)))
+}
+
+/// What the publisher of the file with this SHA-256 defines in code.
+fn recognize(hash: &str) -> Option<(Spec, Metadata)> {
+    match CATALOG.ranks.iter().find(|(_, known)| *known == hash) {
+        Some((encoding, _)) => {
+            Some((built_in::spec(CATALOG.find(encoding)?.row), Metadata::default()))
+        }
+        None => llama::recognize(hash),
+    }
+}

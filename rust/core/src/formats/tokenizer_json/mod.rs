@@ -1,0 +1,146 @@
+//! Hugging Face's `tokenizer.json`. Our engine takes the ones that a [`Spec`] describes exactly,
+//! and the delegate all the others.
+
+mod stages;
+
+use omnitok_bpe::{Alphabet, Merges, Model};
+use serde_json::Value;
+
+use super::config::{added_token, as_id};
+use super::spelled::{Spelled, by_id, checked_id, merge_parts};
+use super::{Recipe, Runner, invalid};
+use crate::engine::{AddedToken, Delegate, Normalizer, Spec, Spelling, Stage};
+use crate::error::Result;
+use crate::tokenizer::Metadata;
+use stages::{Stages, flatten};
+
+/// `bytes` are what `json` was parsed from.
+pub fn read(mut json: Value, bytes: &[u8]) -> Result<Recipe> {
+    // Dropout makes ids random, for training only.
+    let dropout = json["model"].get_mut("dropout").map(Value::take).unwrap_or_default();
+    let rewritten = (!dropout.is_null()).then(|| json.to_string());
+    let ids = json["model"]["vocab"].as_object().into_iter().flat_map(|vocab| vocab.values());
+    checked_id(ids.filter_map(Value::as_u64).max().unwrap_or(0))?;
+
+    let stages = Stages::new(&json);
+    let runner = match ours(&json, &stages)? {
+        Some((spec, model)) => Runner::Ours(Box::new(spec), model),
+        None => {
+            let bytes = rewritten.as_ref().map_or(bytes, String::as_bytes);
+            Runner::Delegate(Box::new(Delegate::new(
+                bytes,
+                &stages.normalizers,
+                &stages.pre_tokenizers,
+            )?))
+        }
+    };
+    let markers = markers(&json["post_processor"])
+        .ok_or_else(|| invalid("its post_processor is not one that tokenizers knows"))?;
+    let mut metadata = Metadata { markers, ..Metadata::default() };
+    let model = &json["model"];
+    let unknown =
+        model["unk_token"].as_str().map_or(&model["unk_id"], |text| &model["vocab"][text]);
+    metadata.roles.unk = as_id(unknown);
+    Ok(Recipe { runner, metadata })
+}
+
+fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
+    let model = &json["model"];
+    let is_blank = |key: &str| model[key].is_null() || model[key] == "";
+    let is_plain_bpe = (is_blank("type") || model["type"] == "BPE")
+        && is_blank("continuing_subword_prefix")
+        && is_blank("end_of_word_suffix");
+    let (true, Some(vocab), Some(merges), Some(spelling)) =
+        (is_plain_bpe, model["vocab"].as_object(), model["merges"].as_array(), stages.spelling())
+    else {
+        return Ok(None);
+    };
+
+    let entries = vocab.iter().map(|(text, id)| match id.as_u64() {
+        Some(id) => Ok((Some(&**text), id)),
+        None => Err(invalid(format!("the token {text:?} has {id} for an id"))),
+    });
+    let spellings = by_id(entries.collect::<Result<Vec<_>>>()?)?;
+    let falls_back = model["byte_fallback"] == true;
+    let spelled = Spelled::new(&spellings, spelling, falls_back && spelling == Spelling::Metaspace);
+    let (merges, are_all) = spelled.merges(merges.iter().map(|merge| match merge {
+        Value::String(line) => merge_parts(line),
+        pair => pair[0].as_str().zip(pair[1].as_str()),
+    }))?;
+    let added = added_tokens(&json["added_tokens"], &spelled, vocab.len() as u32)?;
+
+    let whole_pieces = model["ignore_merges"] == true;
+    let (spec, alphabet) = if spelling == Spelling::ByteLevel {
+        let has_every_byte =
+            (0..=u8::MAX).all(|byte| spelled.id(&spelling.write(&[byte])).is_some());
+        let drops_the_rest = is_blank("unk_token") && !falls_back;
+        (stages.byte_level(added).filter(|_| has_every_byte || drops_the_rest), Alphabet::Bytes)
+    } else {
+        let is_plain = !spelled.byte_ids.is_empty() && !whole_pieces;
+        let spec = stages.metaspace(spelled.char_spec(None, added), &spelled.tokens);
+        (spec.filter(|_| is_plain), spelled.char_alphabet(None))
+    };
+    let Some(mut spec) = spec.filter(|spec| are_all && matches_added_tokens(spec)) else {
+        return Ok(None);
+    };
+    spelled.keep_the_rest(&mut spec.added);
+    let merges = Merges::List(merges);
+    Ok(Some((spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces })))
+}
+
+/// `tokenizers` pays no heed to the ids that are written here: a token that the model lacks
+/// gets the next free one.
+fn added_tokens(listed: &Value, spelled: &Spelled, mut next_id: u32) -> Result<Vec<AddedToken>> {
+    let mut added = std::collections::HashMap::<String, AddedToken>::new();
+    for mut token in listed.as_array().into_iter().flatten().filter_map(|json| added_token(json, 0))
+    {
+        let earlier = added.get(&token.text);
+        token.special |= earlier.is_some_and(|earlier| earlier.special);
+        token.id =
+            earlier.map(|earlier| earlier.id).or(spelled.id(&token.text)).unwrap_or_else(|| {
+                next_id += 1;
+                next_id - 1
+            });
+        checked_id(token.id.into())?;
+        added.insert(token.text.clone(), token);
+    }
+    let mut added: Vec<AddedToken> = added.into_values().collect();
+    added.sort_by(|a, b| (a.id, &a.text).cmp(&(b.id, &b.text)));
+    Ok(added)
+}
+
+/// Whether the normalizer leaves alone the tokens that are matched after it, and their edges.
+fn matches_added_tokens(spec: &Spec) -> bool {
+    spec.added.iter().filter(|token| token.stage == Stage::Normalized).all(|token| {
+        let is_ascii_word = token.text.chars().all(|c| c.is_ascii_graphic());
+        match spec.normalizer {
+            Normalizer::None => true,
+            Normalizer::Nfc => token.text.is_ascii(),
+            Normalizer::SentencePiece { dummy_prefix, .. } => {
+                is_ascii_word && !(dummy_prefix || token.lstrip || token.rstrip)
+            }
+        }
+    })
+}
+
+/// The ids that a post-processor puts before one text, and after it.
+fn markers(post_processor: &Value) -> Option<(Vec<u32>, Vec<u32>)> {
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    for processor in flatten(post_processor, "processors") {
+        let ids_of = |items: &[Value]| -> Option<Vec<u32>> {
+            let ids = items.iter().map(|item| {
+                processor["special_tokens"][item["SpecialToken"]["id"].as_str()?]["ids"].as_array()
+            });
+            ids.collect::<Option<Vec<_>>>()?.into_iter().flatten().map(as_id).collect()
+        };
+        if let Some(template) = processor["single"].as_array() {
+            let text = template.iter().position(|item| item["Sequence"].is_object())?;
+            before.splice(..0, ids_of(&template[..text])?);
+            after.extend(ids_of(&template[text + 1..])?);
+        } else if processor["type"] != "ByteLevel" {
+            before.insert(0, as_id(&processor["cls"][1])?);
+            after.push(as_id(&processor["sep"][1])?);
+        }
+    }
+    Some((before, after))
+}

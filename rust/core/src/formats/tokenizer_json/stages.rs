@@ -1,0 +1,127 @@
+//! The normalizers, pre-tokenizers and decoders of a `tokenizer.json` that our engine can match.
+//! `None` here means that it cannot.
+
+use omnitok_split::Pattern;
+use serde_json::Value;
+
+use crate::engine::{AddedToken, Dialect, Normalizer, Padding, Spec, Spelling, Split};
+
+const METASPACE: &str = "\u{2581}";
+
+pub struct Stages<'a> {
+    pub normalizers: Vec<&'a Value>,
+    pub pre_tokenizers: Vec<&'a Value>,
+    decoders: Vec<&'a Value>,
+}
+
+/// The stages in order, out of any sequences, whose members are under `key`.
+pub fn flatten<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
+    match stage[key].as_array() {
+        Some(members) => members.iter().flat_map(|member| flatten(member, key)).collect(),
+        None if stage.is_null() => Vec::new(),
+        None => vec![stage],
+    }
+}
+
+impl<'a> Stages<'a> {
+    pub fn new(json: &'a Value) -> Self {
+        Self {
+            normalizers: flatten(&json["normalizer"], "normalizers"),
+            pre_tokenizers: flatten(&json["pre_tokenizer"], "pretokenizers"),
+            decoders: flatten(&json["decoder"], "decoders"),
+        }
+    }
+
+    /// How tokens are spelled, as the decoder shows.
+    pub fn spelling(&self) -> Option<Spelling> {
+        match self.decoders[..] {
+            [decoder] if decoder["type"] == "ByteLevel" => Some(Spelling::ByteLevel),
+            [replace, bytes, fuse, ..]
+                if replaces(replace, METASPACE, " ")
+                    && bytes["type"] == "ByteFallback"
+                    && fuse["type"] == "Fuse" =>
+            {
+                Some(Spelling::Metaspace)
+            }
+            _ => None,
+        }
+    }
+
+    /// GPT-2 and its heirs.
+    pub fn byte_level(&self, added: Vec<AddedToken>) -> Option<Spec> {
+        let normalizer = match self.normalizers[..] {
+            [] => Normalizer::None,
+            [only] if only["type"] == "NFC" => Normalizer::Nfc,
+            _ => return None,
+        };
+        let (last, splits) =
+            self.pre_tokenizers.split_last().filter(|(last, _)| last["type"] == "ByteLevel")?;
+        let padding = match (last["add_prefix_space"].as_bool()?, splits) {
+            (false, _) => Padding::Never,
+            (true, []) => Padding::Always,
+            (true, _) => return None,
+        };
+        let mut regexes = splits.iter().map(|split| regex_of(split)).collect::<Option<Vec<_>>>()?;
+        if last["use_regex"] != false {
+            regexes.push(Pattern::Gpt2.regexes()[0].into());
+        }
+        let spec = Spec::new(Split::Regexes(Dialect::Oniguruma, regexes), added);
+        Some(Spec { normalizer, padding, spelling: Spelling::ByteLevel, ..spec })
+    }
+
+    /// Llama 2, Mistral and Gemma, whose `spec` lacks only what these stages say.
+    pub fn metaspace(&self, mut spec: Spec, tokens: &[Vec<u8>]) -> Option<Spec> {
+        let escapes = |stage: &Value| replaces(stage, " ", METASPACE);
+        // Gemma splits at spaces once there are none left.
+        let is_idle = |stage: &&Value| {
+            stage["type"] == "Split"
+                && stage["pattern"]["String"] == " "
+                && stage["invert"] == false
+        };
+        match (&self.normalizers[..], &self.pre_tokenizers[..]) {
+            ([escape], splits) if escapes(escape) && splits.iter().all(is_idle) => {}
+            ([prefix, escape], []) if prefix["prepend"] == METASPACE && escapes(escape) => {
+                spec.normalizer = Normalizer::metaspace(true);
+            }
+            ([], [only]) if only["type"] == "Metaspace" && only["replacement"] == METASPACE => {
+                spec.padding = match only["prepend_scheme"].as_str() {
+                    _ if only["add_prefix_space"] == false => return None,
+                    Some("always") | None => Padding::Always,
+                    Some("first") => Padding::First,
+                    Some("never") => Padding::Never,
+                    Some(_) => return None,
+                };
+                let has_inner_space =
+                    |token: &Vec<u8>| token.iter().skip(1).any(|&byte| byte == b' ');
+                if only["split"] != false && tokens.iter().any(has_inner_space) {
+                    spec.split = Split::Regexes(Dialect::Oniguruma, vec![" [^ ]*".into()]);
+                }
+            }
+            _ => return None,
+        }
+        spec.strips_space = match self.decoders[3..] {
+            [] => false,
+            [strip] if strip["content"] == " " && strip["start"] == 1 && strip["stop"] == 0 => true,
+            _ => return None,
+        };
+        Some(spec)
+    }
+}
+
+fn replaces(stage: &Value, old: &str, new: &str) -> bool {
+    stage["type"] == "Replace" && stage["pattern"]["String"] == old && stage["content"] == new
+}
+
+/// The regex whose matches a pre-tokenizer sets apart.
+fn regex_of(stage: &Value) -> Option<String> {
+    if stage["type"] == "Digits" {
+        let repeat = if stage["individual_digits"].as_bool()? { "" } else { "+" };
+        return Some([Pattern::SmolLm.regexes()[0], repeat].concat());
+    }
+    let regex = stage["pattern"]["Regex"].as_str().filter(|_| stage["type"] == "Split")?;
+    // Our patterns leave no text unmatched, so there is then nothing to remove.
+    let keeps_only_matches = stage["behavior"] == "Removed" && stage["invert"] == true;
+    (stage["behavior"] == "Isolated"
+        || keeps_only_matches && Pattern::recognize(&[regex]).is_some())
+    .then(|| regex.into())
+}

@@ -1,0 +1,60 @@
+//! What an entry is known by: where its sources are, and what the file system says of them.
+
+use std::fs::Metadata;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use xxhash_rust::xxh3::xxh3_128;
+
+/// Longer than a tick of the clock that file systems stamp with.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+pub struct Key {
+    /// The same for every version of the sources, so that a new entry replaces a stale one.
+    place: String,
+    state: String,
+    last_change: SystemTime,
+}
+
+impl Key {
+    /// The key for what `options` make of `sources`, unless one of them is gone.
+    pub fn new<'a>(sources: impl Iterator<Item = &'a Path>, options: String) -> Option<Self> {
+        let place = format!("{} {options}", env!("OMNITOK_SOURCE_HASH"));
+        let mut key = Self { state: place.clone(), place, last_change: SystemTime::UNIX_EPOCH };
+        for source in sources {
+            let file = source.metadata().ok()?;
+            let modified = file.modified().ok()?;
+            key.place += &format!(" {:?}", std::path::absolute(source).ok()?);
+            key.state += &format!(" {} {modified:?} {:?}", file.len(), identity(&file));
+            key.last_change = key.last_change.max(modified);
+        }
+        Some(key)
+    }
+
+    /// Waits, if the sources are brand new, until a further change would get a later stamp.
+    pub fn settle(&self) {
+        if let Ok(age) = self.last_change.elapsed() {
+            std::thread::sleep(CLOCK_TICK.saturating_sub(age));
+        }
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{:032x}", xxh3_128(self.place.as_bytes()))
+    }
+
+    pub(super) fn state(&self) -> &[u8] {
+        self.state.as_bytes()
+    }
+}
+
+/// What changes even when a file is replaced by one of the same size and date.
+#[cfg(unix)]
+fn identity(file: &Metadata) -> impl std::fmt::Debug {
+    use std::os::unix::fs::MetadataExt;
+    (file.ino(), file.ctime(), file.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity(file: &Metadata) -> impl std::fmt::Debug {
+    file.created().ok()
+}
