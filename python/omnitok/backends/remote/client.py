@@ -8,7 +8,7 @@ import email.utils
 import http.client
 import json
 import re
-import time
+from time import sleep, time
 from typing import Any
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
@@ -59,7 +59,7 @@ class Client:
             pause = _retry_after(reply, default)
             if not (reply.status == 429 or reply.status >= 500) or pause > _MAX_PAUSE:
                 break
-            time.sleep(pause)
+            sleep(pause)
             reply = self._follow(url, body, headers)
 
         if reply.status == 200:
@@ -150,6 +150,6 @@ def _retry_after(reply: Reply, default: float) -> float:
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
         return float(asked)
     try:
-        return max(0, email.utils.parsedate_to_datetime(asked).timestamp() - time.time())
+        return max(0, email.utils.parsedate_to_datetime(asked).timestamp() - time())
     except (ValueError, OverflowError):
         return default

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import http.client
+import io
 import os
 import socket
 import ssl
@@ -11,7 +12,7 @@ import urllib.request
 import weakref
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 _MAX_IDLE = 8
@@ -56,18 +57,22 @@ class Connections:
         max_bytes: int,
     ) -> Reply:
         deadline = time.monotonic() + self._timeout
+
+        def respond(sock: socket.socket, **options: Any) -> http.client.HTTPResponse:
+            return http.client.HTTPResponse(cast(socket.socket, _Wire(sock, deadline)), **options)
+
+        connection.response_class = cast(type[http.client.HTTPResponse], respond)
         try:
             connection.request("POST", path, body, headers)
-            sock = connection.sock
             with connection.getresponse() as response:
-                content = _read(response, sock, deadline, max_bytes)
+                content = _read(response, max_bytes)
         except BaseException:
             connection.close()
             raise
         if response.will_close or len(self._idle) >= _MAX_IDLE:
             connection.close()
         else:
-            sock.settimeout(self._timeout)
+            connection.sock.settimeout(self._timeout)
             self._idle.append((os.getpid(), connection))
         return Reply(response.status, response.headers, content)
 
@@ -97,20 +102,39 @@ class Connections:
         return ssl.create_default_context()
 
 
-def _read(
-    response: http.client.HTTPResponse, sock: socket.socket, deadline: float, max_bytes: int
-) -> bytes:
-    content = bytearray()
-    while not response.isclosed() and response.length != 0:
-        if len(content) + (response.length or 0) > max_bytes:
-            raise TooLargeError
-        if (seconds_left := deadline - time.monotonic()) <= 0:
+class _Wire(io.RawIOBase):
+    """A socket's input until a deadline. Its own timeout would start again with each byte."""
+
+    def __init__(self, sock: socket.socket, deadline: float) -> None:
+        self._socket = sock
+        self._input = sock.makefile("rb", buffering=0)
+        self._deadline = deadline
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        """All that `HTTPResponse` asks of a socket."""
+        return io.BufferedReader(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        if (seconds_left := self._deadline - time.monotonic()) <= 0:
             raise TimeoutError
-        sock.settimeout(seconds_left)
-        content += response.read1(1 << 16)
-    if response.length:
-        raise http.client.IncompleteRead(b"", response.length)
-    return bytes(content)
+        self._socket.settimeout(seconds_left)
+        return self._input.readinto(buffer)
+
+    def close(self) -> None:
+        self._input.close()
+        super().close()
+
+
+def _read(response: http.client.HTTPResponse, max_bytes: int) -> bytes:
+    if (response.length or 0) > max_bytes:
+        raise TooLargeError
+    content = response.read(max_bytes + 1) if response.length is None else response.read()
+    if len(content) > max_bytes:
+        raise TooLargeError
+    return content
 
 
 def _https_proxy(host: str) -> SplitResult | None:

@@ -1,0 +1,153 @@
+"""The drop-in against tiktoken itself: the same results, and the same kinds of exception."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pytest
+import tiktoken as theirs
+
+from omnitok.compat import tiktoken as ours
+from tests import texts
+from tests.test_openai_ids import judged
+
+EOT = "<|endoftext|>"
+RULES = [
+    {},
+    {"allowed_special": "all"},
+    {"disallowed_special": ()},
+    {"allowed_special": {EOT}},
+    {"allowed_special": {EOT, "unknown"}, "disallowed_special": ()},
+    {"allowed_special": "all", "disallowed_special": [EOT]},
+    {"disallowed_special": {"the"}},
+    {"allowed_special": [EOT]},
+]
+TEXTS = [*texts.short_hard_texts(), *texts.random_texts(150), EOT * 2, None, b"bytes", 5]
+IDS = [
+    *[[], [0, 11, 200], (64, 65), np.array([64, 65]), range(300), [158], b"ab"],
+    *[[50256], [100257], [199999], [100256], [10**6], [-1], [2**32], [1.5], ["a"], "ab", 5, None],
+]
+
+
+def extended(library):
+    """As tiktoken's README extends an encoding."""
+    base = library.get_encoding("r50k_base")
+    return library.Encoding(
+        "extended",
+        pat_str=base._pat_str.replace(r"\p{N}++", r"\p{N}{1,2}"),
+        mergeable_ranks=base._mergeable_ranks,
+        special_tokens={**base._special_tokens, "<|fim_prefix|>": 50300},
+    )
+
+
+@pytest.fixture(scope="module", params=[*ours.list_encoding_names()[1:], "extended"])
+def pair(request):
+    if request.param == "extended":
+        return extended(ours), extended(theirs)
+    return ours.get_encoding(request.param), theirs.get_encoding(request.param)
+
+
+def outcome(call, *arguments, **options):
+    try:
+        result = call(*arguments, **options)
+    except Exception as error:
+        return type(error)
+    return (result.dtype, result.tolist()) if isinstance(result, np.ndarray) else result
+
+
+def assert_agree(pair, method, *arguments, **options):
+    mine, judge = (outcome(getattr(one, method), *arguments, **options) for one in pair)
+    assert mine == judge, (method, ascii(arguments)[:200], options)
+
+
+def test_it_has_every_public_member_with_the_same_parameters(pair):
+    mine, judge = pair
+    for name in [name for name in dir(judge) if not name.startswith("_")] + ["__init__"]:
+        member = getattr(judge, name)
+        if callable(member):
+            parameters = (inspect.signature(m).parameters for m in (getattr(mine, name), member))
+            first, second = ([(p.name, p.kind) for p in side.values()] for side in parameters)
+            assert first == second
+        else:
+            assert getattr(mine, name) == member
+    assert repr(mine) == repr(judge)
+    assert_agree(pair, "token_byte_values")
+    assert pickle.loads(pickle.dumps(mine)).encode("a 12345") == judge.encode("a 12345")
+
+
+def test_encoding(pair):
+    for text in TEXTS:
+        assert_agree(pair, "encode_ordinary", text)
+        for rules in RULES:
+            assert_agree(pair, "encode", text, **rules)
+            # tiktoken forgets to repair surrogates for this one method.
+            if outcome(pair[1].encode_to_numpy, text, **rules) is not UnicodeEncodeError:
+                assert_agree(pair, "encode_to_numpy", text, **rules)
+
+
+def test_batches(pair):
+    for batch in ([], ["a", ""], TEXTS[:-3], TEXTS):
+        assert_agree(pair, "encode_ordinary_batch", batch, num_threads=2)
+        for rules in RULES[:-1]:
+            assert_agree(pair, "encode_batch", batch, **rules)
+    for method in ("decode_batch", "decode_bytes_batch"):
+        for batch in ([], IDS[:6], [[10**6]]):
+            assert_agree(pair, method, batch)
+    for method in ("encode_batch", "encode_ordinary_batch", "decode_batch", "decode_bytes_batch"):
+        assert_agree(pair, method, [], num_threads=0)
+
+
+def test_decoding(pair):
+    for ids in [*IDS, *map(pair[1].encode_ordinary, texts.random_texts(100))]:
+        for method in ("decode", "decode_bytes", "decode_tokens_bytes", "decode_with_offsets"):
+            assert_agree(pair, method, ids)
+        assert_agree(pair, "decode", ids, errors="strict")
+
+
+def test_single_tokens(pair):
+    for id in (0, 50256, 100256, 100257, 199999, 10**6, -1, 2**32, "a", np.int64(5)):
+        assert_agree(pair, "decode_single_token_bytes", id)
+        assert_agree(pair, "is_special_token", id)
+    for token in ("hello", " the", "Ġthe", b"\xff", "", b"", "no one token", "\ud800", 5):
+        assert_agree(pair, "encode_single_token", token)
+    for token in pair[1].special_tokens_set:
+        assert_agree(pair, "encode_single_token", token)
+        assert_agree(pair, "encode_single_token", token.encode())
+
+
+def test_unstable_endings(pair):
+    def in_order(encoding, text):
+        stable, completions = encoding.encode_with_unstable(text, allowed_special="all")
+        return stable, sorted(completions)
+
+    written = ["", "hello fanta", "a\n\n", "x \t\n", f"a{EOT}", f"{EOT}\n", "中", "a\ud800"]
+    for text in [*written, "a\u3000\u3000", *texts.random_texts(12, max_parts=8)]:
+        mine, judge = (outcome(in_order, encoding, text) for encoding in pair)
+        assert mine == judge, ascii(text)
+
+
+def test_names():
+    assert sorted(ours.list_encoding_names()) == sorted(theirs.list_encoding_names())
+    prefixed = [f"{prefix}x" for prefix in theirs.model.MODEL_PREFIX_TO_ENCODING]
+    others = ["GPT-4o", "openai/gpt-4o", "o200k_base", "claude", "", None]
+    for model in [*theirs.model.MODEL_TO_ENCODING, *prefixed, *others]:
+        assert_agree((ours, theirs), "encoding_name_for_model", model)
+    for name in ("gpt-4o", "O200K_BASE", None, []):
+        assert_agree((ours, theirs), "get_encoding", name)
+    assert_agree((ours, theirs), "encoding_for_model", "unknown")
+    gpt2 = ours.encoding_for_model("gpt-2")
+    assert gpt2 is ours.get_encoding("gpt2") is pickle.loads(pickle.dumps(gpt2))
+    assert (gpt2.name, gpt2.encode("Hello, world!")) == ("gpt2", [15496, 11, 995, 0])
+
+
+def test_a_wrong_size_of_vocabulary_is_refused():
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    options = {"pat_str": ".", "mergeable_ranks": ranks, "special_tokens": {}}
+    assert_agree((ours, theirs), "Encoding", "bytes", explicit_n_vocab=300, **options)
+
+
+def test_it_gives_the_right_ids_where_tiktoken_panics():
+    text = " " * 1_000_100 + "x"
+    with pytest.raises(BaseException, match="StackOverflow"):
+        theirs.get_encoding("o200k_base").encode_ordinary(text)
+    assert ours.get_encoding("o200k_base").encode(text) == judged("o200k_base", text)

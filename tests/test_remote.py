@@ -1,0 +1,344 @@
+"""The remote backend and `tokenize`, against stand-ins on loopback."""
+
+import contextlib
+import dataclasses
+import logging
+import multiprocessing
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import omnitok
+from omnitok import loading
+from omnitok.backends import remote
+from omnitok.backends.remote import client
+from tests import stand_ins, texts
+from tests.stand_ins import SELF_HOSTED, ids
+
+KEY = "sk-not/a-real-key"
+TEXT = " Hello <s>wörld 中文"
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """A clean slate, and the pauses that would have been waited."""
+    monkeypatch.setattr(loading, "_loaded", {})  # A port may come round again.
+    for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OMNITOK_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    waited = []
+    monkeypatch.setattr(client, "sleep", waited.append)
+    return waited
+
+
+@pytest.fixture
+def serve():
+    with contextlib.ExitStack() as stack:
+        yield lambda answer=stand_ins.llama_cpp: stack.enter_context(stand_ins.serving(answer))
+
+
+def connect(stand_in, model="roberta", **options):
+    return omnitok.from_pretrained(model, base_url=stand_in.url, **options)
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("kind", SELF_HOSTED)
+def test_options_mean_the_same_on_every_server(serve, kind, named):
+    tok = connect(serve(SELF_HOSTED[kind]), server=kind if named else None)
+    assert (tok.backend, tok.engine, tok.exact) == ("remote", kind, True)
+    for text in ["", " ", "<s>", TEXT, *texts.random_texts(20)]:
+        assert tuple(tok.encode(text)) == (ids(text), len(ids(text)), len(text))
+        assert tok.encode(text, add_special_tokens=True).tokens == ids(text, True)
+
+    def does(call, expected, *, only_on):
+        if kind in only_on:
+            assert call() == expected
+        else:
+            with pytest.raises(omnitok.UnsupportedError, match=f"{kind} has no"):
+                call()
+
+    plain = ids(TEXT, parse_special=False)
+    does(
+        lambda: tok.encode(TEXT, parse_special=False).tokens,
+        plain,
+        only_on={"llama.cpp", "tabbyapi"},
+    )
+    does(lambda: tok.decode(ids(TEXT)), TEXT, only_on=SELF_HOSTED.keys() - {"tgi"})
+    does(
+        lambda: tok.decode(ids(TEXT), skip_special_tokens=True),
+        TEXT.replace("<s>", ""),
+        only_on={"sglang", "tabbyapi"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("service", "count", "header", "value"),
+    [
+        ("anthropic", 9, "x-api-key", KEY),
+        ("gemini", 2, "x-goog-api-key", KEY),
+        ("openai", 9, "authorization", f"Bearer {KEY}"),
+    ],
+)
+def test_a_hosted_counter_gives_counts_and_no_ids(serve, service, count, header, value):
+    server = serve(stand_ins.hosted)
+    tok = omnitok.from_pretrained("m", base_url=server.url, server=service, api_key=KEY)
+    assert (tok.count("Hello world"), tok.count(""), tok.exact) == (count, 0, False)
+    [request] = server.requests
+    assert request.headers[header] == value
+    with pytest.raises(omnitok.UnsupportedError, match="gives counts and no ids"):
+        tok.encode("Hello")
+    server.answer = lambda *_: (200, {"input_tokens": 0, "totalTokens": 0})
+    with pytest.raises(omnitok.RemoteError, match="no tokens"):
+        tok.count("Hello")
+
+
+def test_cohere_gives_ids(serve):
+    tok = connect(serve(stand_ins.hosted), server="cohere")
+    assert (tok.encode(TEXT).tokens, tok.decode(ids(TEXT)), tok.count("")) == (ids(TEXT), TEXT, 0)
+    with pytest.raises(omnitok.LimitError, match="65536"):
+        tok.count("a" * 65_537)
+
+
+def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
+    home, other = serve(stand_ins.hosted), serve(stand_ins.hosted)
+    row = dataclasses.replace(remote.SERVERS["anthropic"], home=home.url)
+    monkeypatch.setattr(remote, "HOSTED", (row,))
+    monkeypatch.setattr(remote, "SERVERS", {"anthropic": row})
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    assert omnitok.from_pretrained("claude", server="anthropic").count("Hello") == 8
+    assert connect(home).engine == "anthropic"
+    assert connect(other, server="anthropic").count("Hello") == 8
+    assert home.requests[0].headers["x-api-key"] == KEY
+    assert "x-api-key" not in other.requests[0].headers
+
+
+def test_a_connection_is_used_again_and_replaced_when_closed(serve):
+    server = serve()
+    tok = connect(server)
+    assert tok.count_batch(["a", "b", "c"]) == [1, 1, 1]
+    assert len({request.port for request in server.requests}) == 1
+    # It says nothing of closing, and closes.
+    reply = b'HTTP/1.1 200 OK\r\nContent-Length: 14\r\n\r\n{"tokens":[7]}'
+    server.answer = lambda *_: lambda wire: wire.write(reply)
+    assert tok.count_batch(["a", "b", "c"]) == [1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_threads_and_forks_share_no_connection(serve):
+    server = serve()
+    tok, samples = connect(server), list(texts.random_texts(100))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(tok.count, samples)) == [len(ids(text)) for text in samples]
+    ports = {request.port for request in server.requests}
+    child = multiprocessing.get_context("fork").Process(target=tok.count, args=["a"])
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0 and server.requests[-1].port not in ports
+
+
+def flood(wire):
+    wire.write(b"HTTP/1.1 200 OK\r\n\r\n")
+    for _ in range(1000):
+        wire.write(b" " * 65536)
+
+
+@pytest.mark.parametrize("kind", [None, "llama.cpp"])
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ((401, {"error": f"Incorrect API key: {KEY}"}), "refused the request; give the right"),
+        ((403, {}), "forbids"),
+        ((429, {}), "limits the rate"),
+        ((503, {"error": "Loading model"}), "is not ready.*Loading model"),
+        ((500, b"\x1b[2J"), r"failed \(HTTP 500: '\\x1b"),
+        ((200, b"<html>"), "not JSON"),
+        ((200, b"[" * 100_000), "not JSON"),
+        ((200, b"", {"Content-Length": 10**12}), "too large"),
+        (flood, "too large"),
+        ((200, {"tokens": []}), "no tokens for a text that is not empty"),
+        ((200, {"status": "ok", "key": KEY}), "no list of ids"),
+        ((200, {"tokens": [True, -1]}), "no list of ids"),
+        ((200, b"{", {"Content-Length": 9, "Connection": "close"}), "no whole HTTP reply"),
+        (lambda wire: wire.write(f"{KEY}\r\n".encode()), "no whole HTTP reply"),
+        ((307, b"", {"Location": "/tokenize"}), "redirects without end"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_failure_has_its_own_error_and_none_shows_the_key(serve, caplog, reply, message, kind):
+    caplog.set_level(logging.DEBUG, "omnitok")
+    with pytest.raises(omnitok.RemoteError, match=message) as caught:
+        connect(serve(lambda *_: reply), server=kind, api_key=KEY).count("Hello")
+    assert KEY not in "".join(traceback.format_exception(caught.value)) + caplog.text
+
+
+def test_a_refused_connection():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(omnitok.RemoteError, match="refused the connection"):
+            omnitok.from_pretrained("m", base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("start", [b"", b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 200 OK\r\n\r\n"])
+def test_silence_and_a_trickle_time_out(serve, start):
+    done = threading.Event()
+
+    def trickle(wire):
+        wire.write(start)
+        while not done.wait(0.02):
+            wire.write(b" " if start else b"")
+
+    with pytest.raises(omnitok.RemoteError, match=r"timed out after 0\.2 s"):
+        connect(serve(lambda *_: trickle), timeout=0.2)
+    done.set()
+
+
+def test_retries_are_bounded_and_honour_retry_after(serve, pauses):
+    replies = [(429, {}, {"Retry-After": "7"}), (502, b""), (200, {"tokens": [5]})]
+    server = serve(lambda *_: replies.pop(0) if replies else (500, {}))
+    tok = connect(server, server="llama.cpp")
+    assert (tok.count("a"), pauses) == (1, [7, 1])
+    with pytest.raises(omnitok.RemoteError) as caught:
+        tok.count("a")
+    assert (caught.value.status, len(server.requests)) == (500, 3 + 4)
+    replies.append((429, {}, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}))
+    with pytest.raises(omnitok.RemoteError, match="limits the rate"):
+        tok.count("a")
+
+
+def test_a_redirect_is_followed_only_within_the_origin(serve):
+    other = serve()
+    moved = {"/old/tokenize": "/tokenize", "/away/tokenize": f"{other.url}/tokenize"}
+    server = serve(
+        lambda path, body: (
+            (307, b"", {"Location": moved[path]})
+            if path in moved
+            else stand_ins.llama_cpp(path, body)
+        )
+    )
+    assert omnitok.from_pretrained("m", base_url=f"{server.url}/old").count("Hello") == 1
+    with pytest.raises(omnitok.RemoteError, match="redirects to another host"):
+        omnitok.from_pretrained("m", base_url=f"{server.url}/away", api_key=KEY)
+    assert other.requests == []
+
+
+def test_a_pickle_and_a_repr_hold_no_key(serve, monkeypatch):
+    server = serve()
+    tok = connect(server, api_key=KEY)
+    data = pickle.dumps(tok)
+    assert KEY.encode() not in data and KEY not in repr(tok)
+    monkeypatch.setenv("OMNITOK_API_KEY", "the-workers-own")
+    assert pickle.loads(data).count("Hello") == 1
+    assert server.requests[-1].headers["authorization"] == "Bearer the-workers-own"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"backend": "remote"}, "needs a base_url"),
+        ({"server": "vllm"}, "needs a base_url"),
+        ({"server": "ollama"}, "choose from llama.cpp"),
+        ({"base_url": "127.0.0.1:{port}"}, "with http or https"),
+        ({"base_url": "http://127.0.0.1:port"}, "invalid host or port"),
+        ({"base_url": "http://me:secret@127.0.0.1:{port}"}, "give a key as api_key"),
+        ({"base_url": "{url}?key=secret"}, "give a key as api_key"),
+        ({"base_url": "{url}", "api_key": "a\nsecret"}, "a character that no key has"),
+        ({"base_url": "{url}", "timeout": 0}, "more than 0"),
+        ({"base_url": "{url}", "revision": "main"}, "revision is for a tokenizer's files"),
+        ({"base_url": "{url}", "backend": "native"}, "only for the remote backend"),
+        ({"api_key": "secret"}, "only for the remote backend"),
+    ],
+)
+def test_bad_options_are_refused_before_any_request(serve, options, message):
+    server = serve()
+    if "base_url" in options:
+        url = options["base_url"].format(url=server.url, port=server.server_port)
+        options = {**options, "base_url": url}
+    with pytest.raises(ValueError, match=message) as caught:
+        omnitok.from_pretrained("gpt-4o", **options)
+    assert "secret" not in str(caught.value) and server.requests == []
+
+
+def test_an_unknown_model_is_reported_in_the_servers_words(serve):
+    with pytest.raises(omnitok.RemoteError, match="`other` does not exist"):
+        connect(serve(stand_ins.vllm), "other")
+
+
+def test_the_command_takes_a_base_url(serve, monkeypatch):
+    server = serve(stand_ins.vllm)
+    monkeypatch.setenv("OMNITOK_API_KEY", KEY)
+    for verb, expected in (("count", "2\n"), ("encode", "31414 232\n")):
+        command = [sys.executable, "-m", "omnitok", verb, "--base-url", server.url]
+        assert subprocess.check_output(command, input="Hello world", text=True) == expected
+    assert server.requests[-1].headers["authorization"] == f"Bearer {KEY}"
+
+
+class TestTokenize:
+    @pytest.mark.parametrize(
+        "base_url",
+        [None, "", "https://api.openai.com/v1", "https://Ours.OpenAI.azure.com/openai/v1/"],
+    )
+    def test_openai_and_azure_are_encoded_here(self, monkeypatch, base_url):
+        monkeypatch.delattr(remote, "connect")
+        if base_url is not None:
+            monkeypatch.setenv("OPENAI_API_BASE", base_url)
+        for model in (None, "gpt-4o", "o3", "chatgpt-4o-latest"):
+            assert omnitok.tokenize("Hello, world!", model, KEY) == [13225, 11, 2375, 0]
+        assert omnitok.tokenize("Hello", "text-embedding-3-small") == [9906]
+
+    @pytest.mark.parametrize("variable", ["OPENAI_API_BASE", "OPENAI_BASE_URL"])
+    @pytest.mark.parametrize("kind", SELF_HOSTED)
+    def test_every_server_gives_bare_ids_with_no_model_named(
+        self, serve, monkeypatch, capsys, kind, variable
+    ):
+        monkeypatch.setenv(variable, f"{serve(SELF_HOSTED[kind]).url}/v1/")
+        assert omnitok.tokenize(TEXT) == ids(TEXT)
+        assert tuple(capsys.readouterr()) == ("", "")
+
+    @pytest.mark.parametrize("base", ["http://127.0.0.1:5001", "https://llm.example.dev"])
+    def test_only_a_whole_v1_is_taken_off(self, base):
+        for ending in ("", "/", "/v1", "/v1/"):
+            assert client.checked_base_url(base + ending) == base
+
+    def test_only_the_host_says_whether_it_is_openai(self, serve, monkeypatch):
+        server = serve(lambda path, body: stand_ins.llama_cpp(f"/{path.split('/')[-1]}", body))
+        monkeypatch.setenv("OPENAI_API_BASE", f"{server.url}/azure/api.openai.com/v1")
+        assert omnitok.tokenize("Hello", "gpt-4o") == ids("Hello")
+        for host in ("openai.com.example", "myopenai.com", "vm.cloudapp.azure.com"):
+            assert not omnitok.openai_api._is_openai(f"https://{host}/v1")
+
+    def test_any_json_does_not_pass_for_a_server(self, serve, monkeypatch):
+        monkeypatch.setenv("OPENAI_API_BASE", serve(lambda *_: (200, {"status": "ok"})).url)
+        with pytest.raises(omnitok.RemoteError, match="no server that omnitok can tokenize with"):
+            omnitok.tokenize("Hello")
+
+    def test_detection_is_for_each_url_and_only_success_is_remembered(self, serve, monkeypatch):
+        for answer in (stand_ins.koboldcpp, stand_ins.tgi):
+            server = serve(lambda *_: (401, {}))
+            monkeypatch.setenv("OPENAI_API_BASE", server.url)
+            with pytest.raises(omnitok.RemoteError, match="HTTP 401"):
+                omnitok.tokenize("Hello")
+            server.answer = answer
+            assert omnitok.tokenize("Hello") == ids("Hello")
+            server.requests.clear()
+            assert omnitok.tokenize("again") == ids("again") and len(server.requests) == 1
+
+    def test_the_key_is_the_argument_then_the_variable(self, serve, monkeypatch):
+        server = serve()
+        monkeypatch.setenv("OPENAI_API_BASE", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "variable")
+        for given, sent in ((KEY, KEY), (None, "variable")):
+            omnitok.tokenize("Hello", api_key=given)
+            assert server.requests[-1].headers["authorization"] == f"Bearer {sent}"
+
+    def test_tracing_goes_to_standard_error_without_the_key(self, serve, monkeypatch):
+        monkeypatch.setenv("OPENAI_API_BASE", serve().url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OMNITOK_DEBUG", "1")
+        command = [sys.executable, "-c", "import omnitok; omnitok.tokenize('Hello')"]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert done.stdout == "" and "is llama.cpp" in done.stderr and KEY not in done.stderr
