@@ -7,6 +7,8 @@ which has a marker on each side of a text.
 import contextlib
 import functools
 import json
+import select
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -26,7 +28,7 @@ class Request(NamedTuple):
 
 
 @contextlib.contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """A server with `url` and `requests`. `answer` gives a status, a body and perhaps headers.
 
     It may instead give a function, which writes to the connection itself.
@@ -60,12 +62,25 @@ def serving(answer):
             self.end_headers()
             self.wfile.write(content)
 
+        def do_CONNECT(self):
+            """As a proxy, for ports of this machine."""
+            server.requests.append(Request(self.path, dict(self.headers), {}, 0))
+            self.close_connection = True
+            with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as far:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                other = {far: self.connection, self.connection: far}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.answer, server.requests = answer, []
         server.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http", "https")
         server.handle_error = lambda *_: None  # Clients hang up on replies that they refuse.
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()

@@ -38,7 +38,9 @@ def test_auto_takes_the_best_that_is_installed_and_warns_once(missing, chosen):
 
 
 def test_the_drop_in_needs_neither_rust_nor_tiktoken():
-    script = "from omnitok.compat import tiktoken; print(*tiktoken.get_encoding('gpt2').encode('a'))"
+    script = (
+        "from omnitok.compat import tiktoken; print(*tiktoken.get_encoding('gpt2').encode('a'))"
+    )
     assert without(["omnitok._native", "tiktoken"], script) == (["64"], "")
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import omnitok
 from omnitok import registry
+from omnitok.reference import Reference
 from tests import models
 
 BYTES_MODULE = """
@@ -104,6 +105,11 @@ def test_the_catalog_comes_before_a_folder_unless_the_name_is_a_path(backend):
         assert len(tok.vocab) == len(pickle.loads(pickle.dumps(tok)).vocab) == size
 
 
+def test_a_url_is_shown_without_its_secrets():
+    reference = Reference("https://me:secret@example.com/a@b/tokenizer.json?sig=secret", False, {})
+    assert reference.shown() == "https://example.com/a@b/tokenizer.json"
+
+
 def test_the_mode_says_which_files_are_read():
     copy_model(models.GPT2)
     shutil.copyfile(models.mistral("tokenizer.model.v1"), "model/tokenizer.model.v1")
@@ -139,7 +145,7 @@ def test_a_registered_class_is_imported_on_first_use(tmp_path, monkeypatch):
 
 def test_a_wrong_registration_is_named():
     for mode, target in (("auto", "a:B"), ("mine", "a.B"), ("mine", "a:")):
-        with pytest.raises(ValueError, match="cannot be registered|not of the form"):
+        with pytest.raises(ValueError, match=r"cannot be registered|not of the form"):
             omnitok.register(mode, target)
     omnitok.register("absent", "no_such_module:Class")
     with pytest.raises(ImportError, match="'absent' is registered as 'no_such_module:Class'"):

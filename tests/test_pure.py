@@ -203,7 +203,7 @@ RANKS = "".join(f"{base64.b64encode(token).decode()} {rank}\n" for token, rank i
 def test_a_file_as_an_editor_saves_it(tmp_path, encoding):
     path = tmp_path / "ranks"
     path.write_text(f"{RANKS}YWI= 256\n\n\n", encoding=encoding, newline="\r\n")
-    assert pure(path, pattern=".+").encode("abc").tokens == [256, 99]
+    assert pure(path, pattern=".+", special_tokens={}).encode("abc").tokens == [256, 99]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_a_file_as_an_editor_saves_it(tmp_path, encoding):
         ("GGUF", omnitok.UnsupportedError, "GGUF, which needs the native backend"),
         ("\n\x0e\n\x05<unk>\x15\0", omnitok.UnsupportedError, "SentencePiece"),
         ('{"config": {}}', omnitok.UnsupportedError, "needs the native backend"),
-        (RANKS, omnitok.UnsupportedError, "give its pattern"),
+        (RANKS, ValueError, "give both pattern and special_tokens"),
     ],
     ids=lambda value: value[-20:] if isinstance(value, str) else "",
 )

@@ -6,6 +6,7 @@ import logging
 import multiprocessing
 import pickle
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -17,8 +18,9 @@ import pytest
 import omnitok
 from omnitok import loading
 from omnitok.backends import remote
-from omnitok.backends.remote import client
+from omnitok.backends.remote import client, connections
 from tests import stand_ins, texts
+from tests.material import program
 from tests.stand_ins import SELF_HOSTED, ids
 
 KEY = "sk-not/a-real-key"
@@ -226,13 +228,36 @@ def test_a_redirect_is_followed_only_within_the_origin(serve):
     assert other.requests == []
 
 
+def test_https_checks_the_certificate_and_goes_through_a_proxy(serve, tmp_path, monkeypatch):
+    certificate, secret = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj"]
+    command += ["/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command, "-out", certificate, "-keyout", secret], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, secret)
+    with stand_ins.serving(stand_ins.llama_cpp, tls) as server:
+        with pytest.raises(omnitok.RemoteError, match="CERTIFICATE_VERIFY_FAILED"):
+            connect(server)
+        proxy = serve()
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:word@"))
+        monkeypatch.setenv("no_proxy", "")
+        assert (connect(server).count("Hello"), proxy.requests) == (1, [])
+        monkeypatch.setattr(connections, "_LOOPBACK", ())
+        assert connect(server, api_key=KEY).count("Hello") == 1
+    [tunnel] = proxy.requests
+    assert tunnel.headers["Proxy-Authorization"] == "Basic bWU6d29yZA=="
+    assert KEY not in str(tunnel.headers)
+
+
 def test_a_pickle_and_a_repr_hold_no_key(serve, monkeypatch):
     server = serve()
     tok = connect(server, api_key=KEY)
     data = pickle.dumps(tok)
     assert KEY.encode() not in data and KEY not in repr(tok)
+    restored = pickle.loads(data)
     monkeypatch.setenv("OMNITOK_API_KEY", "the-workers-own")
-    assert pickle.loads(data).count("Hello") == 1
+    assert restored.count("Hello") == 1
     assert server.requests[-1].headers["authorization"] == "Bearer the-workers-own"
 
 

@@ -11,12 +11,13 @@ if TYPE_CHECKING:
 #: The files that can change what a tokenizer's file beside them means.
 _COMPANIONS = (
     "added_tokens.json",
+    "chat_template.jinja",
+    "chat_template.json",
     "config.json",
     "merges.txt",
     "sentence_bert_config.json",
     "special_tokens_map.json",
     "tokenizer_config.json",
-    "vocab.json",
 )
 
 
@@ -32,6 +33,12 @@ class Reference:
         path = os.path.expanduser(name) if name.startswith("~") and "\0" not in name else name
         #: Where the name leads on this machine, if anywhere. The catalog may still come first.
         self.path = _absolute(path) if os.path.exists(path) else None
+
+    def shown(self) -> str:
+        """The name for a display: a URL loses its password and its query."""
+        scheme, slashes, rest = self.name.partition("://")
+        host, slash, path = rest.partition("?")[0].partition("/")
+        return f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}"
 
     def key(self) -> str:
         """Equal for references that ask for the same thing."""

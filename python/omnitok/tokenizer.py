@@ -140,7 +140,8 @@ class Tokenizer:
         return self
 
     def __repr__(self) -> str:
-        return f"<omnitok.Tokenizer {self.name!r}{'' if self.exact else ', an estimate'}>"
+        remark = "" if self.exact else ", an estimate"
+        return f"<omnitok.Tokenizer {self._reference.shown()!r}{remark}>"
 
 
 def _batch(texts: Iterable[str | bytes]) -> list[str | bytes]:

@@ -36,7 +36,10 @@ class Vocab:
         self._special_ids = set(self._special.values())
         self._added = {**(added or {}), **self._special}
         self._spellings = spellings or {id: text for text, id in reversed(self._added.items())}
-        self.bos_id, self.eos_id, self.pad_id, self.unk_id = bos_id, eos_id, pad_id, unk_id
+        self.bos_id = self._role(bos_id, "<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>")
+        self.eos_id = self._role(eos_id, "</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>")
+        self.pad_id = self._role(pad_id, "<pad>", "[PAD]")
+        self.unk_id = self._role(unk_id, "<unk>", "[UNK]")
 
     def __len__(self) -> int:
         """The highest id, plus one."""
@@ -72,14 +75,20 @@ class Vocab:
             ids = [id for id in ids if id not in self._special_ids]
         return b"".join(map(self._tokens.__getitem__, ids))
 
+    def _role(self, stated: int | None, *names: str) -> int | None:
+        """The id that the files state, or else that of a special token with a customary name."""
+        if stated in self._tokens:
+            return stated
+        return next((self._special[name] for name in names if name in self._special), None)
+
     @cached_property
     def _ids(self) -> dict[str | bytes, int]:
         ids: dict[str | bytes, int] = {}
-        for id in sorted(self._tokens, reverse=True):
+        # Byte tokens come first in a vocabulary, and give way to others with the same bytes.
+        for id in sorted(self._tokens):
             ids[self._tokens[id]] = ids[self.token(id)] = id
         for text, id in self._added.items():
-            ids[text] = id
-            ids.setdefault(text.encode(), id)
+            ids[text] = ids[text.encode()] = id
         return ids
 
 

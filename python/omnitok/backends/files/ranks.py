@@ -17,12 +17,14 @@ def read(
     if b"\0" in content[:4096]:
         raise UnsupportedError(f"{path} is binary; a SentencePiece model {NEEDS_NATIVE}")
     ids = parse(content, str(path))
-    if pattern is None:
-        raise UnsupportedError(
-            f"{path} is a rank file, which does not say how to split text; give its pattern"
+    # The core knows some files by their hash. Taking none for the default would differ from it.
+    if pattern is None or special_tokens is None:
+        raise ValueError(
+            f"{path} is a rank file, which holds neither a pattern nor special tokens; without "
+            "the native backend, give both pattern and special_tokens, which may be empty"
         )
     fingerprint = hashlib.sha256(content + ascii((pattern, special_tokens)).encode()).hexdigest()
-    return spec(ids, pattern, special_tokens or {}, fingerprint)
+    return spec(ids, pattern, special_tokens, fingerprint)
 
 
 def parse(content: bytes, name: str) -> dict[bytes, int]:
@@ -61,7 +63,7 @@ def spec(
     # Where two special tokens share an id, the first decodes.
     tokens |= {id: text.encode() for text, id in reversed(special.items())}
     return Spec(
-        vocab=Vocab(tokens, special=special, eos_id=special.get("<|endoftext|>")),
+        vocab=Vocab(tokens, special=special),
         ids=ids,
         added=[AddedToken(text, id) for text, id in special.items()],
         splits=[Split(pattern, "tiktoken", keeps_rest=False)],

@@ -10,12 +10,13 @@ from omnitok.backends import catalog
 from omnitok.errors import DownloadError, FormatError, ModelNotFoundError, UnsupportedError
 from omnitok.reference import Reference
 
-CONFIG_FILES = ["special_tokens_map.json", "tokenizer_config.json"]
+CONFIG_FILES = ["config.json", "special_tokens_map.json", "tokenizer_config.json"]
 NEEDS_NATIVE = "needs the native backend, which is built where cargo is on PATH"
 
 _MAX_FILE_BYTES = 512 << 20
 _NATIVE_MODES = {"mistral": ["tekken.json", "tokenizer.model.v*"], "grok2": ["tokenizer.tok.json"]}
-_CANDIDATES = ["tokenizer.json", "*.tiktoken", "tiktoken.model", "tokenizer.model"]
+_CANDIDATES = ["tokenizer.json", "tokenizer.model", "*.tiktoken", "*.model"]
+_EXTENSIONS = (".json", ".model", ".gguf", ".tiktoken", ".txt")
 _REPOSITORY = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 
 
@@ -36,11 +37,13 @@ def find(
         if path.is_dir():
             return path / _choose(name, [file.name for file in path.glob("*")], mode)
         return path
-    if reference.is_path or name.startswith((".", "/", "~")):
+    if "://" in name:
+        raise UnsupportedError(f"a URL {NEEDS_NATIVE}")
+    if reference.is_path or name.startswith((".", "/", "~")) or name.endswith(_EXTENSIONS):
         raise ModelNotFoundError(f"there is no file or folder {name!r}")
     repository = name.removeprefix("hf:")
     if ":" in repository:
-        raise UnsupportedError(f"a URL, a GGUF or a store other than the Hub {NEEDS_NATIVE}")
+        raise UnsupportedError(f"a GGUF or a store other than the Hub {NEEDS_NATIVE}")
     if not _REPOSITORY.fullmatch(repository):
         raise _not_found(name)
     return _from_hub(repository, mode, revision, download_dir, refresh)
@@ -70,17 +73,19 @@ def read(path: Path) -> bytes:
 
 
 def _choose(name: str, files: Collection[str], mode: str) -> str:
-    def matching(patterns: list[str]) -> list[str]:
-        top_level = sorted(file for file in files if "/" not in file)
-        return [file for pattern in patterns for file in top_level if fnmatchcase(file, pattern)]
+    def matching(pattern: str) -> list[str]:
+        return sorted(file for file in files if "/" not in file and fnmatchcase(file, pattern))
 
     for detected, patterns in _NATIVE_MODES.items():
-        if mode == "auto" and matching(patterns):
+        if mode == "auto" and any(map(matching, patterns)):
             raise UnsupportedError(
                 f"{name!r} is of the mode {detected!r}, which {NEEDS_NATIVE}; "
                 "the mode 'hf' reads its tokenizer.json, if it has one"
             )
-    if found := matching(_CANDIDATES):
+    found = next(filter(None, map(matching, _CANDIDATES)), [])
+    if len(found) > 1:
+        raise UnsupportedError(f"{name!r} has both {found[0]} and {found[1]}; name one of them")
+    if found:
         return found[0]
     raise UnsupportedError(
         f"{name!r} has no tokenizer.json and no rank file; any other format {NEEDS_NATIVE}"

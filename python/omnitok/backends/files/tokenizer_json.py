@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +56,12 @@ class TokenizerJson:
             added = {token["content"]: token["id"] for token in self.added}
             ids = self.ids | added
             tokens = {id: self._bytes(spelling) for spelling, id in self.ids.items()}
-            named = self._named_tokens()
             return Vocab(
                 tokens | {id: text.encode() for text, id in added.items()},
                 spellings={id: spelling for spelling, id in ids.items()},
                 added=added,
                 special={t["content"]: t["id"] for t in self.added if t.get("special")},
-                bos_id=ids.get(named.get("bos_token", "")),
-                eos_id=ids.get(named.get("eos_token", "")),
-                pad_id=ids.get(named.get("pad_token", "")),
-                unk_id=ids.get(named.get("unk_token", ""), self.model.get("unk_id")),
+                **self._roles(ids),
             )
 
     def _number_added(self, next_id: int) -> list[dict[str, Any]]:
@@ -86,14 +82,27 @@ class TokenizerJson:
             return bytes.fromhex(byte[1])
         return spelling.replace("▁", " ").encode()
 
-    def _named_tokens(self) -> dict[str, str]:
-        """Which token is BOS and so on, from the files beside this one."""
-        named = {"unk_token": self.model.get("unk_token") or ""}
-        for path in filter(Path.is_file, map(self.path.with_name, sources.CONFIG_FILES)):
-            for role, token in _parse(path, sources.read(path)).items():
-                if role.endswith("_token") and isinstance(token, str | dict):
-                    named[role] = token if isinstance(token, str) else token["content"]
-        return named
+    def _roles(self, ids: dict[str, int]) -> dict[str, int | None]:
+        """`bos_id` and so on: by the tokenizer's configuration, its model, or the network's."""
+        named = self._beside("special_tokens_map.json") | self._beside("tokenizer_config.json")
+        numbered = {}
+        with suppress(FormatError):  # Any program may have a file of this name.
+            numbered = self._beside("config.json")
+        roles = {}
+        for role in ("bos", "eos", "pad", "unk"):
+            token = named.get(f"{role}_token") or self.model.get(f"{role}_token") or ""
+            stated = [
+                ids.get(token["content"] if isinstance(token, dict) else token),
+                self.model.get(f"{role}_id"),
+                numbered.get(f"{role}_token_id"),
+            ]
+            roles[f"{role}_id"] = next((id for id in stated if isinstance(id, int)), None)
+        return roles
+
+    def _beside(self, file: str) -> dict[str, Any]:
+        path = self.path.with_name(file)
+        content = _parse(path, sources.read(path)) if path.is_file() else {}
+        return {key: value for key, value in content.items() if value is not None}
 
 
 def _parse(path: Path, content: bytes) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """The `remote` backend: a tokenizer behind a server, which is named or else detected."""
 
-import os
-
 from omnitok.backends.remote.backend import RemoteBackend
 from omnitok.backends.remote.client import Client, UnreachableError, checked_base_url
 from omnitok.backends.remote.servers import HOSTED, SELF_HOSTED, SERVERS, Server
@@ -30,7 +28,6 @@ def connect(
     # A service's own variable is read for its own host alone.
     service = next((service for service in HOSTED if service.home == url), None)
     variable = (service and service.key_variable) or "OMNITOK_API_KEY"
-    key = os.environ.get(variable, "") if key is None else key
     client = Client(url, key, variable, _seconds(timeout))
 
     server = server or service

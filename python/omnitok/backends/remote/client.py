@@ -7,6 +7,7 @@ import contextlib
 import email.utils
 import http.client
 import json
+import os
 import re
 from time import sleep, time
 from typing import Any
@@ -36,11 +37,9 @@ class UnreachableError(RemoteError):
 
 
 class Client:
-    def __init__(self, base_url: str, key: str, key_variable: str, timeout: float) -> None:
+    def __init__(self, base_url: str, key: str | None, key_variable: str, timeout: float) -> None:
         self.base_url = base_url
-        self._key = key.strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise ValueError("the API key has a character that no key has; copy it again")
+        self._given_key = key
         self._key_variable = key_variable
         self._timeout = timeout
         self._connections = Connections(urlsplit(base_url), timeout)
@@ -49,9 +48,9 @@ class Client:
         """The server's reply to a request, parsed."""
         url = self.base_url + path
         headers = {"Content-Type": "application/json", "User-Agent": "omnitok", **server.headers}
-        if self._key:
+        if key := self._key():
             header, prefix = server.key_header
-            headers[header] = prefix + self._key
+            headers[header] = prefix + key
         body = json.dumps(request, ensure_ascii=False).encode()
 
         reply = self._follow(url, body, headers)
@@ -73,11 +72,19 @@ class Client:
 
     def quoted(self, said: str) -> str:
         """A server's words, made short and safe to show."""
-        key = self._key
+        key = self._key()
         escaped = json.dumps(key)[1:-1]
         for spelling in filter(None, [key, escaped, escaped.replace("/", r"\/"), quote(key, "")]):
             said = said.replace(spelling, "[key]")
         return repr(" ".join(said[:200].split()))
+
+    def _key(self) -> str:
+        """The variable is read each time, since a tokenizer is memoised and a key may change."""
+        given = self._given_key
+        key = (os.environ.get(self._key_variable, "") if given is None else given).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("the API key has a character that no key has; copy it again")
+        return key
 
     def _follow(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
         """Post, and post again where a redirect stays within the origin."""
