@@ -21,6 +21,11 @@ class TokenizersBackend:
     def __init__(self, file: TokenizerJson) -> None:
         self._file = file
         self.fingerprint = file.fingerprint
+        with file.reading():
+            # On every backend, a token's offsets include its spaces.
+            for step in file.steps("post_processor"):
+                if "trim_offsets" in step:
+                    step["trim_offsets"] = False
         self._parsing = self._open()
         self._is_compiled = not hasattr(self._parsing, "encode_special_tokens")
 
@@ -34,7 +39,14 @@ class TokenizersBackend:
     def offsets(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[Span]:
         if self._is_compiled:
             raise UnsupportedError("tokenizers 1 has no offsets; use 0.23, or the native backend")
-        return list(self._encode(text, parse_special, add_special_tokens).offsets)
+        encoding = self._encode(text, parse_special, add_special_tokens)
+        spans = list(encoding.offsets)
+        # The library puts the markers after a text at its start too.
+        for index, sequence in reversed(list(enumerate(encoding.sequence_ids))):
+            if sequence is not None:
+                break
+            spans[index] = (len(text), len(text))
+        return spans
 
     def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
         # The library passes over unknown ids, and has no way to give part of a character.

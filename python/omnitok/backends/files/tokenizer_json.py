@@ -78,7 +78,13 @@ class TokenizerJson:
     def _bytes(self, spelling: str) -> bytes:
         if self.is_byte_level:
             return alphabet.read(spelling) or spelling.encode()
-        if self.model.get("byte_fallback") and (byte := _BYTE_TOKEN.fullmatch(spelling)):
+        match self.content.get("decoder"):
+            case {"type": "WordPiece", "prefix": prefix}:
+                goes_on = spelling.startswith(prefix)
+                return (spelling.removeprefix(prefix) if goes_on else f" {spelling}").encode()
+            case {"type": "BPEDecoder", "suffix": suffix}:
+                return spelling.replace(suffix, " ").encode()
+        if byte := _BYTE_TOKEN.fullmatch(spelling):
             return bytes.fromhex(byte[1])
         return spelling.replace("▁", " ").encode()
 

@@ -59,7 +59,7 @@ class PureBackend:
                 "this model alters this text, so its offsets need the native backend"
             )
         before, after = self._spec.markers if add_special_tokens else ([], [])
-        return [(0, 0)] * len(before) + spans_of(tokens) + [(0, 0)] * len(after)
+        return [(0, 0)] * len(before) + spans_of(tokens) + [(len(text), len(text))] * len(after)
 
     def _stretches(self, text: str, parse_special: bool) -> Iterator[tuple[str, int | None]]:
         """Each added token with its id, and the normalized text between them with None."""
