@@ -1,13 +1,10 @@
 """`require("omnitok")` in a real Neovim."""
 
-import shutil
-
 import pytest
 
 import omnitok
 from tests import texts
-from tests.material import ROOT
-from tests.neovim import run_lua
+from tests.neovim import copy_without_library, run_lua
 
 LOAD = 'local omnitok = require("omnitok"); local tok = omnitok.from_pretrained("gpt-4o");'
 
@@ -50,6 +47,14 @@ def test_options():
     [
         ('omnitok.from_pretrained("gpt4o")', "the nearest names are gpt-4o"),
         ("omnitok.from_pretrained()", "name must be a string, not nil"),
+        ('omnitok.from_pretrained("gpt-4o", { revison = "a" })', "revison is not one of the opt"),
+        ('omnitok.from_pretrained("gpt-4o", {}, 1)', "callback must be a function"),
+        ('omnitok.from_pretrained("x", { special_tokens = { a = -1 } })', "must be a whole number"),
+        ("omnitok.setup({ context_window = 0 })", "context_window must be a whole number from 1"),
+        ("omnitok.setup({ model = 4 })", "model must be a string"),
+        ('omnitok.setup({ drop_ins = { "x" } })', "x is not one of the drop-ins"),
+        ("omnitok.count(99)", "there is no buffer 99"),
+        ("omnitok.count({})", "buf must be a whole number"),
         ("tok:encode(12)", "text must be a string, not number"),
         ('tok.count("a")', "with a colon"),
         ('tok:count("a", { parse_special = 1 })', "parse_special must be a boolean"),
@@ -69,8 +74,23 @@ def test_an_error_is_a_plain_line(call, message):
 
 
 def test_without_its_library_it_says_how_to_build_it(tmp_path):
-    shutil.copytree(ROOT / "lua", tmp_path / "lua", ignore=shutil.ignore_patterns("*.so"))
-    _, error = run_lua(
-        'return pcall(require("omnitok").from_pretrained, "gpt-4o")', plugin=tmp_path
-    )
-    assert f"is not built; run `make` in {tmp_path}" in error
+    script = 'return pcall(require("omnitok").from_pretrained, "gpt-4o")'
+    _, error = run_lua(script, plugin=copy_without_library(tmp_path))
+    assert error == "omnitok: its library is not built; run :Omnitok build"
+
+
+def test_a_callback_gets_the_tokenizer_or_the_error_later():
+    script = """
+        local omnitok, answers = require("omnitok"), {}
+        omnitok.from_pretrained("gpt-4", function(err, tok)
+          answers.good = { err == nil, tok:count("Hello, world!"), tok.engine }
+        end)
+        omnitok.from_pretrained("gpt4o", {}, function(err, tok)
+          answers.bad = { tok == nil, err }
+        end)
+        local early = vim.tbl_count(answers)
+        vim.wait(60000, function() return answers.good and answers.bad end, 1)
+        return early, answers.good, answers.bad"""
+    early, good, (no_tokenizer, error) = run_lua(script)
+    assert (early, good, no_tokenizer) == (0, [True, 4, "omnitok"], True)
+    assert "gpt-4o" in error

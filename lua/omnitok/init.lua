@@ -1,12 +1,59 @@
---- Which tokens, and how many? The public Lua API of omnitok.
+--- Which tokens, and how many? The public Lua API of omnitok; see `:help omnitok`.
 local M = {}
 
---- Loads the tokenizer of a model (`gpt-4o`, `azure/gpt-35-turbo`) or of an encoding.
+--- Loads the tokenizer of a model, an encoding, a Hub repository, a file or a URL. With a callback
+--- as its last argument, it loads in the background and returns nothing.
 ---@param name string
 ---@param opts? omnitok.LoadOptions
----@return omnitok.Tokenizer
-function M.from_pretrained(name, opts)
-  return require("omnitok.tokenizer").load(name, opts)
+---@param callback? fun(err?: string, tokenizer?: omnitok.Tokenizer)
+---@return omnitok.Tokenizer?
+---@overload fun(name: string, opts?: omnitok.LoadOptions): omnitok.Tokenizer
+---@overload fun(name: string, callback: fun(err?: string, tokenizer?: omnitok.Tokenizer))
+function M.from_pretrained(name, opts, callback)
+  if type(opts) == "function" and callback == nil then
+    opts, callback = nil, opts
+  end
+  if callback ~= nil then
+    require("omnitok.expect").type("callback", callback, "function")
+    return require("omnitok.tokenizer").load(name, opts):on_end(callback)
+  end
+  local tokenizer, err = require("omnitok.tokenizer").load(name, opts):result()
+  return tokenizer or error(err, 0)
+end
+
+--- Changes the plugin's options. It works without this call.
+---@param opts? omnitok.Config
+function M.setup(opts)
+  require("omnitok.config").set(opts)
+  if opts and opts.drop_ins then
+    require("omnitok.drop_ins").install(opts.drop_ins)
+  end
+  if package.loaded["omnitok.tracker"] then
+    require("omnitok.models").forget()
+    require("omnitok.tracker").restart_all()
+  end
+end
+
+--- A buffer's number of tokens, now. It waits for its model and for a first count.
+---@param buf? integer 0 or nil for the current buffer.
+---@return integer count, boolean exact `exact` is false if another tokenizer stands in.
+function M.count(buf)
+  return require("omnitok.tracker").get(buf):count_now()
+end
+
+--- The last known count, such as `12.4k tok · 10%`. It never waits.
+---@param opts? omnitok.StatuslineOptions
+---@return string text, string? highlight_group The group is nil until the window is nearly full.
+function M.statusline(opts)
+  -- The variable is set while a statusline is drawn. The first screen does not wait for us.
+  if not package.loaded["omnitok.tracker"] and vim.g.actual_curwin then
+    vim.schedule(function()
+      require("omnitok.statusline")
+      vim.cmd("redrawstatus!")
+    end)
+    return "… tok"
+  end
+  return require("omnitok.statusline").render(opts)
 end
 
 return M

@@ -1,49 +1,39 @@
 --- A loaded model. Checks arguments, and turns the library's failures into ordinary errors.
+local expect = require("omnitok.expect")
+local library = require("omnitok.library")
+local unwrap = library.unwrap
 
 ---@class omnitok.LoadOptions
+---@field mode? string What kind of tokenizer the files hold. Default `auto`.
+---@field revision? string A repository's branch, tag or commit.
+---@field download_dir? string Where downloads are kept, in place of the usual cache.
+---@field refresh? boolean Ask the network even for what is cached.
 ---@field estimate? boolean Accept a stand-in for a model whose tokenizer is not published.
+---@field pattern? string The split pattern of a rank file.
+---@field special_tokens? table<string, integer> The special tokens of a rank file.
+local LOAD_OPTIONS = {
+  mode = "string",
+  revision = "string",
+  download_dir = "string",
+  refresh = "boolean",
+  estimate = "boolean",
+  pattern = "string",
+  special_tokens = "table",
+}
 
 ---@class omnitok.Options
 ---@field parse_special? boolean Whether `<|endoftext|>` is its special token. Default true.
 ---@field add_special_tokens? boolean Whether to add the model's markers. Default false.
+local TEXT_OPTIONS = { parse_special = "boolean", add_special_tokens = "boolean" }
 
 ---@class omnitok.Tokenizer
 ---@field name string The name that it was loaded by.
 ---@field exact boolean False if another tokenizer stands in for the model's own.
----@field private native userdata
+---@field engine string What runs it: `omnitok`, or the `tokenizers` crate.
+---@field context_window? integer The most tokens that the model takes, if that is known.
+---@field package native any
 local Tokenizer = {}
 Tokenizer.__index = Tokenizer
-
----@param name string
----@param value any
----@param kind type
-local function expect(name, value, kind)
-  if type(value) ~= kind then
-    error(("omnitok: %s must be a %s, not %s"):format(name, kind, type(value)), 0)
-  end
-end
-
----@param opts? table
----@param name string
----@param default boolean
----@return boolean
-local function flag(opts, name, default)
-  expect("opts", opts or {}, "table")
-  if not opts or opts[name] == nil then
-    return default
-  end
-  expect(name, opts[name], "boolean")
-  return opts[name]
-end
-
---- Passes the library's results on, or raises its message.
----@return any ...
-local function unwrap(result, ...)
-  if result == nil then
-    error("omnitok: " .. ..., 0)
-  end
-  return result, ...
-end
 
 ---@param tokenizer any
 ---@return any native
@@ -59,8 +49,9 @@ end
 ---@param opts? omnitok.Options
 ---@return string text, boolean parse_special, boolean add_special_tokens
 local function text_arguments(text, opts)
-  expect("text", text, "string")
-  return text, flag(opts, "parse_special", true), flag(opts, "add_special_tokens", false)
+  expect.type("text", text, "string")
+  opts = expect.options(opts, TEXT_OPTIONS)
+  return text, opts.parse_special ~= false, opts.add_special_tokens == true
 end
 
 --- The text's ids and its two counts. Invalid UTF-8 counts as U+FFFD.
@@ -86,26 +77,84 @@ end
 ---@return string
 function Tokenizer:decode(ids, opts)
   local native = native_of(self)
-  expect("ids", ids, "table")
+  expect.type("ids", ids, "table")
   if not vim.islist(ids) then
     error("omnitok: ids must be a list without gaps", 0)
   end
   for _, id in ipairs(ids) do
-    expect("each id", id, "number")
+    expect.type("each id", id, "number")
   end
-  return unwrap(native:decode(ids, flag(opts, "skip_special_tokens", false)))
+  opts = expect.options(opts, { skip_special_tokens = "boolean" })
+  return unwrap(native:decode(ids, opts.skip_special_tokens == true))
+end
+
+---@class omnitok.Load A model that is being loaded on another thread.
+---@field private name string
+---@field private job? omnitok.Job Nil once it has ended.
+---@field private tokenizer? omnitok.Tokenizer
+---@field private err? string
+local Load = {}
+Load.__index = Load
+
+--- Blocks until the load has ended.
+---@return omnitok.Tokenizer? tokenizer, string? err
+function Load:result()
+  if self.job then
+    local native, err = self.job:take()
+    self.job, self.err = nil, err and "omnitok: " .. err
+    self.tokenizer = native
+      and setmetatable({
+        name = self.name,
+        exact = native.exact,
+        engine = native.engine,
+        context_window = native.context_window,
+        native = native,
+      }, Tokenizer)
+  end
+  return self.tokenizer, self.err
+end
+
+--- The same within a task, which waits in the editor's place.
+---@return omnitok.Tokenizer? tokenizer, string? err
+function Load:await()
+  if self.job then
+    require("omnitok.task").wait(self.job)
+  end
+  return self:result()
+end
+
+--- Calls back when the load has ended, and never before this returns.
+---@param callback fun(err?: string, tokenizer?: omnitok.Tokenizer)
+function Load:on_end(callback)
+  local task = require("omnitok.task").new(function()
+    local tokenizer, err = self:await()
+    vim.schedule_wrap(callback)(err, tokenizer)
+  end)
+  task:poll()
 end
 
 local M = {}
 
+---@param opts? omnitok.LoadOptions
+---@return omnitok.LoadOptions
+function M.check_options(opts)
+  opts = expect.options(opts, LOAD_OPTIONS)
+  for text, id in pairs(opts.special_tokens or {}) do
+    expect.type("each key of special_tokens", text, "string")
+    expect.integer("each id in special_tokens", id, 0)
+  end
+  return opts
+end
+
+--- Starts loading a model. Only a wrong argument raises.
 ---@param name string
 ---@param opts? omnitok.LoadOptions
----@return omnitok.Tokenizer
+---@return omnitok.Load
 function M.load(name, opts)
-  expect("name", name, "string")
-  local library = require("omnitok.library").require()
-  local native = unwrap(library.from_pretrained(name, flag(opts, "estimate", false)))
-  return setmetatable({ name = name, exact = native.exact, native = native }, Tokenizer)
+  expect.type("name", name, "string")
+  opts = M.check_options(opts)
+  local native, err = library.find()
+  return setmetatable({ name = name, job = native and native.load(name, opts), err = err }, Load)
 end
 
 return M

@@ -1,0 +1,103 @@
+"""Makes `neovim.png`: `python -m docs.screenshot`, after `make neovim`.
+
+It types into a real Neovim in tmux, and draws the cells that tmux then holds. It needs tmux,
+fontconfig and Pillow.
+"""
+
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from tests.material import ROOT, program
+
+COLUMNS, ROWS = 80, 12
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 12, 26, 14
+
+PROMPT = """\
+# Code review
+
+You are a meticulous reviewer. Point out unidiomatic code, and
+suggest a simpler alternative. Answer in Français or по-русски.
+
+    def fibonacci(n: int) -> int:
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+Keep it under 12345 characters.<|endoftext|>
+
+"""
+
+INIT = f"""
+vim.opt.runtimepath:prepend([[{ROOT}]])
+vim.cmd("set termguicolors background=dark noswapfile noshowcmd number | syntax off")
+vim.o.statusline = " %f %m%=%{{%v:lua.require'omnitok'.statusline({{'highlight': v:true}})%}} "
+require("omnitok").setup({{ context_window = 128000 }})
+"""
+
+Colour = tuple[int, ...]
+
+
+def capture(folder: Path) -> tuple[str, int, int]:
+    """The terminal's text with its escape sequences, and the cursor's column and row."""
+
+    def tmux(*arguments: str) -> str:
+        command = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "tmux", *arguments]
+        return subprocess.check_output(command, cwd=folder, text=True)
+
+    def wait_for(text: str) -> None:
+        deadline = time.monotonic() + 20
+        while text not in (screen := tmux("capture-pane", "-p")):
+            if time.monotonic() > deadline:
+                raise SystemExit(f"{text!r} did not appear on this screen:\n{screen}")
+            time.sleep(0.05)
+
+    (folder / "prompt.txt").write_text(PROMPT + "\n" + PROMPT * 170)
+    (folder / "init.lua").write_text(INIT)
+    nvim = [program("nvim", "nvim"), "--clean", "-u", "init.lua", "prompt.txt"]
+    tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), *nvim)
+    try:
+        wait_for("%")
+        tmux("send-keys", "3G3w", ":Omnitok show", "Enter")
+        wait_for(" id ")
+        column, row = tmux("display-message", "-p", "#{cursor_x} #{cursor_y}").split()
+        return tmux("capture-pane", "-p", "-e", "-N"), int(column), int(row)
+    finally:
+        tmux("kill-server")
+
+
+def cells(screen: str) -> Iterator[tuple[int, int, str, Colour, Colour]]:
+    """Each cell's column, row, character, colour and background. Neovim sets both, as RGB."""
+    colours: dict[str, Colour] = {}
+    for row, line in enumerate(screen.splitlines()):
+        column = 0
+        for codes, character in re.findall(r"\x1b\[([\d;:]*)m|(.)", line):
+            for layer, *rgb in re.findall(r"\b([34])8;2;(\d+);(\d+);(\d+)", codes):
+                colours[layer] = tuple(map(int, rgb))
+            if character:
+                yield column, row, character, colours["3"], colours["4"]
+                column += 1
+
+
+def draw(screen: str, cursor: tuple[int, int]) -> Image.Image:
+    font_file = subprocess.check_output(["fc-match", "--format=%{file}", "DejaVu Sans Mono"])
+    font = ImageFont.truetype(font_file.decode(), 20)
+    size = (COLUMNS * CELL_WIDTH + 2 * MARGIN, ROWS * CELL_HEIGHT + 2 * MARGIN)
+    image = Image.new("RGB", size, next(cells(screen))[4])
+    pen = ImageDraw.Draw(image)
+    for column, row, character, colour, background in cells(screen):
+        if (column, row) == cursor:
+            colour, background = background, colour
+        x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
+        pen.rectangle([x, y, x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1], fill=background)
+        pen.text((x, y + 1), character, font=font, fill=colour)
+    return image
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        screen, *cursor = capture(Path(scratch))
+    draw(screen, tuple(cursor)).quantize(128).save(ROOT / "docs/neovim.png", optimize=True)

@@ -1,0 +1,43 @@
+--- Checks of arguments, whose errors are one plain line.
+local M = {}
+
+---@param name string
+---@param value any
+---@param kind type
+function M.type(name, value, kind)
+  if type(value) ~= kind then
+    error(("omnitok: %s must be a %s, not %s"):format(name, kind, type(value)), 0)
+  end
+end
+
+---@param name string
+---@param value any
+---@param min integer
+function M.integer(name, value, min)
+  if type(value) ~= "number" or value % 1 ~= 0 or value < min or value >= 2 ^ 32 then
+    local limits = ("from %d to %d"):format(min, 2 ^ 32 - 1)
+    error(("omnitok: %s must be a whole number %s, not %s"):format(name, limits, value), 0)
+  end
+end
+
+--- A table of options, each of which is known and has its type.
+---@param opts? table
+---@param kinds table<string, type>
+---@return table
+function M.options(opts, kinds)
+  if opts == nil then
+    return {}
+  end
+  M.type("opts", opts, "table")
+  for name, value in pairs(opts) do
+    if not kinds[name] then
+      local known = vim.tbl_keys(kinds)
+      table.sort(known)
+      error(("omnitok: %s is not one of the options %s"):format(name, table.concat(known, ", ")), 0)
+    end
+    M.type(name, value, kinds[name])
+  end
+  return opts
+end
+
+return M

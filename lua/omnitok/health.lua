@@ -1,0 +1,89 @@
+--- `:checkhealth omnitok`. Every warning comes with its cure.
+local library = require("omnitok.library")
+local message = require("omnitok.message")
+
+local health = vim.health
+
+local M = {}
+
+local function check_cargo()
+  if vim.fn.executable("cargo") == 1 then
+    health.ok("cargo is on PATH")
+  else
+    health.warn("cargo is not on PATH", "To build the library, install Rust from https://rustup.rs")
+  end
+end
+
+--- Whether any of the library's sources has changed since it was built.
+---@return boolean
+local function is_outdated()
+  local built = vim.iter({ "so", "dll" }):fold(-1, function(time, extension)
+    return math.max(time, vim.fn.getftime(library.root .. "/lua/omnitok/native." .. extension))
+  end)
+  for name, kind in vim.fs.dir(library.root .. "/rust", { depth = 8 }) do
+    local is_used = kind == "file" and not vim.startswith(name, "python/")
+    if is_used and built >= 0 and vim.fn.getftime(library.root .. "/rust/" .. name) > built then
+      return true
+    end
+  end
+  return false
+end
+
+local function check_model()
+  local models = require("omnitok.models")
+  local name = models.global_name()
+  local tokenizer, err
+  local has_ended = false
+  models.load(name):on_end(function(...)
+    has_ended, err, tokenizer = true, ...
+  end)
+  vim.wait(2000, function()
+    return has_ended
+  end, 5)
+  name = message.printable(name)
+  if not has_ended then
+    health.warn(name .. " is still loading", "Wait for its download, and check again")
+  elseif not tokenizer then
+    health.error(message.printable(err), "Try again, or choose another, with :Omnitok model NAME")
+  elseif not tokenizer.exact then
+    health.warn(name .. " has no published tokenizer, so its counts are estimates", {
+      "For exact counts, choose another with :Omnitok model NAME",
+    })
+  else
+    health.ok(("%s loads, and runs on the engine %s"):format(name, tokenizer.engine))
+  end
+  if tokenizer and not require("omnitok.figures").window(tokenizer) then
+    health.info("Its context window is not known: for a percentage, set the option context_window")
+  end
+end
+
+local function check_drop_ins()
+  for _, name in ipairs(require("omnitok.config").options.drop_ins or {}) do
+    local module = package.loaded[name]
+    if module and debug.getinfo(module.encode, "S").what == "C" then
+      health.warn(name .. " was loaded from elsewhere first", "Call omnitok's setup() earlier")
+    else
+      health.ok(name .. " is provided")
+    end
+  end
+end
+
+function M.check()
+  health.start("omnitok")
+  if vim.fn.has("nvim-0.10") == 0 or not jit then
+    return health.error("This Neovim is too old or lacks LuaJIT", "Install Neovim 0.10 or later")
+  end
+  check_cargo()
+  local native, err = library.find()
+  if not native then
+    return health.error(err, "Run :Omnitok build. Until then, counts are guesses marked ~")
+  elseif is_outdated() then
+    health.warn("The library is older than its sources", "Run :Omnitok build, and restart Neovim")
+  else
+    health.ok("The library loads: version " .. native.version)
+  end
+  check_model()
+  check_drop_ins()
+end
+
+return M

@@ -1,0 +1,88 @@
+--- Runs a function that waits for the library's jobs while the editor goes on.
+local library = require("omnitok.library")
+
+local MAX_POLL_MS = 50
+
+---@class omnitok.Job Work in the library, which may be on a thread of its own.
+---@field is_done fun(self): boolean
+---@field wait fun(self) Blocks until it is done.
+---@field take fun(self): any ... Blocks, and gives its results, or nil and a message. Only once.
+
+---@class omnitok.Task
+---@field private thread thread
+---@field private job? omnitok.Job What it waits for.
+---@field private is_cancelled? boolean
+local Task = {}
+Task.__index = Task
+
+---@private
+function Task:can_resume()
+  return not self.is_cancelled and coroutine.status(self.thread) == "suspended"
+end
+
+---@private
+function Task:resume()
+  self.job = select(2, assert(coroutine.resume(self.thread)))
+end
+
+--- Goes on as far as it can without blocking, and looks again later.
+---@param delay_ms? number
+function Task:poll(delay_ms)
+  delay_ms = delay_ms or 1
+  if self:can_resume() and (not self.job or self.job:is_done()) then
+    self:resume()
+    delay_ms = 1
+  end
+  if self:can_resume() then
+    vim.defer_fn(function()
+      self:poll(math.min(delay_ms * 1.2, MAX_POLL_MS))
+    end, math.floor(delay_ms))
+  end
+end
+
+--- Runs it to its end, blocking the editor.
+function Task:finish()
+  while self:can_resume() do
+    if self.job then
+      self.job:wait()
+    end
+    self:resume()
+  end
+end
+
+--- Abandons it. A job's thread ends by itself.
+function Task:cancel()
+  self.is_cancelled = true
+end
+
+local M = {}
+
+--- A task that starts with its first `poll` or `finish`.
+---@param body fun()
+---@return omnitok.Task
+function M.new(body)
+  return setmetatable({ thread = coroutine.create(body) }, Task)
+end
+
+--- Within a task: lets the editor take keys.
+function M.pause()
+  coroutine.yield()
+end
+
+--- Within a task: waits until the job is done.
+---@param job omnitok.Job
+function M.wait(job)
+  if not job:is_done() then
+    coroutine.yield(job)
+  end
+end
+
+--- Within a task: the job's results, or its error.
+---@param job omnitok.Job
+---@return any ...
+function M.await(job)
+  M.wait(job)
+  return library.unwrap(job:take())
+end
+
+return M

@@ -1,0 +1,258 @@
+--- Keeps a buffer's count, in a document of the library that mirrors its text.
+---
+--- One task for each buffer does everything with that document: it applies the changes, then
+--- answers the waiting queries. So a query always sees the buffer's present text.
+local config = require("omnitok.config")
+local message = require("omnitok.message")
+local models = require("omnitok.models")
+local task = require("omnitok.task")
+
+local api = vim.api
+
+---@alias omnitok.Query fun(document: any, tracker: omnitok.Tracker) Runs within the task.
+
+---@class omnitok.Tracker
+---@field buf integer
+---@field model string
+---@field tokenizer? omnitok.Tokenizer Nil until the model has loaded.
+---@field count? integer The last known count.
+---@field failure? string Why there is no count.
+---@field selection? { key: string, count?: integer } The statusline's last Visual selection.
+---@field shown? string What the statusline was last redrawn for.
+---@field package changes omnitok.Changes
+---@field package watchers table<any, omnitok.Query> Asked again after each change.
+---@field package queries table<any, omnitok.Query>
+---@field package waiters fun()[]
+---@field package announced? integer|string The count or the failure that was last made known.
+---@field package document? any
+---@field package task? omnitok.Task
+local Tracker = {}
+Tracker.__index = Tracker
+
+local M = {}
+
+---@type table<integer, omnitok.Tracker>
+local trackers = {}
+
+--- Tells the user and other plugins what is new. Their code runs outside the task, so it may count.
+---@package
+function Tracker:announce()
+  local news = self.failure or self.count
+  if trackers[self.buf] ~= self or not news or news == self.announced then
+    return
+  end
+  self.announced = news
+  if self.failure then
+    message.problem(self.failure)
+  else
+    local data = { buf = self.buf, count = news, model = self.model, exact = self.tokenizer.exact }
+    api.nvim_exec_autocmds("User", { pattern = "OmnitokCount", data = data, modeline = false })
+  end
+  require("omnitok.statusline").redraw(self)
+end
+
+---@package
+function Tracker:announce_soon()
+  vim.schedule(function()
+    self:announce()
+  end)
+end
+
+---@package
+function Tracker:work()
+  if not self.document then
+    local tokenizer, err = models.load(self.model):await()
+    self.tokenizer = tokenizer or error(err, 0)
+    local options = config.options
+    self.document = tokenizer.native:document(options.parse_special, options.add_special_tokens)
+    self.changes:reset()
+  end
+  repeat
+    local first, last, parts = self.changes:take()
+    local key, query = next(self.queries)
+    if first then
+      self.count, self.failure = task.await(self.document:replace(first, last, parts)), nil
+      self:announce_soon()
+      for watcher_key, watcher in pairs(self.watchers) do
+        self.queries[watcher_key] = watcher
+      end
+    elseif query then
+      self.queries[key] = nil
+      query(self.document, self)
+    end
+  until not first and not query
+end
+
+--- Stops the work, and frees the document.
+---@package
+function Tracker:stop()
+  if self.task then
+    self.task:cancel()
+  end
+  if self.document then
+    self.document:close()
+  end
+  self.task, self.document, self.tokenizer, self.count, self.selection = nil, nil, nil, nil, nil
+end
+
+---@package
+function Tracker:release_waiters()
+  while self.waiters[1] do
+    vim.schedule(table.remove(self.waiters, 1))
+  end
+end
+
+--- Has the task run, once the editor has finished what it is doing.
+function Tracker:wake()
+  if self.task or trackers[self.buf] ~= self then
+    return
+  end
+  local started = task.new(function()
+    local ok, err = pcall(self.work, self)
+    self.task = nil
+    if not ok then
+      self:stop()
+      self.failure, self.queries = err, {}
+      self:announce_soon()
+    end
+    self:release_waiters()
+  end)
+  self.task = started
+  vim.schedule(function()
+    started:poll()
+  end)
+end
+
+--- Counts the buffer anew, with the model that it has now.
+---@package
+function Tracker:restart()
+  self:stop()
+  self.model, self.failure, self.announced, self.shown = models.name_for(self.buf), nil, nil, nil
+  self:wake()
+end
+
+--- Runs a query once the count is up to date. It replaces a waiting one with the same key.
+---@param key any
+---@param query omnitok.Query
+function Tracker:ask(key, query)
+  self.queries[key] = query
+  self:wake()
+end
+
+--- The same, and again after each change.
+---@param key any
+---@param query? omnitok.Query Nil to stop.
+function Tracker:watch(key, query)
+  self.watchers[key] = query
+  self:ask(key, query)
+end
+
+--- Calls back once the count is up to date, has failed, or has lost its buffer.
+---@param callback fun()
+function Tracker:when_settled(callback)
+  table.insert(self.waiters, callback)
+  self:wake()
+  if not self.task then
+    self:release_waiters()
+  end
+end
+
+--- Blocks until the count is up to date.
+---@return integer count, boolean exact
+function Tracker:count_now()
+  self:wake()
+  self.task:finish()
+  if self.failure then
+    -- The caller has the error, so the user need not hear it twice.
+    self.announced = self.failure
+    error(self.failure, 0)
+  end
+  return self.count, self.tokenizer.exact
+end
+
+---@param old omnitok.Tracker
+local function on_detach(old)
+  trackers[old.buf] = nil
+  old:stop()
+  old:release_waiters()
+  -- `:edit!` detaches too, and then the buffer is still there.
+  vim.schedule(function()
+    if api.nvim_buf_is_loaded(old.buf) and M.can_count(old.buf) then
+      local new = M.get(old.buf)
+      for key, watcher in pairs(old.watchers) do
+        new:watch(key, watcher)
+      end
+    end
+  end)
+end
+
+---@param buf integer
+---@return omnitok.Tracker
+local function attach(buf)
+  local changes = require("omnitok.changes").new(buf)
+  local tracker = { buf = buf, changes = changes, watchers = {}, queries = {}, waiters = {} }
+  trackers[buf] = setmetatable(tracker, Tracker)
+  api.nvim_buf_attach(buf, false, {
+    on_lines = function(_, _, _, first, last, new_last)
+      changes:record(first, last, new_last)
+      tracker:wake()
+    end,
+    on_reload = function()
+      changes:reset()
+      tracker:wake()
+    end,
+    on_detach = function()
+      on_detach(tracker)
+    end,
+  })
+  return tracker
+end
+
+--- A terminal's lines are a picture of its screen, and not text that anyone sends.
+---@param buf integer
+---@return boolean
+function M.can_count(buf)
+  return api.nvim_get_option_value("buftype", { buf = buf }) ~= "terminal"
+end
+
+--- A buffer's tracker, which starts following it if need be.
+---@param buf? integer 0 or nil for the current buffer.
+---@return omnitok.Tracker
+function M.get(buf)
+  buf = (buf == nil or buf == 0) and api.nvim_get_current_buf() or buf
+  require("omnitok.expect").integer("buf", buf, 0)
+  if not api.nvim_buf_is_valid(buf) then
+    error(("omnitok: there is no buffer %d"):format(buf), 0)
+  elseif not M.can_count(buf) then
+    error("omnitok: a terminal is not counted; yank its text into a buffer", 0)
+  elseif not api.nvim_buf_is_loaded(buf) then
+    vim.fn.bufload(buf)
+  end
+  local tracker = trackers[buf] or attach(buf)
+  if tracker.model ~= models.name_for(buf) then
+    tracker:restart()
+  end
+  return tracker
+end
+
+--- Counts anew in each buffer that has this model, or whose model has changed.
+---@param model? string Nil for every buffer.
+function M.restart_all(model)
+  for buf, tracker in pairs(trackers) do
+    if not model or tracker.model == model or tracker.model ~= models.name_for(buf) then
+      tracker:restart()
+    end
+  end
+end
+
+api.nvim_create_autocmd("OptionSet", {
+  group = api.nvim_create_augroup("omnitok.tracker", {}),
+  pattern = "endofline",
+  callback = function()
+    for _, tracker in pairs(trackers) do
+      tracker:wake()
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,63 @@
+//! Work that may run off the editor's thread.
+//!
+//! The thread never touches Lua, which polls it, and nothing joins it at exit. Work in libuv's
+//! pool would hold up `:qa` until it had finished.
+
+use std::thread::{self, JoinHandle};
+
+use mlua::prelude::*;
+use omnitok::Error;
+
+/// A result, waiting to be converted on the editor's thread.
+type Outcome = Box<dyn FnOnce(&Lua) -> LuaResult<LuaMultiValue> + Send>;
+
+pub struct Job {
+    thread: Option<JoinHandle<Outcome>>,
+    outcome: Option<Outcome>,
+}
+
+impl Job {
+    /// A job that has finished already.
+    pub fn done(result: omnitok::Result<impl IntoLuaMulti + Send + 'static>) -> Self {
+        Self { thread: None, outcome: Some(outcome(result)) }
+    }
+
+    pub fn spawn<R: IntoLuaMulti + Send + 'static>(
+        work: impl FnOnce() -> omnitok::Result<R> + Send + 'static,
+    ) -> Self {
+        match thread::Builder::new().name("omnitok".into()).spawn(|| outcome(work())) {
+            Ok(thread) => Self { thread: Some(thread), outcome: None },
+            Err(error) => Self { thread: None, outcome: Some(failure(&error.to_string())) },
+        }
+    }
+
+    fn wait(&mut self) {
+        if let Some(thread) = self.thread.take() {
+            self.outcome = Some(thread.join().unwrap_or_else(|_| failure("it panicked")));
+        }
+    }
+}
+
+impl LuaUserData for Job {
+    fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("is_done", |_, this, ()| {
+            Ok(this.thread.as_ref().is_none_or(JoinHandle::is_finished))
+        });
+        methods.add_method_mut("wait", |_, this, ()| {
+            this.wait();
+            Ok(())
+        });
+        methods.add_method_mut("take", |lua, this, ()| {
+            this.wait();
+            this.outcome.take().unwrap_or_else(|| failure("its result was taken before"))(lua)
+        });
+    }
+}
+
+fn outcome(result: omnitok::Result<impl IntoLuaMulti + Send + 'static>) -> Outcome {
+    Box::new(|lua| crate::answer(lua, result))
+}
+
+fn failure(cause: &str) -> Outcome {
+    outcome(Err::<(), _>(Error::Limit(format!("a background job failed: {cause}"))))
+}

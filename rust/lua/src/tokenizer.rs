@@ -1,0 +1,83 @@
+//! A loaded model, and loading one.
+
+use mlua::prelude::*;
+use omnitok::{LoadOptions, Options};
+
+use crate::answer;
+use crate::document::Document;
+use crate::job::Job;
+use crate::last_piece::LastPiece;
+
+struct Tokenizer(omnitok::Tokenizer);
+
+/// Starts loading a model. No progress is shown, since the terminal is the editor's.
+pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
+    let string = |key| -> LuaResult<_> {
+        Ok(options.get::<Option<LuaString>>(key)?.map(|value| value.to_string_lossy()))
+    };
+    let special_tokens = options.get::<Option<LuaTable>>("special_tokens")?.map(|tokens| {
+        let pairs = tokens.pairs::<LuaString, u32>();
+        let pairs = pairs.map(|pair| pair.map(|(text, id)| (text.to_string_lossy(), id)));
+        let mut pairs = pairs.collect::<LuaResult<Vec<_>>>()?;
+        // A Lua table's order changes from run to run.
+        pairs.sort();
+        LuaResult::Ok(pairs)
+    });
+    let options = LoadOptions {
+        mode: string("mode")?,
+        revision: string("revision")?,
+        download_dir: string("download_dir")?.map(Into::into),
+        refresh: options.get("refresh")?,
+        estimate: options.get("estimate")?,
+        pattern: string("pattern")?,
+        special_tokens: special_tokens.transpose()?,
+        ..LoadOptions::default()
+    };
+    let name = name.to_string_lossy();
+    Ok(Job::spawn(move || omnitok::from_pretrained(&name, &options).map(Tokenizer)))
+}
+
+impl LuaUserData for Tokenizer {
+    fn add_fields<F: LuaUserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("exact", |_, this| Ok(this.0.is_exact()));
+        fields.add_field_method_get("engine", |_, this| Ok(this.0.engine_name()));
+    }
+
+    fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method(
+            "encode",
+            |lua, this, (text, parse_special, add_special_tokens): (LuaString, _, _)| {
+                let options = Options { parse_special, add_special_tokens };
+                let encoding = this.0.encode((*text.as_bytes()).into(), options);
+                answer(lua, encoding.map(|encoding| (encoding.tokens, encoding.num_chars)))
+            },
+        );
+        methods.add_method(
+            "count",
+            |lua, this, (text, parse_special, add_special_tokens): (LuaString, _, _)| {
+                let options = Options { parse_special, add_special_tokens };
+                answer(lua, this.0.count((*text.as_bytes()).into(), options))
+            },
+        );
+        methods.add_method("decode", |lua, this, (numbers, skip_special_tokens): (Vec<f64>, _)| {
+            let id = |number: f64| match f64::from(number as u32) == number {
+                true => Ok(number as u32),
+                false => Err(this.0.unknown_id(number)),
+            };
+            let ids: omnitok::Result<Vec<u32>> = numbers.into_iter().map(id).collect();
+            answer(lua, ids.and_then(|ids| this.0.decode(&ids, skip_special_tokens)))
+        });
+        methods.add_method("document", |_, this, (parse_special, add_special_tokens)| {
+            Ok(Document::new(this.0.clone(), Options { parse_special, add_special_tokens }))
+        });
+        methods.add_method("last_piece_counter", |lua, this, pattern: LuaString| {
+            let last_piece = LastPiece::new(this.0.clone(), &pattern.to_string_lossy());
+            let counter = last_piece.map(|last_piece| {
+                LuaFunction::wrap_raw(move |text: LuaString| {
+                    last_piece.count(&text.as_bytes()).ok()
+                })
+            });
+            answer(lua, counter)
+        });
+    }
+}
