@@ -19,15 +19,17 @@ local END = 2 ^ 31
 ---@field private line_count integer As the events have it.
 ---@field private taken_line_count integer When the changes were last taken.
 ---@field private ending? string What followed the last line then.
+---@field private endofline? boolean
 ---@field private reading? { start: integer, next: integer, parts: string[] } A read under way.
 local Changes = {}
 Changes.__index = Changes
 
 --- What follows a buffer's last line. No event tells when this changes.
 ---@param buf integer
+---@param endofline boolean
 ---@return string
-local function ending_of(buf)
-  if not api.nvim_get_option_value("endofline", { buf = buf }) then
+local function ending_of(buf, endofline)
+  if not endofline then
     return ""
   end
   -- An empty file has the same lines as one that holds a line feed.
@@ -54,6 +56,12 @@ function Changes:record(first, last, new_last)
   end
 end
 
+--- Whether 'endofline' has been set since it was last seen. In an autocommand, that has no event.
+---@return boolean
+function Changes:has_new_endofline()
+  return self.endofline ~= api.nvim_get_option_value("endofline", { buf = self.buf })
+end
+
 --- Marks what changed without an event.
 ---@private
 function Changes:reconcile()
@@ -61,7 +69,8 @@ function Changes:reconcile()
   if self.line_count ~= api.nvim_buf_line_count(self.buf) then
     self:reset()
   end
-  local ending = ending_of(self.buf)
+  self.endofline = api.nvim_get_option_value("endofline", { buf = self.buf })
+  local ending = ending_of(self.buf, self.endofline)
   if ending ~= self.ending then
     self.ending = ending
     self:record(self.line_count - 1, self.line_count, self.line_count)

@@ -149,10 +149,13 @@ api.nvim_create_autocmd({ "CursorMoved", "CursorMovedI" }, {
     end
   end,
 })
-api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
+api.nvim_create_autocmd("BufUnload", {
   group = autocommands,
   callback = function(event)
-    shown[event.buf] = nil
+    -- After `:edit!` it is loaded again.
+    vim.schedule(function()
+      shown[event.buf] = api.nvim_buf_is_loaded(event.buf) and shown[event.buf] or nil
+    end)
   end,
 })
 

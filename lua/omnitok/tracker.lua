@@ -172,6 +172,9 @@ end
 
 ---@param old omnitok.Tracker
 local function on_detach(old)
+  if trackers[old.buf] ~= old then
+    return
+  end
   trackers[old.buf] = nil
   old:stop()
   old:release_waiters()
@@ -196,6 +199,7 @@ local function attach(buf)
     on_lines = function(_, _, _, first, last, new_last)
       changes:record(first, last, new_last)
       tracker:wake()
+      return trackers[buf] ~= tracker -- true detaches
     end,
     on_reload = function()
       changes:reset()
@@ -231,6 +235,8 @@ function M.get(buf)
   local tracker = trackers[buf] or attach(buf)
   if tracker.model ~= models.name_for(buf) then
     tracker:restart()
+  elseif tracker.changes:has_new_endofline() then
+    tracker:wake()
   end
   return tracker
 end
@@ -245,8 +251,17 @@ function M.restart_all(model)
   end
 end
 
+local group = api.nvim_create_augroup("omnitok.tracker", {})
+api.nvim_create_autocmd("TermOpen", {
+  group = group,
+  callback = function(event)
+    if trackers[event.buf] then
+      on_detach(trackers[event.buf])
+    end
+  end,
+})
 api.nvim_create_autocmd("OptionSet", {
-  group = api.nvim_create_augroup("omnitok.tracker", {}),
+  group = group,
   pattern = "endofline",
   callback = function()
     for _, tracker in pairs(trackers) do

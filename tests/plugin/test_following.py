@@ -89,6 +89,7 @@ def test_thousands_of_seeded_edits(editor, judge, tmp_path):
         ["dd", ":e!<CR>", "dd", ":e! ++enc=latin1<CR>", "dd"],
         [":%s/e/a long preview/g", "<Esc>", "x"],
         [":set noendofline<CR>", "Go<Esc>", "dd", "dd", ":set endofline<CR>"],
+        ["Gcc1<Esc>", ":noautocmd set noendofline<CR>"],
         ["ia<C-V>000b<Esc>"],
     ],
     ids=lambda steps: " ".join(steps)[:30],

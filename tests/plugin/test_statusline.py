@@ -86,8 +86,11 @@ def test_each_window_has_its_own_count(editor):
 
 
 def test_a_terminal_is_not_counted(editor):
-    editor.type(":terminal cat<CR>")
+    editor.shows("0 tok · 0%")
+    editor.type(":lua events = {}<CR>:terminal echo some words<CR>")
+    editor.wait_for(lambda: editor.screen()[0], "some words")
     editor.shows("")
+    assert editor.lua("return events") == []
     assert "a terminal is not counted" in editor.answer(":Omnitok count<CR>")
 
 

@@ -86,7 +86,7 @@ impl LuaUserData for Document {
 
 /// The tokens that overlap a region, each as its id and its region, clipped to those lines.
 fn tokens(document: &omnitok::Document, region: Region) -> Result<Vec<[usize; 5]>> {
-    let [first_line, _, last_line, _] = region;
+    let (first_line, last_line) = (region[0], region[2].min(document.byte_to_line(usize::MAX)));
     let range = byte_range(document, region);
     let starts: Vec<_> = (first_line..=last_line).map(|line| document.line_to_byte(line)).collect();
     let position = |offset: usize| {
