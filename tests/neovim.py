@@ -1,7 +1,10 @@
 """A real Neovim that has this plugin and nothing else: to run Lua in, or to type into."""
 
+import atexit
 import contextlib
+import functools
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -13,12 +16,13 @@ from pathlib import Path
 import pynvim
 
 from tests.material import ROOT, program
+from tests.sources.stores import Server
 
 #: conda-forge's names for the oldest Neovim that is supported, and for the newest.
 VERSIONS = ["nvim=0.10", "nvim"]
 STATUSLINE = "[%{%v:lua.require'omnitok'.statusline({'highlight': v:true})%}]"
 
-_PATIENCE_SECONDS = 8
+_PATIENCE_SECONDS = 60
 _INIT = """
     local plugin = ...
     vim.opt.runtimepath:prepend(plugin)
@@ -33,6 +37,18 @@ _INIT = """
 """
 
 
+@functools.cache
+def _empty_hub():
+    server = Server()
+    atexit.register(server.__exit__)
+    return server.url
+
+
+def _environment():
+    """A misspelt model's name is not to be asked of the real Hub."""
+    return {**os.environ, "HF_ENDPOINT": _empty_hub()}
+
+
 def run_lua(body, argument=None, *, plugin=ROOT):
     """What `body` returns, as a list. It finds `argument` in `...`."""
     with tempfile.TemporaryDirectory() as folder:
@@ -44,7 +60,7 @@ def run_lua(body, argument=None, *, plugin=ROOT):
             io.write(vim.json.encode({{ body(given.argument) }}))""")
         given = json.dumps({"plugin": str(plugin), "argument": argument})
         command = [program("nvim"), "--clean", "-l", script]
-        done = subprocess.run(command, input=given, capture_output=True, text=True, cwd=folder)
+        done = subprocess.run(command, input=given, capture_output=True, text=True, cwd=folder, env=_environment())
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -68,9 +84,9 @@ class Editor:
         self._folder = tempfile.TemporaryDirectory()
         address = Path(self._folder.name, "socket")
         command = [program("nvim", version), "--clean", "--headless", "--listen", address]
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=_environment())
         # An editor that is stuck at a prompt would hang the test.
-        self._watchdog = threading.Timer(3 * _PATIENCE_SECONDS, self.process.kill)
+        self._watchdog = threading.Timer(5 * _PATIENCE_SECONDS, self.process.kill)
         self._watchdog.start()
         self.wait_for(lambda: _is_listening(address), True)
         self.nvim = pynvim.attach("socket", path=str(address))

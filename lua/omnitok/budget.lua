@@ -36,13 +36,14 @@ local function mark(document, tracker, budget)
   if vim.b[tracker.buf].omnitok_budget ~= budget then -- it was changed meanwhile
     return
   end
-  local label = ("◀ %s"):format(figures.tokens(budget, tracker.tokenizer.exact))
+  local label = (" ◀ %s "):format(figures.tokens(budget, tracker.tokenizer.exact))
   api.nvim_buf_set_extmark(tracker.buf, MARK, row, column, {
     id = 1,
     end_row = api.nvim_buf_line_count(tracker.buf),
     hl_group = "OmnitokOverBudget",
     priority = 200,
     virt_text = { { label, "OmnitokBudget" } },
+    virt_text_pos = "inline",
     strict = false,
   })
   return row, column

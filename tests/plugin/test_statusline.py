@@ -87,7 +87,7 @@ def test_each_window_has_its_own_count(editor):
 
 def test_a_terminal_is_not_counted(editor):
     editor.shows("0 tok · 0%")
-    editor.type(":lua events = {}<CR>:terminal echo some words<CR>")
+    editor.type(":lua events = {}<CR>:terminal echo some words; cat<CR>")
     editor.wait_for(lambda: editor.screen()[0], "some words")
     editor.shows("")
     assert editor.lua("return events") == []

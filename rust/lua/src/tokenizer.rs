@@ -41,6 +41,7 @@ impl LuaUserData for Tokenizer {
     fn add_fields<F: LuaUserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("exact", |_, this| Ok(this.0.is_exact()));
         fields.add_field_method_get("engine", |_, this| Ok(this.0.engine_name()));
+        fields.add_field_method_get("context_window", |_, this| Ok(this.0.context_window()));
     }
 
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {

@@ -13,6 +13,7 @@ const CHUNK_BYTES: usize = if cfg!(test) { 6 } else { 192 };
 pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Vec<Range<usize>> {
     // Cutting nearer the end would shed a sliver at each keystroke.
     let limit = bytes.len().saturating_sub(CHUNK_BYTES / 2);
+    let limit = if tokenizer.has_safe_cuts() { limit } else { 0 };
     let (mut chunks, mut start) = (Vec::new(), 0);
     while start < bytes.len() {
         let cut = (start + CHUNK_BYTES..limit).find(|&at| tokenizer.can_cut(bytes, at));
