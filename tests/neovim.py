@@ -60,7 +60,9 @@ def run_lua(body, argument=None, *, plugin=ROOT):
             io.write(vim.json.encode({{ body(given.argument) }}))""")
         given = json.dumps({"plugin": str(plugin), "argument": argument})
         command = [program("nvim"), "--clean", "-l", script]
-        done = subprocess.run(command, input=given, capture_output=True, text=True, cwd=folder, env=_environment())
+        done = subprocess.run(
+            command, input=given, capture_output=True, text=True, cwd=folder, env=_environment()
+        )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
