@@ -81,7 +81,8 @@ def gguf(name: str) -> Path:
 
 def gguf_cases(name: str) -> list[tuple[str, list[int]]]:
     """llama.cpp's texts and ids for a vocabulary, with special tokens neither added nor parsed."""
-    texts = Path(f"{gguf(name)}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    separator = "\n__ggml_vocab_test__\n"
+    texts = Path(f"{gguf(name)}.inp").read_bytes().decode().removesuffix(separator).split(separator)
     lines = Path(f"{gguf(name)}.out").read_text().splitlines()
     return [(text, [*map(int, line.split())]) for text, line in zip(texts, lines, strict=True)]
 

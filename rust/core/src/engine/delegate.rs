@@ -17,6 +17,7 @@ use tokenizers::{
 
 use super::added::{AddedToken, AddedTokens, Stage};
 use super::spelling::{Spelling, byte_token};
+use super::splitter::{bad_regex, regex_gave_up};
 use super::{Engine, Part, Tally, offsets, word_cuts};
 use crate::error::{Error, Result};
 
@@ -196,9 +197,7 @@ pub struct Oniguruma(SysRegex);
 
 impl Oniguruma {
     pub fn new(regex: &str) -> Result<Self> {
-        SysRegex::new(regex).map(Self).map_err(|error| {
-            Error::Format(format!("its split pattern is not a valid regex: {error}"))
-        })
+        SysRegex::new(regex).map(Self).map_err(bad_regex)
     }
 
     pub fn for_each_match(
@@ -207,11 +206,7 @@ impl Oniguruma {
         mut visit: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let search = || Ok(self.0.find_iter(text).try_for_each(|(start, end)| visit(start..end)));
-        guarded(search).map_err(|error| {
-            Error::Limit(format!(
-                "the model's split pattern gave up on this text ({error}); encode it in shorter parts"
-            ))
-        })?
+        guarded(search).map_err(regex_gave_up)?
     }
 }
 

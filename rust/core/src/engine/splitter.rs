@@ -1,5 +1,6 @@
 //! From text to pieces: by one of the patterns that we scan for, or else by a regex.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use omnitok_split::{Pattern, Pieces};
@@ -32,12 +33,9 @@ impl Splitter {
             .filter(|_| dialect == Dialect::Tiktoken || regexes.iter().all(is_portable));
         match (scanner, dialect, &regexes[..]) {
             (Some(pattern), ..) => Ok(Self::Scanner(pattern)),
-            (None, Dialect::Tiktoken, [regex]) => match fancy_regex::Regex::new(regex) {
-                Ok(regex) => Ok(Self::Tiktoken(Box::new(regex))),
-                Err(error) => {
-                    Err(Error::Format(format!("its split pattern is not a valid regex: {error}")))
-                }
-            },
+            (None, Dialect::Tiktoken, [regex]) => {
+                Ok(Self::Tiktoken(Box::new(fancy_regex::Regex::new(regex).map_err(bad_regex)?)))
+            }
             _ => regexes
                 .iter()
                 .map(|regex| Oniguruma::new(regex))
@@ -78,7 +76,7 @@ impl Splitter {
             }
             Self::Tiktoken(regex) => {
                 for found in regex.find_iter(text) {
-                    batch.push(found.map_err(too_hard)?.range())?;
+                    batch.push(found.map_err(regex_gave_up)?.range())?;
                 }
             }
             Self::Oniguruma(regexes) => isolate(regexes, text, 0..text.len(), &mut batch)?,
@@ -154,7 +152,11 @@ impl Batch<'_> {
     }
 }
 
-fn too_hard(error: fancy_regex::Error) -> Error {
+pub fn bad_regex(error: impl Display) -> Error {
+    Error::Format(format!("its split pattern is not a valid regex: {error}"))
+}
+
+pub fn regex_gave_up(error: impl Display) -> Error {
     Error::Limit(format!(
         "the model's split pattern gave up on this text ({error}); encode it in shorter parts"
     ))

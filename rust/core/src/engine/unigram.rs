@@ -9,6 +9,9 @@ use super::spec::Unigram;
 
 const UNKNOWN: u32 = u32::MAX;
 
+/// Past this sum, SentencePiece counts from zero again to keep its precision.
+const MAX_SUM: f32 = 100_000.0;
+
 /// The last token of the best way to some position.
 #[derive(Clone, Copy, Default)]
 struct Step {
@@ -30,6 +33,11 @@ impl Unigram {
         let scores = self.scores.0.as_chunks().0;
         let mut best = vec![Step::default(); text.len() + 1];
         for (start, first) in text.char_indices() {
+            let sum = best[start].score;
+            if sum.abs() > MAX_SUM {
+                let reached = best[start..].iter_mut().take(4 * self.max_token_chars + 4);
+                reached.for_each(|step| step.score -= sum);
+            }
             let so_far = best[start].score;
             let mut offer = |len: usize, id, score: f32| {
                 let (step, score) = (&mut best[start + len], so_far + score);

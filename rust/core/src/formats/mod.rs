@@ -15,6 +15,8 @@ mod selection;
 mod sentencepiece;
 mod spelled;
 mod tekken;
+#[cfg(test)]
+mod tests;
 mod tokenizer_json;
 mod vocab_json;
 

@@ -1,5 +1,5 @@
 //! GPT-2's `vocab.json` and `merges.txt`. They say nothing of splitting, so the model's kind
-//! must: the result is the `tokenizer.json` that Transformers would make of them.
+//! must: the result is what Transformers would make of them.
 
 use omnitok_bpe::{Alphabet, Merges, Model};
 use omnitok_split::Pattern;
@@ -11,8 +11,6 @@ use super::{Recipe, invalid, ranks};
 use crate::engine::{AddedToken, Dialect, Normalizer, Padding, Spec, Spelling, Split};
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;
-
-const CUSTOMARY_TOKENS: [&str; 6] = ["<|endoftext|>", "<s>", "</s>", "<pad>", "<unk>", "<mask>"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -87,8 +85,10 @@ fn family(config: &Config, spelled: &Spelled, options: &LoadOptions) -> Result<F
 
 fn added_tokens(config: &Config, spelled: &Spelled, family: Family) -> Vec<AddedToken> {
     let mut added = config.added_tokens();
-    let customary =
-        &CUSTOMARY_TOKENS[..if family == Family::Roberta { CUSTOMARY_TOKENS.len() } else { 1 }];
+    let customary: &[&str] = match family {
+        Family::Roberta => &["<s>", "</s>", "<pad>", "<unk>", "<mask>"],
+        Family::Gpt2 | Family::Qwen2 => &["<|endoftext|>"],
+    };
     for text in config.special_texts().chain(customary.iter().copied()) {
         if let Some(id) = spelled.id(text).filter(|&id| added.iter().all(|token| token.id != id)) {
             added.push(AddedToken { lstrip: text == "<mask>", ..AddedToken::special(text, id) });

@@ -1,0 +1,79 @@
+"""SentencePiece's `.model`, judged by `sentencepiece`."""
+
+import pytest
+from sentencepiece import SentencePieceProcessor
+
+import omnitok
+from tests import models, texts
+from tests.formats import checks
+
+FILES = {
+    "v1": lambda: models.mistral("tokenizer.model.v1"),
+    "v2": lambda: models.mistral("mistral_instruct_tokenizer_240216.model.v2"),
+    "v3": lambda: models.mistral("mistral_instruct_tokenizer_240323.model.v3"),
+    "v7": lambda: models.mistral("mistral_instruct_tokenizer_241114.model.v7"),
+    "v7m1": lambda: models.mistral("mistral_instruct_tokenizer_241114.model.v7m1"),
+    "t5": lambda: models.hub(models.T5) / "spiece.model",
+    "xlm-r": lambda: models.hub(models.XLM_ROBERTA) / "sentencepiece.bpe.model",
+}
+
+
+@pytest.fixture(scope="module", params=FILES)
+def real(request):
+    file = FILES[request.param]()
+    return omnitok.from_pretrained(file), SentencePieceProcessor(str(file))
+
+
+def test_ids_and_text_are_the_judges(real):
+    tok, judge = real
+    symbols = tok.vocab.added.keys() - tok.vocab.special.keys()
+    for text in [*checks.texts_for(tok), *checks.texts_around(sorted(symbols))]:
+        ids = judge.encode(text)
+        assert tok.encode(text, parse_special=False).tokens == ids, text
+        if judge.unk_id() not in ids:
+            assert tok.decode(ids) == judge.decode(ids), text
+
+
+def test_a_long_text_is_rounded_as_the_judge_rounds_it(real):
+    text = "".join(checks.plain_texts()) * 2
+    assert real[0].encode(text, parse_special=False).tokens == real[1].encode(text)
+
+
+def test_every_character_is_normalized_as_the_judge_does():
+    tok, judge = omnitok.from_pretrained(FILES["t5"]()), SentencePieceProcessor(str(FILES["t5"]()))
+    for text in list(texts.every_code_point("a{0} "))[:64]:
+        assert tok.encode(text).tokens == judge.encode(text)
+
+
+def test_parts_add_up_and_offsets_are_in_order(real):
+    checks.check_parts_add_up(real[0], checks.texts_for(real[0]))
+    checks.check_offsets(real[0], checks.texts_for(real[0]))
+
+
+def test_vocab_is_the_judges(real):
+    vocab, judge = real[0].vocab, real[1]
+    pieces = [judge.id_to_piece(id) for id in range(len(judge))]
+    assert [vocab.token(id) for id in range(len(vocab))] == pieces
+    assert all(vocab.id(pieces[id]) == id for id in [*range(1100), *range(0, len(pieces), 97)])
+    assert (vocab.eos_id, vocab.unk_id) == (judge.eos_id(), judge.unk_id())
+
+
+def test_spaces_bytes_and_markers():
+    tok = omnitok.from_pretrained(FILES["v1"]())
+    ids = tok.encode("Hi there\n", add_special_tokens=True).tokens
+    assert [tok.vocab.token(id) for id in ids] == ["<s>", "▁Hi", "▁there", "<0x0A>"]
+    assert [tok.vocab.token_bytes(id) for id in ids] == [b"<s>", b" Hi", b" there", b"\n"]
+    assert tok.offsets("Hi▁there\n") == [(0, 2), (2, 8), (8, 9)]
+    assert tok.vocab.id(b"A") == tok.vocab.id("A") != tok.vocab.id("<0x41>")
+
+
+def test_offsets_are_those_of_the_text_before_it_was_normalized():
+    tok = omnitok.from_pretrained(FILES["t5"]())
+    text = "  the   ﬁrst 中文 one "
+    assert [text[start:end].strip() for start, end in tok.offsets(text)] == [
+        "the",
+        "ﬁrst",
+        "",
+        "中文",
+        "one",
+    ]
