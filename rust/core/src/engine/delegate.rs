@@ -5,8 +5,10 @@
 //! and lets `parse_special` differ between threads.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
 use serde_json::Value;
 use tokenizers::utils::SysRegex;
@@ -27,6 +29,7 @@ pub struct Delegate {
     without_special: AddedVocabulary,
     added: AddedTokens,
     id_count: usize,
+    ids_by_bytes: OnceLock<HashMap<Vec<u8>, u32>>,
     cuts_after_words: bool,
 }
 
@@ -50,8 +53,14 @@ impl Delegate {
         let added = AddedTokens::new(added.collect(), false);
         let highest_id = tokenizer.get_model().get_vocab().into_values().max();
         let id_count = highest_id.map_or(0, |id| id as usize + 1);
-        let mut delegate =
-            Self { tokenizer, without_special, added, id_count, cuts_after_words: false };
+        let mut delegate = Self {
+            tokenizer,
+            without_special,
+            added,
+            id_count,
+            ids_by_bytes: OnceLock::new(),
+            cuts_after_words: false,
+        };
 
         // What bonds a normalized token has cannot be told from the text as it stands.
         let is_one_word = |token: &AddedToken| {
@@ -188,7 +197,9 @@ impl Engine for Delegate {
     }
 
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
-        (0..self.id_count as u32).rfind(|&id| self.token_bytes(id).as_deref() == Some(bytes))
+        let entry = |id| Some((self.token_bytes(id)?.into_owned(), id));
+        let index = || (0..self.id_count as u32).filter_map(entry).collect();
+        self.ids_by_bytes.get_or_init(index).get(bytes).copied()
     }
 }
 
