@@ -124,8 +124,8 @@ impl Store for Hub {
         let Some(ModelInfo { sha, siblings }) = reply.json()? else {
             return self.probe(client, revision, &reply);
         };
-        let files = siblings.into_iter().map(|sibling| (sibling.rfilename, None)).collect();
-        Ok(Listing { commit: sha, files, is_complete: true })
+        let files = siblings.into_iter().map(|sibling| sibling.rfilename);
+        Ok(Listing { commit: sha, ..Listing::of(files) })
     }
 
     fn url(&self, revision: &str, file: &str) -> String {

@@ -50,7 +50,8 @@ pub fn choose_gguf<'a>(files: impl Iterator<Item = &'a String>, quant: &str) -> 
     best.cloned().ok_or_else(|| {
         let others: Vec<_> = models.iter().map(|(file, _)| file).take(30).collect();
         Error::ModelNotFound(format!(
-            "the repository lists no GGUF file of type {quant}; its GGUF files are {others:?}"
+            "the repository lists no GGUF file of type {quant}; choose one of {others:?}, \
+             or refresh if it is new"
         ))
     })
 }

@@ -5,6 +5,7 @@
 //! blobs/{hash}                 whole files, checked
 //! snapshots/{commit}/{file}    links to blobs
 //! .no_exist/{commit}/{file}    files known to be absent
+//! trees/{commit}.json          its listing, which we only read
 //! .omnitok/{commit}/           what only we read: the listing, and the heads of large files
 //! ```
 //!
@@ -42,6 +43,21 @@ pub struct Snapshot {
     pub absent: PathBuf,
     pub heads: PathBuf,
     listing: PathBuf,
+}
+
+impl Snapshot {
+    pub fn listing(&self) -> Option<Listing> {
+        serde_json::from_slice(&fs::read(&self.listing).ok()?).ok()
+    }
+
+    /// What is there, down to the folders that GGUF files are kept in.
+    pub fn files_on_disk(&self) -> Listing {
+        let names = file_names(&self.files).unwrap_or_default();
+        Listing::of(names.into_iter().flat_map(|name| match file_names(&self.files.join(&name)) {
+            Ok(inner) => inner.iter().map(|file| format!("{name}/{file}")).collect(),
+            Err(_) => vec![name],
+        }))
+    }
 }
 
 /// The right to download into a [`Cache`].
@@ -85,19 +101,14 @@ impl Cache {
             .or_else(|| Some(self.snapshot(revision, None)).filter(|own| own.listing.is_file()))
     }
 
-    /// The snapshot's listing: ours, or the one that `snapshot_download` leaves.
-    pub fn listing(&self, snapshot: &Snapshot) -> Option<Listing> {
+    /// The listing that `snapshot_download` leaves.
+    pub fn tree(&self, commit: &str) -> Option<Listing> {
         #[derive(Deserialize)]
         struct Tree {
             files: BTreeMap<String, IgnoredAny>,
         }
-        let ours = || serde_json::from_slice(&fs::read(&snapshot.listing).ok()?).ok();
-        ours().or_else(|| {
-            let path = self.root.join(format!("trees/{}.json", snapshot.commit.as_ref()?));
-            let tree: Tree = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
-            let files = tree.files.into_keys().map(|file| (file, None)).collect();
-            Some(Listing { commit: None, files, is_complete: true })
-        })
+        let json = fs::read(self.root.join(format!("trees/{commit}.json"))).ok()?;
+        Some(Listing::of(serde_json::from_slice::<Tree>(&json).ok()?.files.into_keys()))
     }
 
     /// Makes `snapshot` the one that [`Self::find`] gives for `revision`.

@@ -22,7 +22,6 @@ use self::cache::{Cache, Snapshot};
 use self::http::{Client, Credentials, Reply};
 use self::progress::Progress;
 use self::transfer::{RANGE_BYTES, Transfer, hash_file};
-use super::local::file_names;
 use super::repository::choose_gguf;
 use super::{Files, environment};
 use crate::error::{Error, Result};
@@ -54,6 +53,13 @@ pub struct Listing {
     pub is_complete: bool,
 }
 
+impl Listing {
+    /// A complete one, without hashes.
+    pub fn of(files: impl Iterator<Item = String>) -> Self {
+        Self { commit: None, files: files.map(|file| (file, None)).collect(), is_complete: true }
+    }
+}
+
 /// Which version of a repository is wanted, and where it is kept.
 pub struct Place<'a> {
     /// The store's own cache, which `download_dir` replaces.
@@ -82,6 +88,8 @@ pub struct Remote {
 enum Standing {
     Cached,
     Fetched,
+    /// From another program, which may not have downloaded all that we need.
+    Borrowed,
     /// Another program cached some files, and for this reason they are all that we can have.
     Stranded(Error),
 }
@@ -103,12 +111,13 @@ impl Remote {
         let (cache, client) = (Cache::new(&cache, &folder), Client::new(credentials));
         let (snapshot, (mut listing, standing)) = match cache.find(revision).filter(|_| !refresh) {
             Some(snapshot) => {
-                let ask = || store.list(&client, snapshot.commit.as_deref().unwrap_or(revision));
-                let known = cache.listing(&snapshot).map(|listing| (listing, Standing::Cached));
-                let listing = known.unwrap_or_else(|| match ask() {
-                    Ok(listing) => (listing, Standing::Fetched),
-                    Err(error) => (listing_on_disk(&snapshot), Standing::Stranded(error)),
-                });
+                let version = snapshot.commit.as_deref().unwrap_or(revision);
+                let listing = (snapshot.listing().map(|listing| (listing, Standing::Cached)))
+                    .or_else(|| Some((cache.tree(version)?, Standing::Borrowed)))
+                    .unwrap_or_else(|| match store.list(&client, version) {
+                        Ok(listing) => (listing, Standing::Fetched),
+                        Err(error) => (snapshot.files_on_disk(), Standing::Stranded(error)),
+                    });
                 (snapshot, listing)
             }
             None => {
@@ -145,17 +154,19 @@ impl Remote {
     }
 
     /// Lets `read` use the files, and keeps for next time only what proved good.
-    pub fn read<T>(self, read: impl FnOnce(&dyn Files) -> Result<T>) -> Result<T> {
+    pub fn read<T>(self, read: impl Fn(&dyn Files) -> Result<T>) -> Result<T> {
         let outcome = read(&self);
-        match (&outcome, self.standing) {
+        match (&outcome, &self.standing) {
             (Ok(_), Standing::Fetched) => {
                 // A cache that cannot be written to costs a request next time, and no more.
                 let _ = self.cache.remember(&self.revision, &self.snapshot, &self.listing);
             }
-            (Err(Error::ModelNotFound(_) | Error::Format(_)), Standing::Stranded(cause)) => {
-                let error = outcome.err().map(|error| error.to_string()).unwrap_or_default();
-                return Err(Error::Download(format!("{cause} (of what is cached: {error})")));
+            (Err(cause @ Error::Download(_)), Standing::Borrowed) => {
+                let standing = Standing::Stranded(cause.clone());
+                return Self { listing: self.snapshot.files_on_disk(), standing, ..self }
+                    .read(read);
             }
+            (Err(Error::ModelNotFound(_)), Standing::Stranded(cause)) => return Err(cause.clone()),
             // Without a commit, the server may have something better under the same name tomorrow.
             (Err(Error::Format(_)), _) if self.snapshot.commit.is_none() => {
                 for path in self.fresh.take() {
@@ -250,7 +261,7 @@ impl Remote {
         match status {
             200 | 206 if !is_page => Ok(Some(reply)),
             // Static hosts say "no such file" in all of these ways.
-            200 | 206 | 400..=410 if !self.listing.files.contains_key(file) => Ok(None),
+            200 | 206 | 400..=404 | 410 if !self.listing.files.contains_key(file) => Ok(None),
             200 | 206 => Err(Error::Format(format!(
                 "{shown:?} is an HTML page, not a tokenizer; use the address of the raw file, \
                  and check that the network does not want you to sign in"
@@ -282,17 +293,6 @@ impl Files for Remote {
     fn fetch_head(&self, file: &str, consume: Consume) -> Result<Option<PathBuf>> {
         self.get(file, Some(consume))
     }
-}
-
-fn listing_on_disk(snapshot: &Snapshot) -> Listing {
-    let mut files = BTreeMap::new();
-    for name in file_names(&snapshot.files).unwrap_or_default() {
-        match file_names(&snapshot.files.join(&name)) {
-            Ok(inner) => files.extend(inner.iter().map(|file| (format!("{name}/{file}"), None))),
-            Err(_) => files.extend([(name, None)]),
-        }
-    }
-    Listing { commit: None, files, is_complete: true }
 }
 
 /// Whether `path`, joined to any folder, stays inside it.

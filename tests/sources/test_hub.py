@@ -1,0 +1,242 @@
+"""The Hub: its names, its cache and its variables."""
+
+import hashlib
+import json
+import shutil
+
+import huggingface_hub
+import pytest
+
+import omnitok
+from tests import models
+from tests.sources.stores import REPO, Answer, Server, expected, ids, tokenizer_files
+
+
+@pytest.mark.parametrize(
+    ("name", "repo"),
+    [
+        (models.SMOLLM2, models.SMOLLM2),
+        ("hf:gpt2", models.GPT2),
+        ("bert-base-uncased", models.BERT),
+    ],
+)
+def test_the_real_hub_by_name_and_then_offline(name, repo, tmp_path, monkeypatch):
+    judged = expected(repo)
+    assert ids(name, download_dir=tmp_path) == judged
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert ids(name, download_dir=tmp_path) == judged
+
+
+def test_huggingface_hub_finds_our_downloads(tmp_path):
+    ids(models.GPT2, download_dir=tmp_path / "ours")
+    wanted = {"repo_id": models.GPT2, "filename": "tokenizer.json"}
+    ours = huggingface_hub.hf_hub_download(
+        **wanted, cache_dir=tmp_path / "ours", local_files_only=True
+    )
+    theirs = huggingface_hub.hf_hub_download(**wanted, cache_dir=tmp_path / "theirs")
+    assert ours.replace("/ours/", "/theirs/") == theirs
+    ours, theirs = tmp_path / ours, tmp_path / theirs
+    assert (ours.readlink(), ours.stat().st_mode) == (theirs.readlink(), theirs.stat().st_mode)
+    scan = huggingface_hub.scan_cache_dir(tmp_path / "ours")
+    assert ([repo.repo_id for repo in scan.repos], scan.warnings) == ([models.GPT2], [])
+
+
+def test_we_find_the_snapshots_of_huggingface_hub_without_a_request(tmp_path, monkeypatch):
+    judged = expected(models.GPT2)
+    huggingface_hub.snapshot_download(models.GPT2, allow_patterns="*.json", cache_dir=tmp_path)
+    with Server() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        assert ids(models.GPT2, download_dir=tmp_path) == judged
+        assert server.requests == []
+
+
+def test_part_of_a_snapshot_is_enough_offline(tmp_path, monkeypatch):
+    judged = expected(models.GPT2)
+    huggingface_hub.snapshot_download(
+        models.GPT2, allow_patterns="tokenizer.json", cache_dir=tmp_path
+    )
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert ids(models.GPT2, download_dir=tmp_path) == judged
+
+
+def test_we_find_single_downloads_of_huggingface_hub(server, cache, monkeypatch):
+    huggingface_hub.hf_hub_download(
+        REPO, "tokenizer.json", cache_dir=cache.parent, endpoint=server.url, token=False
+    )
+    server.requests.clear()
+    monkeypatch.setenv("TRANSFORMERS_OFFLINE", "Yes")
+    assert ids(REPO) == expected()
+    assert server.requests == []
+    monkeypatch.delenv("TRANSFORMERS_OFFLINE")
+    assert ids(REPO) == expected()
+    assert server.asked_for("tokenizer_config.json") and not server.asked_for("tokenizer.json")
+
+
+def without_listing(server):
+    server.tamper = lambda request, answer: Answer(404) if "/api/" in request.path else answer
+
+
+def without_listing_or_headers(server):
+    without_listing(server)
+    server.on("", lambda answer: answer.headers.update({"ETag": None, "X-Repo-Commit": None}))
+
+
+@pytest.mark.parametrize("mirror", [Server.mend, without_listing, without_listing_or_headers])
+def test_a_cached_model_makes_no_request_until_it_is_refreshed(server, mirror, monkeypatch):
+    mirror(server)
+    assert ids(REPO) == expected()
+    server.publish(tokenizer_files(models.GPT2))
+    server.requests.clear()
+    assert ids(REPO) == expected()
+    assert server.requests == []
+    assert ids(REPO, refresh=True) == ids(REPO) == expected(models.GPT2)
+    server.publish(tokenizer_files())
+    monkeypatch.setenv("OMNITOK_REFRESH", "1")
+    assert ids(REPO) == expected()
+    with pytest.raises(omnitok.ModelNotFoundError, match="owner/other"):
+        ids("owner/other")
+
+
+def test_a_failed_refresh_loses_nothing(server):
+    ids(REPO)
+    server.publish({"tokenizer.json": b'{"model": '})
+    with pytest.raises(omnitok.FormatError):
+        ids(REPO, refresh=True)
+    assert ids(REPO) == expected()
+
+
+def test_a_refresh_mends_a_damaged_cache(server, cache):
+    ids(REPO)
+    next(cache.glob("snapshots/*/tokenizer.json")).write_text('{"model": ')
+    with pytest.raises(omnitok.FormatError):
+        ids(REPO)
+    assert ids(REPO, refresh=True) == expected()
+
+
+@pytest.mark.parametrize("part", ["refs", "blobs", "snapshots", ".omnitok"])
+def test_any_part_of_the_cache_may_be_deleted(server, cache, part):
+    ids(REPO)
+    shutil.rmtree(cache / part)
+    assert ids(REPO) == expected()
+
+
+def test_revisions_are_kept_apart(server):
+    commit = server.publish(tokenizer_files(models.GPT2), "refs/pr/1")
+    assert ids(REPO, revision="refs/pr/1") == expected(models.GPT2)
+    assert ids(REPO) == expected()
+    server.requests.clear()
+    assert ids(REPO, revision=commit) == expected(models.GPT2)
+    assert server.requests == []
+    with pytest.raises(omnitok.ModelNotFoundError, match='revision "v2"'):
+        ids(REPO, revision="v2")
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [("HF_HUB_CACHE", "."), ("HF_HOME", "hub"), ("XDG_CACHE_HOME", "huggingface/hub")],
+)
+def test_variables_move_the_cache(server, variable, below, tmp_path, monkeypatch):
+    monkeypatch.setenv(variable, "~/moved")
+    ids(REPO)
+    assert (tmp_path / "moved" / below / "models--owner--model/refs/main").is_file()
+
+
+@pytest.mark.parametrize("status", [401, 403, 404, 503])
+def test_an_unknown_word_gets_the_nearest_names_whatever_the_hub_says(server, status):
+    server.on("", lambda _: Answer(status, headers={"Retry-After": 0}))
+    with pytest.raises(omnitok.ModelNotFoundError, match="nearest names are gpt-4o"):
+        ids("gpt4o")
+
+
+def test_offline_with_nothing_cached(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "TRUE")
+    with pytest.raises(omnitok.DownloadError, match=r"not cached.*HF_HUB_OFFLINE"):
+        ids(REPO)
+    with pytest.raises(omnitok.ModelNotFoundError, match="nearest names are gpt-4o"):
+        ids("gpt4o")
+    assert server.requests == [] == list(tmp_path.iterdir())
+
+
+def test_no_network_and_no_cache(server):
+    server.__exit__()
+    with pytest.raises(omnitok.DownloadError, match="check the network"):
+        ids(REPO)
+
+
+@pytest.mark.parametrize("place", ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "file"])
+def test_a_gated_repository_needs_a_token(server, place, tmp_path, monkeypatch):
+    def gate(request, answer):
+        is_open = "/api/" in request.path or request.headers["Authorization"] == "Bearer hf_secret"
+        return answer if is_open else Answer(401, headers={"X-Error-Code": "GatedRepo"})
+
+    server.tamper = gate
+    with pytest.raises(omnitok.DownloadError, match=r"gated.*HF_TOKEN"):
+        ids(REPO)
+    if place == "file":
+        (tmp_path / ".cache/huggingface/token").write_bytes(b"\xef\xbb\xbfhf_secret\r\n")
+    else:
+        monkeypatch.setenv(place, "hf_secret")
+    assert ids(REPO) == expected()
+
+
+@pytest.mark.parametrize("token", ["hf_secret", "hf_secret\nmore"])
+def test_the_token_is_in_no_message(server, token, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", token)
+    server.on("", lambda _: Answer(401, b"Invalid token hf_secret"))
+    with pytest.raises(omnitok.Error, match="token") as error:
+        ids(REPO)
+    assert "secret" not in str(error.value)
+
+
+def test_the_token_follows_a_move_but_not_a_redirect_to_another_host(server, cache, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    files = tokenizer_files()
+    sha256 = hashlib.sha256(files["tokenizer.json"]).hexdigest()
+    with Server() as storage:
+        storage.publish(files)
+        storage.on("", lambda answer: answer.headers.update(ETag=f'"{"0" * 64}"'))
+        link = {"Location": f"{storage.url}/files/tokenizer.json", "X-Linked-Etag": f'"{sha256}"'}
+
+        def redirect(request, answer):
+            if "old/name" in request.path:
+                return Answer(307, headers={"Location": request.path.replace("old/name", REPO)})
+            is_large = request.path.endswith("tokenizer.json")
+            return Answer(302, headers=answer.headers | link) if is_large else answer
+
+        server.tamper = redirect
+        assert ids("old/name") == expected()
+    assert {request.headers["Authorization"] for request in server.requests} == {"Bearer hf_secret"}
+    assert [request.headers["Authorization"] for request in storage.requests] == [None]
+    assert (cache.parent / "models--old--name/blobs" / sha256).is_file()
+
+
+@pytest.mark.parametrize("name", ["hf:../x", "hf:a/b/c", "hf:a/b?x", "hf:a--b", "modelscope:a/.."])
+def test_a_malformed_repository_is_not_asked_for(server, name):
+    with pytest.raises(omnitok.ModelNotFoundError, match="owner/repo"):
+        ids(name)
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("revision", ["", "..", "../../x", "/x", "a\\b", "a\0"])
+def test_a_malformed_revision_is_refused(server, revision):
+    with pytest.raises(ValueError, match="not a revision"):
+        ids(REPO, revision=revision)
+
+
+def test_what_a_server_says_never_leads_out_of_the_cache(server, tmp_path):
+    up = "../../../../outside"
+    siblings = [{"rfilename": name} for name in ["tokenizer.json", f"{up}/m-Q4_0.gguf"]]
+    listing = json.dumps({"sha": up, "siblings": siblings}).encode()
+    server.on("/revision/main", lambda _: Answer(body=listing))
+    server.on(".json", lambda answer: answer.headers.update({"ETag": up, "X-Repo-Commit": up}))
+    assert ids(REPO) == expected()
+    with pytest.raises(omnitok.ModelNotFoundError, match="no GGUF"):
+        ids(f"{REPO}:Q4_0")
+    assert list(tmp_path.rglob("outside*")) == []
+
+
+def test_only_the_tokenizer_is_downloaded(server):
+    others = {"model.safetensors": b"weights", "tokenization_model.py": b"raise SystemExit"}
+    server.publish(tokenizer_files() | others)
+    assert ids(REPO) == expected()
+    assert not server.asked_for(tuple(others))

@@ -1,0 +1,127 @@
+"""Paths, the order in which a name is tried, and Ollama's store."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import omnitok
+from tests import models
+from tests.sources.stores import REPO, expected, ids, start_load
+
+# Permissions do not bind root. The first load imports what `nobody` might be unable to read.
+AS_A_USER = """
+import os, omnitok.errors
+omnitok.from_pretrained("gpt2").encode("")
+os.getuid() or os.setuid(65534)
+"""
+
+
+@pytest.fixture(autouse=True)
+def at_home(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def public():
+    """A folder that any user can reach."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+def test_the_catalog_comes_before_a_path_and_a_path_before_the_hub(server):
+    shutil.copytree(models.hub(models.SMOLLM2), "gpt2")
+    shutil.copytree(models.hub(models.GPT2), REPO)
+    assert ids("gpt2") == ids(REPO) == expected(models.GPT2)
+    for name in ["./gpt2", Path("gpt2"), "~/gpt2/", Path("~/gpt2"), "gpt2/tokenizer.json"]:
+        assert ids(name) == expected(), name
+    assert server.requests == []
+    assert ids(f"hf:{REPO}") == expected()
+
+
+@pytest.mark.parametrize(
+    "name", ["./model", "../x", "~/x", "/no/x", "a/b/c", "a/", "x.gguf", "a/b.json", Path(REPO)]
+)
+def test_a_missing_path_is_not_asked_of_the_hub(server, name):
+    with pytest.raises(omnitok.ModelNotFoundError, match="no file or folder"):
+        ids(name)
+    assert server.requests == []
+
+
+def test_a_pipe_is_refused_without_waiting():
+    os.mkfifo("tokenizer.json")
+    with pytest.raises(ValueError, match="regular file"):
+        ids("tokenizer.json")
+
+
+@pytest.mark.parametrize("locked", [".", "tokenizer.json"])
+def test_what_cannot_be_read_is_named(public, locked):
+    shutil.copy(models.hub(models.GPT2) / "tokenizer.json", public)
+    (public / locked).chmod(0)
+    assert "check its permissions" in start_load(str(public), AS_A_USER).communicate()[1]
+
+
+def test_a_read_only_cache_serves_what_it_has(public, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(public))
+    ids(REPO)
+    for path in [public, *public.rglob("*")]:
+        path.chmod(0o555)
+    assert start_load(REPO, AS_A_USER).communicate() == (f"{expected()}\n", "")
+    monkeypatch.setenv("HF_HUB_CACHE", str(public / "empty"))
+    assert "cannot write to the cache" in start_load(REPO, AS_A_USER).communicate()[1]
+
+
+def pull(root, manifest, **layer):
+    """Lay out Llama 3's vocabulary as `ollama pull` would."""
+    gguf = models.gguf("llama-bpe").read_bytes()
+    digest = hashlib.sha256(gguf).hexdigest()
+    model = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
+    licence = {"mediaType": "application/vnd.ollama.image.license", "digest": f"sha256:{'0' * 64}"}
+    text = json.dumps({"schemaVersion": 2, "layers": [licence, model | layer]})
+    for path, data in [(f"blobs/sha256-{digest}", gguf), (f"manifests/{manifest}", text.encode())]:
+        Path(root, path).parent.mkdir(parents=True, exist_ok=True)
+        Path(root, path).write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "manifest"),
+    [
+        ("llama3.2", "registry.ollama.ai/library/llama3.2/latest"),
+        ("Llama3.2:1B", "registry.ollama.ai/library/llama3.2/1b"),
+        ("me/tuned", "registry.ollama.ai/me/tuned/latest"),
+        ("hf.co/owner/model:Q4_K_M", "hf.co/owner/model/Q4_K_M"),
+    ],
+)
+def test_ollama(name, manifest):
+    pull(".ollama/models", manifest)
+    text, judged = models.gguf_cases("llama-bpe")[-1]
+    assert ids(f"ollama:{name}", text) == judged
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "error", "message"),
+    [
+        ("other", {}, omnitok.ModelNotFoundError, "ollama pull"),
+        ("../manifests/m:x", {}, omnitok.ModelNotFoundError, "ollama pull"),
+        ("m:../m/latest", {}, omnitok.ModelNotFoundError, "ollama pull"),
+        ("m", {"digest": "sha256:../../x"}, omnitok.FormatError, "not a SHA-256"),
+        ("m", {"digest": f"sha256:{'1' * 64}"}, omnitok.FormatError, "missing"),
+        ("m", {"digest": None}, omnitok.FormatError, "damaged"),
+        (
+            "m",
+            {"mediaType": "application/vnd.ollama.image.tensor"},
+            omnitok.UnsupportedError,
+            "GGUF",
+        ),
+    ],
+)
+def test_what_ollama_cannot_give(name, layer, error, message, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODELS", "store")
+    pull("store", "registry.ollama.ai/library/m/latest", **layer)
+    with pytest.raises(error, match=message):
+        ids(f"ollama:{name}")
