@@ -74,6 +74,15 @@ def test_a_bad_download_is_named_and_leaves_no_trace(server, cache, fault, error
     assert ids(REPO) == expected()
 
 
+def test_a_mirror_that_tells_the_hash_only_to_head_is_checked_too(server):
+    server.tamper = lambda request, answer: (
+        Answer(answer.status, answer.body) if request.command == "GET" else answer
+    )
+    server.on("tokenizer.json", alter)
+    with pytest.raises(omnitok.DownloadError, match="promised hash"):
+        ids(REPO)
+
+
 def test_a_busy_server_is_asked_again(server):
     refusals = [Answer(429, headers={"Retry-After": 0}), Answer(502)]
     server.on("tokenizer.json", lambda _: refusals and refusals.pop())

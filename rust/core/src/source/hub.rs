@@ -132,10 +132,14 @@ impl Store for Hub {
         format!("{}/{}/resolve/{}/{}", self.endpoint, self.id, escape(revision), escape_path(file))
     }
 
-    /// The host that a large file is redirected to has ETags too, but they are not the file's hash.
-    fn hash(&self, reply: &Reply) -> Option<String> {
-        let etag = reply.first_header("x-linked-etag").or_else(|| reply.first_header("etag"))?;
-        Some(etag.trim_start_matches("W/").trim_matches('"').into())
+    /// Some mirrors tell it only in answer to HEAD.
+    fn hash(&self, client: &Client, url: &str, reply: &Reply) -> Result<Option<String>> {
+        match etag(reply) {
+            None => {
+                Ok(Some(client.head(url)?).filter(|it| it.status() == 200).as_ref().and_then(etag))
+            }
+            told => Ok(told),
+        }
     }
 
     fn refusal(&self, status: u16) -> Error {
@@ -145,4 +149,10 @@ impl Store for Hub {
             self.id
         ))
     }
+}
+
+/// The host that a large file is redirected to has ETags too, but they are not the file's hash.
+fn etag(reply: &Reply) -> Option<String> {
+    let etag = reply.first_header("x-linked-etag").or_else(|| reply.first_header("etag"))?;
+    Some(etag.trim_start_matches("W/").trim_matches('"').into())
 }

@@ -33,9 +33,9 @@ pub trait Store {
 
     fn url(&self, revision: &str, file: &str) -> String;
 
-    /// The hash that an answer promises for its file.
-    fn hash(&self, _reply: &Reply) -> Option<String> {
-        None
+    /// The hash that the store promises for the file at `url`, which `reply` carries.
+    fn hash(&self, _client: &Client, _url: &str, _reply: &Reply) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// What to say when access is denied.
@@ -233,7 +233,10 @@ impl Remote {
         let unwritable = |error| cache.unwritable(error);
         let copy = cache.partial_file().map_err(unwritable)?;
         let (shown, length) = (reply.shown.clone(), reply.length());
-        let promised = self.listing.files.get(file).cloned().flatten().or(store.hash(&reply));
+        let promised = match self.listing.files.get(file).cloned().flatten() {
+            None if consume.is_none() => store.hash(client, &url, &reply)?,
+            listed => listed,
+        };
         let promised = promised.filter(|hash| is_hex(hash, 40) || is_hex(hash, 64));
         let transfer = Transfer::new(reply, (client, &url), (cache, copy.as_file()), progress)?;
         match consume {
