@@ -1,5 +1,8 @@
 //! The classes that Python sees. Arguments are positional here; the package gives them names.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use omnitok::{Encoding, Options, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -49,6 +52,26 @@ impl Tokenizer {
     #[getter]
     fn fingerprint(&self) -> &str {
         self.0.fingerprint()
+    }
+
+    #[getter]
+    fn mode(&self) -> &str {
+        self.0.mode()
+    }
+
+    #[getter]
+    fn chat_template(&self) -> Option<&str> {
+        self.0.chat_template()
+    }
+
+    #[getter]
+    fn path(&self) -> Option<&OsStr> {
+        self.0.path().map(Path::as_os_str)
+    }
+
+    #[getter]
+    fn context_window(&self) -> Option<u64> {
+        self.0.context_window()
     }
 
     fn encode<'py>(
