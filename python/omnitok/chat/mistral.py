@@ -1,0 +1,103 @@
+"""Mistral's chats, which mistral-common assembles as ids."""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from omnitok.backends.files import sources
+from omnitok.chat.conversation import Chat, Message, function_of
+from omnitok.chat.model import Model
+from omnitok.errors import FormatError, UnsupportedError
+
+if TYPE_CHECKING:
+    from omnitok.tokenizer import Tokenizer
+
+_CALL_ID_CHARS = 9
+_REQUEST_OPTIONS = ("continue_final_message", "reasoning_effort", "tool_choice")
+
+_loaded: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
+
+
+def assemble(
+    tok: Tokenizer, model: Model, chat: Chat, parse_special: bool
+) -> tuple[list[int], Callable[[], str]]:
+    """The prompt's ids, and a function that spells them."""
+    try:
+        from mistral_common.exceptions import MistralCommonException
+        from mistral_common.protocol.instruct.request import ChatCompletionRequest
+        from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
+
+        if model not in _loaded:
+            _loaded[model] = _load(model)
+    except ImportError as error:
+        raise UnsupportedError(
+            f"the chats of {model.name!r} are assembled by mistral-common; "
+            f"install omnitok[mistral] ({error})"
+        ) from None
+
+    assembler = _parsing_special(_loaded[model], tok) if parse_special else _loaded[model]
+    messages = [_for_mistral(message) for message in chat.messages]
+    tools = [{"type": "function", "function": function_of(tool)} for tool in chat.tools or ()]
+    options = {key: chat.options[key] for key in _REQUEST_OPTIONS if key in chat.options}
+    try:
+        request = ChatCompletionRequest.from_openai(messages, tools or None, **options)
+        ids: list[int] = assembler.encode_chat_completion(request).tokens
+    except (MistralCommonException, ValueError, KeyError, AssertionError) as error:
+        raise ValueError(f"mistral-common refuses these messages: {error!r}") from error
+    return ids, lambda: str(assembler.decode(ids, SpecialTokenPolicy.KEEP))
+
+
+def _load(model: Model) -> Any:
+    from mistral_common.exceptions import MistralCommonException
+    from mistral_common.protocol.instruct.validator import ValidationMode
+    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
+    assert model.path is not None
+    try:
+        if re.search(r"\.model(\.v\w+)?$", model.path.name):
+            return MistralTokenizer.from_file(model.path, ValidationMode.agnostic)
+        # mistral-common knows a tekken file only by its name, and only in plain UTF-8.
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "tekken.json")
+            path.write_bytes(sources.read(model.path))
+            return MistralTokenizer.from_file(path, ValidationMode.agnostic)
+    except (MistralCommonException, ValueError, KeyError, AssertionError, OSError) as error:
+        raise FormatError(f"mistral-common cannot read {model.path}: {error!r}") from error
+
+
+def _for_mistral(message: Message) -> Message:
+    """The message with call ids of Mistral's length, and arguments as JSON text."""
+    message = dict(message)
+    if isinstance(message.get("tool_call_id"), str):
+        message["tool_call_id"] = message["tool_call_id"][-_CALL_ID_CHARS:]
+    if "tool_calls" in message:
+        message["tool_calls"] = [_call(call) for call in message["tool_calls"]] or None
+    return message
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    function = function_of(call)
+    arguments = function.get("arguments", {})
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    id = {"id": str(call["id"])[-_CALL_ID_CHARS:]} if call.get("id") else {}
+    return {**id, "type": "function", "function": {"name": function["name"], "arguments": text}}
+
+
+def _parsing_special(assembler: Any, tok: Tokenizer) -> Any:
+    """A copy that has `tok` encode each text, since mistral-common never parses special tokens."""
+    assembler = copy.copy(assembler)
+    instruct = assembler.instruct_tokenizer = copy.copy(assembler.instruct_tokenizer)
+    plain = instruct.tokenizer = copy.copy(instruct.tokenizer)
+
+    def encode(s: str, bos: bool, eos: bool) -> list[int]:
+        return [*[plain.bos_id] * bos, *tok.encode(s).tokens, *[plain.eos_id] * eos]
+
+    plain.encode = encode
+    return assembler

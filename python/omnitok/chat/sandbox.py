@@ -1,0 +1,202 @@
+"""Jinja as transformers sets it up, with every loop, call and new value put on a meter.
+
+A template comes with a model, from anyone. Jinja's sandbox keeps it away from Python's objects;
+the meter keeps it from taking the machine's time and memory.
+"""
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2 import nodes
+from jinja2.exceptions import SecurityError
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
+
+from omnitok.chat.meter import Meter
+from omnitok.errors import FormatError, LimitError
+
+MAX_SOURCE_CHARS = 1 << 20
+
+_meter: ContextVar[Meter] = ContextVar("meter")
+
+
+def render(source: str, variables: dict[str, Any], model: str) -> str:
+    whose = f"the chat template of {model!r}"
+    if len(source) > MAX_SOURCE_CHARS:
+        raise LimitError(f"{whose} is longer than {MAX_SOURCE_CHARS:,} characters")
+    token = _meter.set(Meter(variables))
+    try:
+        return _compile(source).render(variables)
+    except LimitError as error:
+        raise LimitError(f"{whose} {error}; pass another as chat_template") from None
+    except (RecursionError, MemoryError):
+        raise LimitError(f"{whose} nests too deeply; pass another as chat_template") from None
+    except (jinja2.TemplateSyntaxError, SyntaxError) as error:
+        raise FormatError(f"{whose} is not valid Jinja, at line {error.lineno}: {error}") from None
+    except SecurityError as error:
+        raise FormatError(f"{whose} does what a template may not: {error}") from None
+    except _Refusal as error:
+        raise ValueError(f"{whose} refuses these messages: {str(error)!r}") from None
+    except Exception as error:  # A template is a program, and can fail in any way.
+        raise ValueError(f"{whose} fails on these messages: {error!r}") from error
+    finally:
+        _meter.reset(token)
+
+
+@functools.lru_cache(maxsize=32)
+def _compile(source: str) -> jinja2.Template:
+    environment = _environment()
+    tree = _Metering().visit(environment.parse(source))
+    tree.set_environment(environment)
+    return environment.from_string(tree)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = _Sandbox(
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=[_Generation, loopcontrols],
+        optimized=False,
+        finalize=_printed,
+    )
+    filters: dict[str, Any] = {**environment.filters, "tojson": _tojson}
+    environment.filters = {name: _metered(name, filter) for name, filter in filters.items()}
+    tests: dict[str, Any] = environment.tests
+    environment.tests = {name: _metered(name, test) for name, test in tests.items()}
+    environment.filters["metered"] = _admitted
+    del environment.globals["lipsum"]
+    environment.globals.update(
+        raise_exception=_refuse,
+        strftime_now=lambda format: datetime.now().strftime(format),
+        namespace=_Namespace,
+        dict=lambda *args, **kwargs: dict(*args, **kwargs),
+    )
+    return environment
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["+", "*", "**", "%"])
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        meter = _meter.get()
+        meter.foresee(operator, [left, right])
+        return meter.admit(super().call_binop(context, operator, left, right))
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        meter = _meter.get()
+        # Jinja wraps a string's `format`.
+        method = getattr(function, "__wrapped__", function)
+        if isinstance(subject := getattr(method, "__self__", None), str | bytes | int):
+            args = tuple(map(_listed, args))
+            named = [value for key, value in kwargs.items() if not key.startswith("_")]
+            meter.foresee(method.__name__, [subject, *args, *named])
+        return meter.admit(super().call(context, function, *args, **kwargs))
+
+    @staticmethod
+    def concat(pieces: Iterable[str]) -> str:
+        return _meter.get().join(pieces)
+
+
+class _Metering(NodeTransformer):
+    """Puts on the meter what Jinja has no hook for: loops, literals, slices and `~`."""
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.body.insert(0, nodes.ExprStmt(self._filter(nodes.Const(None)), lineno=node.lineno))
+        node.test = node.test and self._filter(node.test)
+        return node
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        return self._filter(self.visit(nodes.List(node.nodes, lineno=node.lineno)), "join")
+
+    def visit_List(self, node: nodes.Expr) -> nodes.Node:
+        self.generic_visit(node)
+        return self._filter(node) if getattr(node, "ctx", "load") == "load" else node
+
+    visit_Tuple = visit_Dict = visit_List
+
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        self.generic_visit(node)
+        return self._filter(node) if isinstance(node.arg, nodes.Slice) else node
+
+    @staticmethod
+    def _filter(node: nodes.Node, name: str = "metered") -> nodes.Filter:
+        return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno or 1)
+
+
+class _Generation(Extension):
+    """`{% generation %}` marks what the assistant wrote, for training. It changes no text."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return nodes.Scope(body, lineno=line)
+
+
+class _Namespace(Namespace):
+    def __repr__(self) -> str:
+        # Jinja's prints the contents, which can change after the meter has seen them.
+        return "<Namespace>"
+
+
+class _Refusal(Exception):
+    """The template's own objection to a chat."""
+
+
+def _refuse(message: object) -> NoReturn:
+    raise _Refusal(message)
+
+
+def _tojson(
+    value: object,
+    ensure_ascii: bool = False,
+    indent: int | str | None = None,
+    separators: tuple[str, str] | None = None,
+    sort_keys: bool = False,
+) -> str:
+    """Jinja's own filter escapes HTML and sorts keys."""
+    encoder = json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+    return _meter.get().join(encoder.iterencode(value))
+
+
+def _metered(name: str, filter: Callable[..., Any]) -> Callable[..., Any]:
+    first = 1 if hasattr(filter, "jinja_pass_arg") else 0
+
+    @functools.wraps(filter)
+    def metered(*args: Any, **kwargs: Any) -> Any:
+        meter = _meter.get()
+        if name in ("join", "sum"):
+            args = tuple(map(_listed, args))
+        meter.foresee(name, [*args[first:], *kwargs.values()])
+        return meter.admit(filter(*args, **kwargs))
+
+    return metered
+
+
+# Asking for the context keeps Jinja from calling these two while it compiles.
+@jinja2.pass_context
+def _admitted(context: Context, value: object) -> object:
+    return _meter.get().admit(value)
+
+
+@jinja2.pass_context
+def _printed(context: Context, value: object) -> object:
+    return _meter.get().admit(str(value))
+
+
+def _listed(value: object) -> object:
+    return list(value) if isinstance(value, Iterator) else value

@@ -1,0 +1,24 @@
+import json
+import shutil
+
+import pytest
+
+import omnitok
+from tests import models
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return omnitok.from_pretrained(models.hub(models.SMOLLM2))
+
+
+@pytest.fixture
+def smol_with(tmp_path):
+    """Makes a folder with SmolLM2's vocabulary and this configuration."""
+
+    def make(**config):
+        shutil.copy(models.hub(models.SMOLLM2) / "tokenizer.json", tmp_path)
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+        return tmp_path
+
+    return make

@@ -1,0 +1,110 @@
+"""OpenAI's framing, and what every format refuses."""
+
+import copy
+
+import pytest
+import tiktoken
+
+import omnitok
+from omnitok.chat import apply_chat_template, count_messages
+from tests.chat.chats import FUNCTION, QUESTION, TALK, TOOLS, said, tool_use
+
+
+@pytest.fixture
+def tok():
+    return omnitok.from_pretrained("gpt-4o")
+
+
+def size(model, *texts):
+    return sum(len(tiktoken.encoding_for_model(model).encode_ordinary(text)) for text in texts)
+
+
+@pytest.mark.parametrize("backend", ["native", "tiktoken", "python"])
+def test_messages_cost_their_values_and_their_frames(backend):
+    tok = omnitok.from_pretrained("gpt-4o", backend=backend)
+    messages = [said("system", "Be brief."), said("user", "Hello!", name="guest")]
+    texts = size("gpt-4o", "system", "Be brief.", "user", "Hello!", "guest")
+    assert count_messages(tok, messages) == texts + 2 * 3 + 1 + 3
+    assert count_messages(tok, messages, add_generation_prompt=False) == texts + 2 * 3 + 1
+
+
+@pytest.mark.parametrize(("model", "per_function"), [("gpt-4o", 7), ("gpt-4", 10)])
+def test_tools_cost_their_descriptions_and_their_frames(model, per_function):
+    tok = omnitok.from_pretrained(model)
+    texts = size(
+        model,
+        "find_train:Find the next train <today>",
+        "city:string:Where to go, such as Zürich",
+        *["seat:string:The class of seat", "first", "second"],
+    )
+    expected = count_messages(tok, QUESTION) + texts + per_function + 3 + 2 * 3 + (-3 + 2 * 3) + 12
+    assert count_messages(tok, QUESTION, tools=TOOLS) == expected
+    assert count_messages(tok, QUESTION, tools=[FUNCTION]) == expected
+    assert count_messages(tok, QUESTION, tools=[]) == count_messages(tok, QUESTION)
+
+
+def test_calls_and_nested_parameters_are_not_free(tok):
+    def with_inner(description):
+        inner = {"properties": {"x": {"description": description}}}
+        parameters = {"properties": {"list": {"type": "array", "items": inner}}}
+        return count_messages(tok, QUESTION, tools=[{"name": "f", "parameters": parameters}])
+
+    assert with_inner("a" + " word" * 50) == with_inner("a") + 50
+    question, call, _ = tool_use(as_text=True)
+    arguments = call["tool_calls"][0]["function"]["arguments"]
+    cost = count_messages(tok, [question, call]) - count_messages(tok, QUESTION)
+    assert cost == 2 * 3 + size("gpt-4o", "assistant", "find_train", arguments)
+
+
+def test_special_text_is_text(tok):
+    messages = [said("user", "<|endoftext|>")]
+    assert count_messages(tok, messages) == 7 + size("gpt-4o", "<|endoftext|>")
+    assert count_messages(tok, messages, parse_special=True) == 7 + 1
+
+
+def test_models_whose_format_is_unknown_say_so(tok):
+    with pytest.raises(omnitok.UnsupportedError, match="count_messages"):
+        apply_chat_template(tok, QUESTION)
+    for name in ("gpt2", "gpt-oss-20b"):
+        with pytest.raises(omnitok.UnsupportedError, match="chat_template"):
+            count_messages(omnitok.from_pretrained(name), QUESTION)
+    with pytest.raises(TypeError, match="'tool'"):
+        count_messages(tok, QUESTION, tool=TOOLS)
+
+
+def test_the_messages_are_left_as_they_were(tok, smol):
+    messages = [*TALK, *tool_use(), said("assistant", ["<|im_end|>"], reasoning="r", name=None)]
+    before = copy.deepcopy(messages)
+    assert count_messages(tok, messages) and count_messages(smol, messages)
+    assert messages == before
+
+
+def looped():
+    message = said("user", "a")
+    message["self"] = message
+    return [message]
+
+
+@pytest.mark.parametrize(
+    ("messages", "error", "reason"),
+    [
+        ([said("user", [{"type": "image_url"}])], omnitok.UnsupportedError, "'image_url'"),
+        ([said("user", [{"type": "image", "image": object()}])], omnitok.UnsupportedError, "image"),
+        ([said("user", [{"type": "input_audio"}])], omnitok.UnsupportedError, "cannot be counted"),
+        ([said("user", "a", images=["b"])], omnitok.UnsupportedError, r"messages\[0\].*images"),
+        ([said("user", [{"type": "text"}])], ValueError, "text part"),
+        ([said("user", 3)], TypeError, "content"),
+        ([said("user", object())], TypeError, "cannot be counted"),
+        ([said("assistant", "", tool_calls="f")], TypeError, "tool_calls"),
+        ([{"content": "a"}], ValueError, "role"),
+        (["a"], TypeError, r"messages\[0\] must be a dict"),
+        ("a", TypeError, "list of dicts"),
+        (said("user", "a"), TypeError, "list of dicts"),
+        ([], ValueError, "empty"),
+        (looped(), omnitok.LimitError, "contains itself"),
+    ],
+)
+def test_what_cannot_be_counted_is_an_error_that_says_so(tok, smol, messages, error, reason):
+    for tokenizer in (tok, smol):
+        with pytest.raises(error, match=reason):
+            count_messages(tokenizer, messages)

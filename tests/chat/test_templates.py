@@ -1,0 +1,115 @@
+"""Jinja templates, judged by transformers."""
+
+import dataclasses
+from datetime import date
+
+import gguf
+import pytest
+from transformers import AutoTokenizer
+
+import omnitok
+from omnitok.chat import apply_chat_template, count_messages
+from tests import models
+from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, said, tool_use
+
+CASES = [
+    (QUESTION, {"add_generation_prompt": True}),
+    (TALK, {"add_generation_prompt": True, "enable_thinking": False}),
+    (TALK[1:], {}),
+    (THOUGHTS, {}),
+    (TALK[1:3], {"continue_final_message": True}),
+    (tool_use(), {"tools": TOOLS, "add_generation_prompt": True}),
+    (tool_use(as_text=True), {"tools": TOOLS}),
+]
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return AutoTokenizer.from_pretrained(models.hub(models.SMOLLM2))
+
+
+@pytest.mark.parametrize("backend", ["native", "tokenizers", "python"])
+def test_smollm2_has_the_text_and_the_ids_of_transformers(judge, backend):
+    tok = omnitok.from_pretrained(models.hub(models.SMOLLM2), backend=backend)
+    for messages, options in CASES:
+        text = judge.apply_chat_template(messages, tokenize=False, **options)
+        ids = judge.apply_chat_template(messages, return_dict=False, **options)
+        assert apply_chat_template(tok, messages, **options) == text
+        assert apply_chat_template(tok, messages, tokenize=True, **options) == ids
+    prompt = judge.apply_chat_template(TALK, add_generation_prompt=True, return_dict=False)
+    assert count_messages(tok, TALK) == len(prompt)
+
+
+def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, judge):
+    paths = sorted(models.chat_templates().glob("*.jinja"))
+    judged = set()
+    for path in paths:
+        for messages, options in CASES:
+            options = {**options, "chat_template": path.read_text()}
+            try:
+                expected = judge.apply_chat_template(messages, tokenize=False, **options)
+            except Exception:
+                with pytest.raises((ValueError, omnitok.FormatError)):
+                    apply_chat_template(smol, messages, **options)
+                continue
+            assert apply_chat_template(smol, messages, **options) == expected, path.name
+            ids = apply_chat_template(smol, messages, tokenize=True, **options)
+            assert ids == smol.encode(expected).tokens, path.name
+            judged.add(path)
+    # A few need filters, variables or messages of their own, and transformers refuses them too.
+    assert len(judged) >= 75
+
+
+def test_a_gguf_brings_its_template(judge):
+    path = models.gguf("phi-3")
+    source = gguf.GGUFReader(path).fields["tokenizer.chat_template"].contents()
+    tokens = {"bos_token": "<s>", "eos_token": "<|endoftext|>"}
+    expected = judge.apply_chat_template(TALK, chat_template=source, tokenize=False, **tokens)
+    assert apply_chat_template(omnitok.from_pretrained(path), TALK) == expected
+
+
+def test_named_templates_are_chosen_as_in_transformers(smol_with):
+    listed = [{"name": name, "template": f"the {name}"} for name in ("default", "tool_use", "rag")]
+    tok = omnitok.from_pretrained(smol_with(chat_template=listed))
+    assert apply_chat_template(tok, QUESTION) == "the default"
+    assert apply_chat_template(tok, QUESTION, tools=TOOLS) == "the tool_use"
+    assert apply_chat_template(tok, QUESTION, chat_template="rag") == "the rag"
+
+
+@pytest.mark.parametrize("backend", ["native", "tokenizers"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_template_file_is_read_however_it_was_saved(smol_with, backend, encoding):
+    folder = smol_with(chat_template="older")
+    (folder / "chat_template.jinja").write_bytes("<é\r\n{{ messages|length }}\r\n".encode(encoding))
+    tok = omnitok.from_pretrained(folder, backend=backend)
+    assert apply_chat_template(tok, QUESTION) == "<é\n1"
+
+
+def test_token_variables_follow_the_configuration(smol_with):
+    source = "{{ bos_token }}/{{ eos_token }}/{{ sep_token }}"
+    folder = smol_with(bos_token=None, eos_token={"content": "<|im_end|>"}, sep_token="|")
+    (folder / "config.json").write_text('{"bos_token_id": 1}')
+    tok = omnitok.from_pretrained(folder)
+    assert apply_chat_template(tok, QUESTION, chat_template=source) == "/<|im_end|>/|"
+
+
+def test_a_template_can_ask_the_date(smol):
+    before = date.today()
+    text = apply_chat_template(smol, QUESTION, chat_template="{{ strftime_now('%Y-%m-%d') }}")
+    assert before <= date.fromisoformat(text) <= date.today()
+
+
+def test_parts_are_joined_for_a_template_that_knows_only_text(smol):
+    parts = [said("user", [{"type": "text", "text": "a"}, {"type": "input_text", "text": "b"}])]
+    assert apply_chat_template(smol, parts) == apply_chat_template(smol, [said("user", "a\nb")])
+
+
+def test_messages_may_be_objects_from_any_iterable(smol):
+    Message = dataclasses.make_dataclass("Message", ["role", "content", "tool_calls"])
+    messages = (Message(**message, tool_calls=None) for message in TALK)
+    assert count_messages(smol, messages) == count_messages(smol, TALK)
+
+
+def test_a_model_with_no_template_says_what_to_do():
+    with pytest.raises(omnitok.UnsupportedError, match=r"no chat template.*chat_template"):
+        count_messages(omnitok.from_pretrained(models.hub(models.GPT2)), QUESTION)
