@@ -2,7 +2,7 @@ from array import array
 from collections.abc import Iterable
 from typing import SupportsIndex, final
 
-__all__ = ["Counter", "Document", "Tokenizer", "Vocab", "load"]
+__all__ = ["Counter", "Document", "StreamDecoder", "Tokenizer", "Vocab", "load"]
 
 def load(
     name: str,
@@ -55,8 +55,35 @@ class Tokenizer:
     def offsets(
         self, text: str | bytes, parse_special: bool, add_special_tokens: bool
     ) -> list[tuple[int, int]]: ...
+    def fits(
+        self, text: str | bytes, max_tokens: int, parse_special: bool, add_special_tokens: bool
+    ) -> bool: ...
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        keep: str,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> str: ...
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        overlap: int,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> list[tuple[tuple[int, int], int]]: ...
+    def stream_decoder(
+        self, prompt: Iterable[SupportsIndex], skip_special_tokens: bool
+    ) -> StreamDecoder: ...
     def decode(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool) -> str: ...
     def decode_bytes(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool) -> bytes: ...
+
+@final
+class StreamDecoder:
+    def push(self, id: SupportsIndex) -> str: ...
+    def finish(self) -> str: ...
 
 @final
 class Counter:

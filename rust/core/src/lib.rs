@@ -12,6 +12,8 @@
 //! # Ok::<(), omnitok::Error>(())
 //! ```
 
+mod budget;
+mod decoder;
 mod document;
 mod engine;
 mod error;
@@ -24,6 +26,8 @@ mod stream;
 mod text;
 mod tokenizer;
 
+pub use budget::{Chunk, Keep, Sliceable};
+pub use decoder::StreamDecoder;
 pub use document::Document;
 pub use error::{Error, Result};
 pub use load::{LoadOptions, from_pretrained};

@@ -1,6 +1,7 @@
 //! `omnitok._native`. It converts arguments, releases the GIL, calls the core once and converts
 //! the result. The package wraps it, and `_native.pyi` gives its types.
 
+mod decoder;
 mod document;
 mod errors;
 mod ids;
@@ -14,6 +15,7 @@ mod vocab;
 mod _native {
     #[pymodule_export]
     use super::{
-        document::Document, load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
+        decoder::StreamDecoder, document::Document, load::load, tokenizer::Counter,
+        tokenizer::Tokenizer, vocab::Vocab,
     };
 }

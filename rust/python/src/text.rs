@@ -1,8 +1,9 @@
 //! Python's `str` and `bytes` as the core's text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use omnitok::Text;
+use omnitok::{Error, Sliceable, Text};
 use pyo3::exceptions::{PyTypeError, PyUnicodeEncodeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PySlice, PyString};
@@ -91,6 +92,44 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Text of which the core may need little. A long `str` is converted only where it is read.
+pub enum Lazy<'a> {
+    Whole(Input<'a>),
+    Sliced { string: &'a Py<PyAny>, char_count: usize },
+}
+
+impl<'a> Lazy<'a> {
+    pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
+        Ok(match needs_windows(object)? {
+            true => Self::Sliced { string: object.as_unbound(), char_count: object.len()? },
+            false => Self::Whole(Input::new(object)?),
+        })
+    }
+}
+
+impl Sliceable for Lazy<'_> {
+    fn unit_count(&self) -> usize {
+        match self {
+            Self::Whole(input) => input.byte_count(),
+            Self::Sliced { char_count, .. } => *char_count,
+        }
+    }
+
+    fn slice(&self, units: Range<usize>) -> omnitok::Result<Cow<'_, str>> {
+        match self {
+            Self::Whole(Input::Borrowed(text)) => text.slice(units),
+            Self::Whole(input) => Ok(input.text().slice(units)?.into_owned().into()),
+            Self::Sliced { string, .. } => Python::attach(|py| {
+                let part = slice(string.bind(py), units.start, units.end)?;
+                Ok(String::from_utf8_lossy(Input::new(&part)?.text().as_bytes())
+                    .into_owned()
+                    .into())
+            })
+            .map_err(|error: PyErr| Error::Limit(format!("the text cannot be sliced: {error}"))),
+        }
+    }
+}
+
 /// Runs `work` on so many bytes of text, without the GIL if they are many.
 pub fn detach_if_long<R: Send>(
     py: Python,
@@ -112,18 +151,19 @@ pub fn for_each_window(
     string: &Bound<PyAny>,
     mut take: impl FnMut(&Bound<PyAny>) -> PyResult<()>,
 ) -> PyResult<()> {
-    let slice = |start: usize, end: usize| {
-        string.get_item(PySlice::new(string.py(), start as isize, end as isize, 1))
-    };
     let (mut start, len) = (0, string.len()?);
     while start < len {
         let mut end = len.min(start + WINDOW_CHARS);
-        let seam = slice(end - 1, end + 1)?;
+        let seam = slice(string, end - 1, end + 1)?;
         if matches!(Input::new(&seam)?, Input::Repaired { text, .. } if text.chars().count() == 1) {
             end += 1;
         }
-        take(&slice(start, end)?)?;
+        take(&slice(string, start, end)?)?;
         start = end;
     }
     Ok(())
+}
+
+fn slice<'py>(string: &Bound<'py, PyAny>, start: usize, end: usize) -> PyResult<Bound<'py, PyAny>> {
+    string.get_item(PySlice::new(string.py(), start as isize, end as isize, 1))
 }

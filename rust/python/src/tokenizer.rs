@@ -3,15 +3,16 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use omnitok::{Encoding, Options, Text};
+use omnitok::{Encoding, Options, Sliceable, Text};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
+use crate::decoder::StreamDecoder;
 use crate::document::Document;
 use crate::errors::to_python;
 use crate::ids;
-use crate::text::{self, Input, detach_if_long};
+use crate::text::{self, Input, Lazy, detach_if_long};
 use crate::vocab::Vocab;
 
 /// How much of a batch runs between two checks for Ctrl-C.
@@ -149,6 +150,57 @@ impl Tokenizer {
     ) -> PyResult<Vec<(usize, usize)>> {
         let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
         Ok(input.offsets(run(text.py(), &input, |text| self.0.offsets(text, options))?))
+    }
+
+    fn fits(
+        &self,
+        text: &Bound<PyAny>,
+        max_tokens: usize,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<bool> {
+        let (lazy, options) = (Lazy::new(text)?, Options { parse_special, add_special_tokens });
+        detach_if_long(text.py(), lazy.unit_count(), || self.0.fits(&lazy, max_tokens, options))
+            .map_err(to_python)
+    }
+
+    fn truncate(
+        &self,
+        text: &Bound<PyAny>,
+        max_tokens: usize,
+        keep: &str,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<String> {
+        let (lazy, options) = (Lazy::new(text)?, Options { parse_special, add_special_tokens });
+        let truncate = || self.0.truncate(&lazy, max_tokens, keep.parse()?, options);
+        detach_if_long(text.py(), lazy.unit_count(), truncate).map_err(to_python)
+    }
+
+    fn chunk(
+        &self,
+        text: &Bound<PyAny>,
+        max_tokens: usize,
+        overlap: usize,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<((usize, usize), usize)>> {
+        let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
+        let chunks =
+            run(text.py(), &input, |text| self.0.chunk(text, max_tokens, overlap, options))?;
+        let spans = input.offsets(chunks.iter().map(|chunk| chunk.chars.clone()).collect());
+        Ok(spans.into_iter().zip(chunks.iter().map(|chunk| chunk.num_tokens)).collect())
+    }
+
+    fn stream_decoder(
+        &self,
+        prompt: &Bound<PyAny>,
+        skip_special_tokens: bool,
+    ) -> PyResult<StreamDecoder> {
+        let (py, prompt) = (prompt.py(), ids::extract(&self.0, prompt)?);
+        detach_if_long(py, prompt.len(), || self.0.stream_decoder(&prompt, skip_special_tokens))
+            .map(StreamDecoder)
+            .map_err(to_python)
     }
 
     fn decode<'py>(

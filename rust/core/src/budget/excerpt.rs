@@ -1,0 +1,68 @@
+//! Reading only as much of a text as a budget can reach.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::Budget;
+use crate::error::Result;
+use crate::text::Text;
+
+/// More text can lower a count, by merging the tokens at the seam. The worst case is WordPiece,
+/// where a word of 100 tokens becomes one unknown. This many tokens are never won back.
+const SLACK_TOKENS: usize = 512;
+
+/// A little more than a token of English has, so that the first excerpt is mostly enough.
+const UNITS_PER_TOKEN: usize = 5;
+
+/// A text whose parts can be read without reading all of it.
+pub trait Sliceable {
+    /// Its length, in bytes or in any other unit.
+    fn unit_count(&self) -> usize;
+
+    /// A part of it. A character that the range splits may be read as U+FFFD.
+    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>>;
+}
+
+impl Sliceable for Text<'_> {
+    fn unit_count(&self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>> {
+        Ok(match self {
+            Text::Str(text) if units.len() == text.len() => Cow::Borrowed(text),
+            _ => Text::Bytes(&self.as_bytes()[units]).repaired(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Start,
+    End,
+}
+
+/// A whole text, or else a side of it that is far over the budget.
+pub struct Excerpt<'t> {
+    pub text: Cow<'t, str>,
+    pub token_count: usize,
+    pub is_whole: bool,
+}
+
+impl Budget<'_> {
+    pub fn excerpt<'t>(&self, whole: &'t impl Sliceable, side: Side) -> Result<Excerpt<'t>> {
+        let (total, far_over) = (whole.unit_count(), self.max_tokens.saturating_add(SLACK_TOKENS));
+        let mut length = far_over.saturating_mul(UNITS_PER_TOKEN).min(total);
+        loop {
+            let text = whole.slice(match side {
+                Side::Start => 0..length,
+                Side::End => total - length..total,
+            })?;
+            let (token_count, is_whole) = (self.count(&text)?, length == total);
+            if is_whole || token_count > far_over {
+                return Ok(Excerpt { text, token_count, is_whole });
+            }
+            length = total.min(2 * length);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Making text fit a number of tokens.
+//!
+//! The first ids of a text need not be the ids of its start, so nothing here slices ids. Whatever
+//! is returned has been counted as a text of its own.
+
+mod breaks;
+mod chunk;
+mod excerpt;
+mod ruler;
+mod search;
+mod truncate;
+
+pub use chunk::Chunk;
+pub use excerpt::Sliceable;
+pub use truncate::Keep;
+
+use crate::error::{Error, Result};
+use crate::tokenizer::{Options, Tokenizer};
+
+/// A number of tokens, and how they are counted.
+#[derive(Clone, Copy)]
+struct Budget<'a> {
+    tokenizer: &'a Tokenizer,
+    max_tokens: usize,
+    options: Options,
+}
+
+impl Budget<'_> {
+    fn count(&self, text: &str) -> Result<usize> {
+        self.tokenizer.count(text.into(), self.options)
+    }
+
+    fn marker_count(&self) -> usize {
+        let (before, after) = self.tokenizer.markers(self.options);
+        before.len() + after.len()
+    }
+
+    /// How many tokens the markers leave for text.
+    fn room(&self) -> Result<usize> {
+        let (max_tokens, marker_count) = (self.max_tokens, self.marker_count());
+        max_tokens.checked_sub(marker_count).ok_or_else(|| {
+            Error::Argument(format!(
+                "max_tokens is {max_tokens}, but the model's markers alone take {marker_count}; \
+                 raise it, or leave add_special_tokens off"
+            ))
+        })
+    }
+}
