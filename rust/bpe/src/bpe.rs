@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use crate::encoder::{Encoder, Workspace};
 use crate::model::Error;
-use crate::tables::Tables;
+use crate::tables::{Method, Tables};
+use crate::trie;
 
 /// The most workspaces that are kept. One is made only when all before it are in use.
 const MAX_WORKSPACES: usize = 256;
@@ -75,9 +76,13 @@ impl Bpe {
         Some(self.tables().token(id)).filter(|token| !token.is_empty())
     }
 
-    /// The token that `piece` encodes to, if it encodes to just one that spells it.
+    /// The token that `piece` encodes to, if it encodes to just one that spells it. In a trie, any
+    /// token that spells it.
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
-        self.tables().whole_piece(piece)
+        match self.tables().method {
+            Method::MergeBytes | Method::MergeChars => self.tables().whole_piece(piece),
+            _ => trie::find(self.tables(), str::from_utf8(piece).ok()?),
+        }
     }
 
     #[inline]

@@ -16,6 +16,9 @@ use crate::text::Text;
 /// How much text an engine that copies it gets at a time, where safe cuts allow.
 const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
+/// How much of a long text a thread takes at a time.
+const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 512 << 10 };
+
 /// How text is to be encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Options {
@@ -229,27 +232,43 @@ impl Tokenizer {
 
     /// Visits `part` whole, or in short windows if that saves the engine memory.
     #[inline]
-    fn for_each_window(
-        &self,
-        mut part: Part,
-        mut visit: impl FnMut(Part) -> Result<()>,
-    ) -> Result<()> {
-        while part.text.len() > WINDOW_BYTES
-            && self.engine.copies_text()
-            && self.has_safe_cuts()
-            && let bytes = part.text.as_bytes()
-            && let Some(cut) = (WINDOW_BYTES..bytes.len()).find(|&at| self.can_cut(bytes, at))
-        {
-            visit(Part { text: &part.text[..cut], ..part })?;
-            part = Part { text: &part.text[cut..], continued: true, ..part };
+    fn for_each_window(&self, part: Part, mut visit: impl FnMut(Part) -> Result<()>) -> Result<()> {
+        if part.text.len() > WINDOW_BYTES && self.engine.copies_text() && self.has_safe_cuts() {
+            return self.windows(part, WINDOW_BYTES).try_for_each(visit);
         }
         visit(part)
     }
 
+    /// Cuts `part` at the first safe place after each `byte_count` bytes.
+    fn windows<'a>(&self, part: Part<'a>, byte_count: usize) -> impl Iterator<Item = Part<'a>> {
+        let mut rest = Some(part);
+        std::iter::from_fn(move || {
+            let part = rest.take()?;
+            let bytes = part.text.as_bytes();
+            let cut = (byte_count..bytes.len()).find(|&at| self.can_cut(bytes, at));
+            rest = cut.map(|cut| Part { text: &part.text[cut..], continued: true, ..part });
+            Some(Part { text: &part.text[..cut.unwrap_or(bytes.len())], ..part })
+        })
+    }
+
+    /// The tokens of a whole text. A long one is shared between all cores.
     fn run(&self, text: &str, options: Options, mut tally: Tally) -> Result<Tally> {
         let (before, after) = self.markers(options);
         tally.extend(before);
-        self.run_part(text, false, options.parse_special, &mut tally)?;
+        if text.len() < 2 * SHARE_BYTES || !self.has_safe_cuts() || parallel::thread_count() < 2 {
+            self.run_part(text, false, options.parse_special, &mut tally)?;
+        } else {
+            let whole = Part { text, continued: false, parse_special: options.parse_special };
+            let shares: Vec<Part> = self.windows(whole, SHARE_BYTES).collect();
+            let run = |share: &Part| {
+                let mut found = tally.another();
+                self.run_part(share.text, share.continued, share.parse_special, &mut found)
+                    .map(|()| found)
+            };
+            for found in parallel::map(&shares, text.len(), run) {
+                tally.append(found?);
+            }
+        }
         tally.extend(after);
         Ok(tally)
     }

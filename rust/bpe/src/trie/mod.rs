@@ -111,6 +111,12 @@ impl TrieModel {
     }
 }
 
+/// The token that is exactly `text`.
+pub fn find(tables: &Tables, text: &str) -> Option<u32> {
+    let node = text.chars().fold(tables.root(), |node, c| tables.merged(node, c.into()));
+    (node < tables.root()).then_some(node)
+}
+
 /// Appends the tokens of normalized text. Spaces part its words; for Unigram, each starts one.
 #[inline(always)]
 pub fn divide(tables: &Tables, text: &str, lattice: &mut Lattice, ids: &mut Vec<u32>) {

@@ -11,10 +11,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use serde_json::Value;
+use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::utils::SysRegex;
 use tokenizers::{
-    AddedVocabulary, DecoderWrapper, Model, NormalizedString, Normalizer, OffsetReferential,
-    OffsetType, PreTokenizedString, PreTokenizer,
+    AddedVocabulary, DecoderWrapper, Model, NormalizedString, Normalizer, NormalizerWrapper,
+    OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer,
 };
 
 use super::added::{AddedToken, AddedTokens, Stage};
@@ -92,11 +93,8 @@ impl Delegate {
         })
     }
 
-    fn normalize(&self, text: &str) -> String {
-        let mut text = NormalizedString::from(text);
-        let normalizer = self.tokenizer.get_normalizer();
-        let done = guarded(|| normalizer.map_or(Ok(()), |stage| stage.normalize(&mut text)));
-        if done.is_ok() { text.get().to_owned() } else { String::new() }
+    pub fn normalize(&self, text: &str) -> String {
+        normalize(self.tokenizer.get_normalizer(), text)
     }
 
     fn is_byte_level(&self) -> bool {
@@ -201,6 +199,36 @@ impl Engine for Delegate {
         let index = || (0..self.id_count as u32).filter_map(entry).collect();
         self.ids_by_bytes.get_or_init(index).get(bytes).copied()
     }
+}
+
+/// The stages before a model, without the rest of a tokenizer.
+pub struct TextStages(NormalizerWrapper);
+
+impl TextStages {
+    pub fn new(normalizer: &Value) -> Result<Self> {
+        let read = || Ok(serde_json::from_str(&normalizer.to_string())?);
+        guarded(read)
+            .map(Self)
+            .map_err(|error| Error::Format(format!("its normalizer is not valid: {error}")))
+    }
+
+    pub fn normalize(&self, text: &str) -> String {
+        normalize(Some(&self.0), text)
+    }
+
+    /// The words and punctuation marks of `text`, as BERT tells them apart.
+    pub fn bert_words(text: &str) -> Vec<String> {
+        let mut words = PreTokenizedString::from(text);
+        BertPreTokenizer.pre_tokenize(&mut words).expect("it only looks at characters");
+        let words = words.get_splits(OffsetReferential::Normalized, OffsetType::None);
+        words.into_iter().map(|(word, ..)| word.to_owned()).collect()
+    }
+}
+
+fn normalize(normalizer: Option<&NormalizerWrapper>, text: &str) -> String {
+    let mut text = NormalizedString::from(text);
+    let done = guarded(|| normalizer.map_or(Ok(()), |stage| stage.normalize(&mut text)));
+    if done.is_ok() { text.get().to_owned() } else { String::new() }
 }
 
 /// A regex, run by the engine that `tokenizers` uses.

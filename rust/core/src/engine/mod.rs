@@ -1,7 +1,7 @@
 //! From text to ids and back. An engine never sees a file.
 //!
-//! The [`Pipeline`] is our own, and runs whatever a [`Spec`] can describe. Any other model goes
-//! whole to the [`Delegate`].
+//! The [`Pipeline`] is our own, and runs whatever a [`Spec`] can describe. [`Words`] runs the
+//! common embedding models. Any other model goes whole to the [`Delegate`].
 
 mod added;
 mod charsmap;
@@ -16,6 +16,7 @@ mod tally;
 mod unigram;
 mod vocab;
 mod word_cuts;
+mod words;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -27,6 +28,7 @@ pub use spec::{Blob, Dialect, Normalizer, Padding, Spec, Split, Unigram};
 pub use spelling::{METASPACE, Spelling, byte_token};
 pub use tally::Tally;
 pub use vocab::{Roles, Vocab};
+pub use words::{Kind, Words, WordsSpec};
 
 use crate::error::Result;
 

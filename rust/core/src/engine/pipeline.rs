@@ -13,7 +13,7 @@ use super::spec::{Normalizer, Padding, Spec, Unigram};
 use super::spelling::{Spelling, byte_token};
 use super::splitter::Splitter;
 use super::{Engine, Part, Tally, offsets};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
@@ -125,15 +125,8 @@ impl Pipeline {
             return Ok(());
         }
         self.splitter.split(text, |bounds| {
-            let span = bounds[0]..bounds[bounds.len() - 1];
-            if span.len() > Encoder::MAX_SPAN_BYTES {
-                return Err(Error::Limit(
-                    "the text has unbroken runs of more than 2 GiB together; encode it in parts"
-                        .into(),
-                ));
-            }
-            tally.add_pieces(encoder, text, bounds);
-            then(span, tally);
+            tally.add_pieces(encoder, text, bounds)?;
+            then(bounds[0]..bounds[bounds.len() - 1], tally);
             Ok(())
         })
     }

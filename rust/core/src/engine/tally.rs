@@ -2,6 +2,8 @@
 
 use omnitok_bpe::Encoder;
 
+use crate::error::{Error, Result};
+
 /// The ids so far, or only how many there are.
 pub enum Tally {
     Count(usize),
@@ -20,11 +22,38 @@ impl Tally {
         ids.iter().for_each(|&id| self.push(id));
     }
 
-    pub fn add_pieces(&mut self, encoder: &mut Encoder, text: &str, bounds: &[usize]) {
+    /// An empty tally of the same kind.
+    pub fn another(&self) -> Self {
+        match self {
+            Self::Count(_) => Self::Count(0),
+            Self::Ids(_) => Self::Ids(Vec::new()),
+        }
+    }
+
+    /// Adds what [`another`](Self::another) has gathered.
+    pub fn append(&mut self, other: Self) {
+        match self {
+            Self::Count(count) => *count += other.count(),
+            Self::Ids(ids) => ids.append(&mut other.into_ids()),
+        }
+    }
+
+    pub fn add_pieces(
+        &mut self,
+        encoder: &mut Encoder,
+        text: &str,
+        bounds: &[usize],
+    ) -> Result<()> {
+        if bounds[bounds.len() - 1] - bounds[0] > Encoder::MAX_SPAN_BYTES {
+            let limit =
+                "the text has unbroken runs of more than 2 GiB together; encode it in parts";
+            return Err(Error::Limit(limit.into()));
+        }
         match self {
             Self::Count(count) => *count += encoder.count(text, bounds),
             Self::Ids(ids) => encoder.encode(text, bounds, ids),
         }
+        Ok(())
     }
 
     pub fn count(&self) -> usize {

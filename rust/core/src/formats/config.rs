@@ -89,7 +89,7 @@ impl Config {
                 let ordinary = || model.tokens.iter().position(|token| token == text.as_bytes());
                 added.map(|token| token.id).or_else(|| ordinary().map(|id| id as u32))
             }
-            Runner::Delegate(delegate) => {
+            Runner::Delegate(delegate) | Runner::Words(delegate, ..) => {
                 let added = delegate.added().by_text(text.as_bytes());
                 added.map(|token| token.id).or_else(|| delegate.id(text))
             }

@@ -22,12 +22,13 @@ mod vocab_json;
 
 use std::sync::Arc;
 
-use omnitok_bpe::{Bpe, Model};
+use omnitok_bpe::{Bpe, Compiled, Model};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 pub use built_in::built_in;
 
-use crate::engine::{Delegate, Engine, Pipeline, Spec};
+use crate::engine::{Delegate, Engine, Pipeline, Spec, Words, WordsSpec};
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;
 use crate::source::Files;
@@ -46,6 +47,26 @@ struct Recipe {
 enum Runner {
     Ours(Box<Spec>, Model),
     Delegate(Box<Delegate>),
+    /// What the delegate has read, and our own engine runs in its place.
+    Words(Box<Delegate>, WordsSpec, Compiled),
+}
+
+/// What goes with compiled tables to make an engine.
+#[derive(Serialize, Deserialize)]
+enum Description {
+    Pipeline(Box<Spec>),
+    Words(WordsSpec),
+}
+
+impl Description {
+    fn engine(self, tables: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Arc<dyn Engine>> {
+        Ok(match self {
+            Self::Pipeline(spec) => {
+                Arc::new(Pipeline::new(*spec, Arc::new(Bpe::new(tables).map_err(bad_vocabulary)?))?)
+            }
+            Self::Words(spec) => Arc::new(Words::new(spec, tables)?),
+        })
+    }
 }
 
 impl Recipe {
@@ -73,24 +94,28 @@ pub fn load(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Toke
 
 fn from_store(key: &Key) -> Option<Loaded> {
     let (description, tables) = store::load(key)?;
-    let (metadata, spec) = serde_json::from_slice(&description).ok()?;
-    Some((metadata, Arc::new(Pipeline::new(spec, Arc::new(Bpe::new(tables).ok()?)).ok()?)))
+    let (metadata, description): (_, Description) = serde_json::from_slice(&description).ok()?;
+    Some((metadata, description.engine(tables).ok()?))
 }
 
 fn compile(selection: &Selection, options: &LoadOptions, key: Option<&Key>) -> Result<Loaded> {
     key.inspect(|key| key.settle());
     let Recipe { runner, metadata } = read(selection, options)?;
-    let (spec, model) = match runner {
-        Runner::Ours(spec, model) => (spec, model),
+    let (description, tables) = match runner {
+        Runner::Ours(spec, model) => {
+            (Description::Pipeline(spec), model.compile().map_err(bad_vocabulary)?)
+        }
+        Runner::Words(_, spec, tables) => (Description::Words(spec), tables),
         Runner::Delegate(delegate) => return Ok((metadata, Arc::new(*delegate))),
     };
-    let bad_vocabulary = |error| invalid(format!("its vocabulary is unusable: {error}"));
-    let tables = model.compile().map_err(bad_vocabulary)?;
-    if let Some((key, description)) = key.zip(serde_json::to_vec(&(&metadata, &spec)).ok()) {
-        store::save(key, description, tables.as_ref());
+    if let Some((key, json)) = key.zip(serde_json::to_vec(&(&metadata, &description)).ok()) {
+        store::save(key, json, tables.as_ref());
     }
-    let bpe = Bpe::new(tables).map_err(bad_vocabulary)?;
-    Ok((metadata, Arc::new(Pipeline::new(*spec, Arc::new(bpe))?)))
+    Ok((metadata, description.engine(tables)?))
+}
+
+fn bad_vocabulary(error: omnitok_bpe::Error) -> Error {
+    invalid(format!("its vocabulary is unusable: {error}"))
 }
 
 fn read(selection: &Selection, options: &LoadOptions) -> Result<Recipe> {

@@ -2,6 +2,7 @@
 //! and the delegate all the others.
 
 mod stages;
+mod words;
 
 use omnitok_bpe::{Alphabet, Merges, Model};
 use serde_json::Value;
@@ -27,11 +28,11 @@ pub fn read(mut json: Value, bytes: &[u8]) -> Result<Recipe> {
         Some((spec, model)) => Runner::Ours(Box::new(spec), model),
         None => {
             let bytes = rewritten.as_ref().map_or(bytes, String::as_bytes);
-            Runner::Delegate(Box::new(Delegate::new(
-                bytes,
-                &stages.normalizers,
-                &stages.pre_tokenizers,
-            )?))
+            let delegate = Delegate::new(bytes, &stages.normalizers, &stages.pre_tokenizers)?;
+            match words::compile(&json, bytes, &stages, &delegate) {
+                Some((spec, tables)) => Runner::Words(Box::new(delegate), spec, tables),
+                None => Runner::Delegate(Box::new(delegate)),
+            }
         }
     };
     let markers = markers(&json["post_processor"])

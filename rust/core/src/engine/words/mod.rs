@@ -1,0 +1,196 @@
+//! Our engine for the tokenizers of embedding models: BERT's WordPiece, and Unigram as XLM-R and
+//! T5 have it.
+//!
+//! Raw text is split at safe cuts, and each piece is looked up in the cache as it stands. Only a
+//! new piece is normalized and divided into tokens.
+
+mod normalize;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use omnitok_bpe::Bpe;
+use omnitok_split::{Pattern, Pieces};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::added::{AddedToken, AddedTokens, Stage};
+use super::spelling::Spelling;
+use super::{Delegate, Engine, Part, Tally};
+use crate::error::{Error, Result};
+use normalize::Normalizer;
+
+/// What [`Words`] needs to know of a model besides its tables.
+#[derive(Serialize, Deserialize)]
+pub struct WordsSpec {
+    pub kind: Kind,
+    pub added: Vec<AddedToken>,
+    /// As the `tokenizer.json` has it.
+    pub normalizer: Value,
+    /// The length of that whole file, which follows the tables.
+    pub json_byte_count: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Kind {
+    /// Split at whitespace and punctuation. With `cleanup`, decoding closes up before `.` and the like.
+    WordPiece { prefix: String, cleanup: bool },
+    /// Split at whitespace, with U+2581 before each word. The tables have a space for it.
+    Unigram,
+}
+
+/// The tables and then the `tokenizer.json`.
+#[derive(Clone)]
+struct Block(Arc<dyn AsRef<[u8]> + Send + Sync>);
+
+impl AsRef<[u8]> for Block {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
+
+pub struct Words {
+    kind: Kind,
+    added: AddedTokens,
+    pattern: Pattern,
+    tables: Bpe,
+    block: Block,
+    json_byte_count: usize,
+    /// Offsets need every normalizer's alignments, so the delegate is loaded if they are asked for.
+    delegate: OnceLock<Result<Delegate>>,
+}
+
+impl Words {
+    pub fn new(spec: WordsSpec, block: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        let WordsSpec { kind, added, normalizer, json_byte_count } = spec;
+        let (block, normalizer) = (Block(Arc::new(block)), Normalizer::new(&kind, &normalizer)?);
+        let normalize =
+            Box::new(move |piece: &str, words: &mut String| normalizer.apply(piece, words));
+        let tables = Bpe::with_normalizer(block.clone(), normalize)
+            .map_err(|error| Error::Format(error.to_string()))?;
+        let pattern = match kind {
+            Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
+            Kind::Unigram => Pattern::Blanks,
+        };
+        let (added, delegate) = (AddedTokens::new(added, false), OnceLock::new());
+        Ok(Self { kind, added, pattern, tables, block, json_byte_count, delegate })
+    }
+
+    /// Appends a token to decoded text, as the decoders of `tokenizers` do.
+    fn append(&self, token: &[u8], is_first: bool, text: &mut Vec<u8>) {
+        match &self.kind {
+            Kind::Unigram if is_first => text.extend(token.iter().filter(|&&byte| byte != b' ')),
+            Kind::Unigram => text.extend_from_slice(token),
+            Kind::WordPiece { .. } if is_first => text.extend_from_slice(token),
+            Kind::WordPiece { prefix, cleanup } => {
+                let closing = [".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"];
+                let closes_up =
+                    || *cleanup && closing.iter().any(|start| token.starts_with(start.as_bytes()));
+                let continuing = token.strip_prefix(prefix.as_bytes());
+                text.extend((continuing.is_none() && !closes_up()).then_some(b' '));
+                text.extend_from_slice(continuing.unwrap_or(token));
+            }
+        }
+    }
+
+    /// A token as the tables have it.
+    fn in_tables<'a>(&self, token: &'a str) -> Cow<'a, [u8]> {
+        match self.kind {
+            Kind::WordPiece { .. } => token.as_bytes().into(),
+            Kind::Unigram => Spelling::Metaspace.decode(token).into(),
+        }
+    }
+}
+
+impl Engine for Words {
+    fn name(&self) -> &'static str {
+        "omnitok"
+    }
+
+    fn run(&self, Part { text, parse_special, .. }: Part, tally: &mut Tally) -> Result<()> {
+        self.tables.with_encoder(|encoder| {
+            self.added.split(text, Stage::Raw, parse_special, |bytes, id| {
+                if let Some(id) = id {
+                    tally.push(id);
+                    return Ok(());
+                }
+                let text = &text[bytes];
+                let mut pieces = Pieces::new(self.pattern, text);
+                while let Some(bounds) = pieces.next_batch() {
+                    tally.add_pieces(encoder, text, bounds)?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
+        let block = self.block.as_ref();
+        let json = &block[block.len().saturating_sub(self.json_byte_count)..];
+        let delegate = self.delegate.get_or_init(|| Delegate::new(json, &[], &[]));
+        delegate.as_ref().map_err(Error::clone)?.offsets(part)
+    }
+
+    fn can_cut(&self, before: char, after: char) -> bool {
+        self.pattern.can_cut(before, after) && self.added.can_cut(before, after)
+    }
+
+    fn has_safe_cuts(&self) -> bool {
+        true
+    }
+
+    fn copies_text(&self) -> bool {
+        false
+    }
+
+    fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>> {
+        let (mut text, mut is_first) = (Vec::with_capacity(ids.len() * 5), true);
+        for &id in ids {
+            match (self.added.by_id(id), self.tables.token(id)) {
+                (Some(added), _) if added.special && skip_special_tokens => continue,
+                (Some(added), _) => self.append(&self.in_tables(&added.text), is_first, &mut text),
+                (None, Some(token)) => self.append(token, is_first, &mut text),
+                (None, None) => return Ok(Err(id)),
+            }
+            is_first = false;
+        }
+        Ok(Ok(text))
+    }
+
+    fn added(&self) -> &AddedTokens {
+        &self.added
+    }
+
+    fn id_count(&self) -> usize {
+        self.tables.id_count()
+    }
+
+    fn token(&self, id: u32) -> Option<String> {
+        // WordPiece's tokens have no spaces, so this leaves them as they are.
+        self.tables.token(id).map(|token| Spelling::Metaspace.write(token))
+    }
+
+    fn id(&self, token: &str) -> Option<u32> {
+        self.tables.whole_piece(&self.in_tables(token)).filter(|_| !token.contains(' '))
+    }
+
+    fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>> {
+        let token = self.tables.token(id)?;
+        let Kind::WordPiece { prefix, .. } = &self.kind else { return Some(token.into()) };
+        Some(
+            token
+                .strip_prefix(prefix.as_bytes())
+                .map_or_else(|| [b" ", token].concat().into(), Cow::from),
+        )
+    }
+
+    fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
+        match (&self.kind, bytes) {
+            (Kind::Unigram, token) | (_, [b' ', token @ ..]) => self.tables.whole_piece(token),
+            (Kind::WordPiece { prefix, .. }, _) => {
+                self.tables.whole_piece(&[prefix.as_bytes(), bytes].concat())
+            }
+        }
+    }
+}

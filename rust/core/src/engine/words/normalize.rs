@@ -1,0 +1,97 @@
+//! From a raw piece to its words, as the `tokenizers` crate normalizes and splits it.
+//!
+//! The crate is slow, but what it makes of a character seldom depends on the neighbours. So it is
+//! asked once for each character, and for a whole piece only where they might matter.
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+use unicode_normalization_alignments::char::canonical_combining_class;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::Kind;
+use crate::engine::METASPACE;
+use crate::engine::delegate::TextStages;
+use crate::error::Result;
+
+const PAGE: usize = 256;
+
+/// What each character becomes, or `None` if that depends on its neighbours.
+type Page = [OnceLock<Option<Box<str>>>; PAGE];
+
+pub struct Normalizer {
+    stages: TextStages,
+    is_unigram: bool,
+    /// For the characters below U+10000, which bounds the memory.
+    pages: Vec<OnceLock<Box<Page>>>,
+}
+
+impl Normalizer {
+    pub fn new(kind: &Kind, normalizer: &Value) -> Result<Self> {
+        let pages = (0..PAGE).map(|_| OnceLock::new()).collect();
+        Ok(Self {
+            stages: TextStages::new(normalizer)?,
+            is_unigram: matches!(kind, Kind::Unigram),
+            pages,
+        })
+    }
+
+    /// Writes the words of `piece` into an empty string: for WordPiece with spaces between them,
+    /// and for Unigram with one before each.
+    pub fn apply(&self, piece: &str, words: &mut String) {
+        let mut is_between_words = true;
+        let by_chars = piece.chars().try_for_each(|c| {
+            self.append(self.of_char(c)?, &mut is_between_words, words);
+            Some(())
+        });
+        if by_chars.is_none() {
+            words.clear();
+            self.append(&self.of_text(piece), &mut true, words);
+        }
+    }
+
+    #[inline(always)]
+    fn append(&self, normalized: &str, is_between_words: &mut bool, words: &mut String) {
+        for c in normalized.chars() {
+            if !self.is_unigram {
+                words.push(c);
+            } else if c.is_whitespace() {
+                *is_between_words = true;
+            } else {
+                words.extend((std::mem::take(is_between_words) || c == METASPACE).then_some(' '));
+                words.extend((c != METASPACE).then_some(c));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn of_char(&self, c: char) -> Option<&str> {
+        let page = self
+            .pages
+            .get(c as usize / PAGE)?
+            .get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
+        page[c as usize % PAGE].get_or_init(|| self.of_lone_char(c)).as_deref()
+    }
+
+    fn of_lone_char(&self, c: char) -> Option<Box<str>> {
+        let normalized = self.of_text(c.encode_utf8(&mut [0; 4]));
+        let heeds_neighbours = if self.is_unigram {
+            // SentencePiece's table is applied to a grapheme at a time.
+            format!("a{c}{c}\n{c}a").graphemes(true).count() < 6
+        } else {
+            // Decomposition puts marks in order.
+            normalized.chars().any(|c| canonical_combining_class(c) != 0)
+        };
+        (!heeds_neighbours).then(|| normalized.into())
+    }
+
+    fn of_text(&self, text: &str) -> String {
+        let normalized = self.stages.normalize(text);
+        if self.is_unigram {
+            return normalized;
+        }
+        // The letters at the ends show whether the text would join a word there.
+        let words = TextStages::bert_words(&format!("a{normalized}a")).join(" ");
+        words[1..words.len() - 1].to_owned()
+    }
+}
