@@ -3,8 +3,11 @@
 use super::{Batch, Miss, Workspace};
 use crate::bpe::Normalizer;
 use crate::merge::{Lane, spell};
-use crate::tables::Tables;
-use crate::trie;
+use crate::tables::{Method, Tables};
+use crate::trie::wordpiece;
+
+/// Pieces that share a lattice.
+const WORDS_TOGETHER: usize = 32;
 
 /// Symbols or bytes for which room is kept after a long piece.
 const KEPT_SYMBOLS: usize = 1 << 16;
@@ -59,17 +62,38 @@ impl Workspace {
         normalizer: Option<&Normalizer>,
         batch: Batch,
     ) {
-        while let Some(miss) = self.misses.pop() {
-            let mut piece = &batch.text[batch.range(&miss)];
-            if let Some(normalize) = normalizer {
-                self.normalized.clear();
-                normalize(piece, &mut self.normalized);
-                piece = &self.normalized;
+        let mut misses = std::mem::take(&mut self.misses);
+        for group in misses.chunks(WORDS_TOGETHER) {
+            let mut places = [const { 0..0 }; WORDS_TOGETHER];
+            for (miss, place) in group.iter().zip(&mut places) {
+                let mut text = &batch.text[batch.range(miss)];
+                if let Some(normalize) = normalizer {
+                    self.normalized.clear();
+                    normalize(text, &mut self.normalized);
+                    text = &self.normalized;
+                }
+                if let Method::WordPiece { continuing_root, max_word_chars } = tables.method {
+                    let (start, ids) = (self.long.ids.len(), &mut self.long.ids);
+                    for word in text.split_ascii_whitespace() {
+                        wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
+                    }
+                    self.finish(batch, miss, start);
+                } else {
+                    *place = self.lattice.add(text);
+                }
             }
-            let start = self.long.ids.len();
-            trie::divide(tables, piece, &mut self.lattice, &mut self.long.ids);
-            self.finish(batch, &miss, start);
+            if tables.method == Method::Unigram {
+                self.lattice.solve(tables);
+                for (miss, place) in group.iter().zip(places) {
+                    let start = self.long.ids.len();
+                    self.lattice.write(tables, place, &mut self.long.ids);
+                    self.finish(batch, miss, start);
+                }
+                self.lattice.clear();
+            }
         }
+        misses.clear();
+        self.misses = misses;
         if self.normalized.capacity() > KEPT_SYMBOLS {
             self.normalized = String::new();
         }

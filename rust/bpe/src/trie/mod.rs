@@ -4,7 +4,7 @@
 //! that spells a token has its id for a number; the root and the other nodes come after them.
 
 mod unigram;
-mod wordpiece;
+pub mod wordpiece;
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -115,16 +115,4 @@ impl TrieModel {
 pub fn find(tables: &Tables, text: &str) -> Option<u32> {
     let node = text.chars().fold(tables.root(), |node, c| tables.merged(node, c.into()));
     (node < tables.root()).then_some(node)
-}
-
-/// Appends the tokens of normalized text. Spaces part its words; for Unigram, each starts one.
-#[inline(always)]
-pub fn divide(tables: &Tables, text: &str, lattice: &mut Lattice, ids: &mut Vec<u32>) {
-    if let Method::WordPiece { continuing_root, max_word_chars } = tables.method {
-        for word in text.split_ascii_whitespace() {
-            wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
-        }
-    } else {
-        lattice.divide(tables, text, ids);
-    }
 }

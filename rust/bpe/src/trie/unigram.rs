@@ -1,7 +1,10 @@
 //! Unigram: of all the ways to spell a word in tokens, the one with the highest score.
 //!
-//! Each step down the trie waits for memory. So the walks from many places advance together, a
-//! character at a time, and the best path is chosen afterwards from the tokens that they met.
+//! Each step down the trie waits for memory. So the walks from many places, in several words,
+//! advance together a character at a time, and the best paths are chosen afterwards from the
+//! tokens that they met.
+
+use std::ops::Range;
 
 use crate::hardware::{ones, prefetch};
 use crate::model::NONE;
@@ -33,6 +36,7 @@ struct Path {
 /// Buffers that are reused from one word to the next.
 #[derive(Default)]
 pub struct Lattice {
+    /// The words, each followed by a [`NONE`], which no walk passes.
     chars: Vec<u32>,
     /// By the number of characters that they spell.
     paths: Vec<Path>,
@@ -41,49 +45,61 @@ pub struct Lattice {
 }
 
 impl Lattice {
-    /// Appends the tokens of `text`, in which each space starts a word.
+    /// Adds text in which each space starts a word. Returns where it lies.
     #[inline(always)]
-    pub fn divide(&mut self, tables: &Tables, text: &str, ids: &mut Vec<u32>) {
+    pub fn add(&mut self, text: &str) -> Range<usize> {
+        let start = self.chars.len();
         for (at, c) in text.char_indices() {
             if c == ' ' && at > 0 {
-                self.divide_word(tables, ids);
+                self.chars.push(NONE);
             }
             self.chars.push(c.into());
         }
-        self.divide_word(tables, ids);
+        self.chars.push(NONE);
+        start..self.chars.len()
     }
 
-    /// Appends the tokens of the word in `chars`, and empties that.
+    /// Finds the best path through each word.
     #[inline(always)]
-    fn divide_word(&mut self, tables: &Tables, ids: &mut Vec<u32>) {
+    pub fn solve(&mut self, tables: &Tables) {
         let len = self.chars.len();
-        self.paths.clear();
-        self.paths.resize(
-            len + 1,
-            Path { score: f64::NEG_INFINITY, id: tables.unknown_id, char_count: 1 },
-        );
+        let unreached = Path { score: f64::NEG_INFINITY, id: tables.unknown_id, char_count: 1 };
+        self.paths.resize(len + 1, unreached);
         self.paths[0].score = 0.0;
         for first in (0..len).step_by(WALKS) {
             let walk_count = WALKS.min(len - first);
             let depths = self.walk(tables, first, walk_count);
             for (walk, &depth) in depths[..walk_count].iter().enumerate() {
-                self.extend_paths(tables, first + walk, walk, depth);
+                match self.chars[first + walk] {
+                    NONE => {
+                        self.paths[first + walk + 1] = Path { score: 0.0, id: NONE, char_count: 1 }
+                    }
+                    _ => self.extend_paths(tables, first + walk, walk, depth),
+                }
             }
         }
+    }
 
-        let (first, mut end) = (ids.len(), len);
-        while end > 0 {
+    /// Appends the tokens of a text that was added and solved.
+    #[inline(always)]
+    pub fn write(&self, tables: &Tables, text: Range<usize>, ids: &mut Vec<u32>) {
+        let (first, mut end, mut later_id) = (ids.len(), text.end, NONE);
+        while end > text.start {
             let Path { id, char_count, .. } = self.paths[end];
-            if id != tables.unknown_id || ids[first..].last() != Some(&id) {
+            if id != NONE && (id != tables.unknown_id || id != later_id) {
                 ids.push(id);
             }
-            end -= char_count as usize;
+            (end, later_id) = (end - char_count as usize, id);
         }
         ids[first..].reverse();
-        self.chars.clear();
-        if len > KEPT_CHARS {
+    }
+
+    pub fn clear(&mut self) {
+        if self.chars.len() > KEPT_CHARS {
             *self = Self::default();
         }
+        self.chars.clear();
+        self.paths.clear();
     }
 
     /// Walks the trie from each of some places. Returns how many steps each walk tried.

@@ -58,8 +58,10 @@ impl Normalizer {
             } else if c.is_whitespace() {
                 *is_between_words = true;
             } else {
-                words.extend((std::mem::take(is_between_words) || c == METASPACE).then_some(' '));
-                words.extend((c != METASPACE).then_some(c));
+                if std::mem::take(is_between_words) && c != METASPACE {
+                    words.push(' ');
+                }
+                words.push(if c == METASPACE { ' ' } else { c });
             }
         }
     }
