@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 LIBRARY := $(TARGET)/release/libomnitok_native.$(if $(filter Darwin,$(shell uname)),dylib,so)
-LUA_FOLDERS := $(wildcard lua plugin tests)
+LUA_FOLDERS := $(wildcard build.lua lua plugin tests benchmarks)
 
 # Runs a program that .ci/tool finds. Without it the check is left out, which fails in CI.
 with_tool = if tool=$$(.ci/tool $(1)); then "$$tool" $(2); \

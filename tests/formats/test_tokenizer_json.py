@@ -1,6 +1,7 @@
 """`tokenizer.json` and `vocab.json`, judged by `tokenizers`."""
 
 import functools
+import itertools
 import json
 import random
 import shutil
@@ -15,10 +16,11 @@ from tests import models, texts
 from tests.formats import checks
 
 OURS = [models.GPT2, models.ROBERTA, models.SMOLLM2, "deepseek"]
-DELEGATED = [models.BERT, models.MINILM, models.T5, models.XLM_ROBERTA]
+EMBEDDERS = [models.BERT, models.MINILM, models.T5, models.XLM_ROBERTA]
+DELEGATED = ["google/flan-t5-small"]
 
 
-@pytest.fixture(scope="module", params=OURS + DELEGATED)
+@pytest.fixture(scope="module", params=OURS + EMBEDDERS + DELEGATED)
 def real(request):
     name = request.param
     file = models.deepseek() if name == "deepseek" else models.hub(name) / "tokenizer.json"
@@ -27,8 +29,18 @@ def real(request):
 
 def test_ids_and_text_are_the_judges(real):
     name, tok, judge = real
-    assert name in DELEGATED or tok.engine == "omnitok"
+    assert tok.engine == ("tokenizers" if name in DELEGATED else "omnitok")
     checks.check_against_tokenizers(tok, judge, checks.texts_for(tok))
+
+
+@pytest.mark.parametrize("repo", [models.BERT, "google-bert/bert-base-cased", models.XLM_ROBERTA])
+def test_normalizing_by_characters_is_exact_for_each_of_them(repo):
+    file = models.hub(repo) / "tokenizer.json"
+    tok, judge = omnitok.from_pretrained(file), Tokenizer.from_file(str(file))
+    # Above U+FFFF there is no shortcut, and the crate normalizes every piece.
+    for text in itertools.islice(texts.every_code_point("e{0}{0}\u0301 {0}x "), 33):
+        same = tok.encode(text).tokens == judge.encode(text, add_special_tokens=False).ids
+        assert same, ascii(text[:2])
 
 
 def test_parts_add_up(real):

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use crate::encoder::{Encoder, Workspace};
+use crate::hardware::prefetch;
 use crate::model::Error;
 use crate::tables::{Method, Tables};
 use crate::trie;
@@ -74,6 +75,16 @@ impl Bpe {
     #[inline]
     pub fn token(&self, id: u32) -> Option<&[u8]> {
         Some(self.tables().token(id)).filter(|token| !token.is_empty())
+    }
+
+    /// Starts loading the tokens that a decoder will soon want, given the ids after the current.
+    #[inline]
+    pub fn prefetch_tokens(&self, upcoming: &[u32]) {
+        const LOOKAHEAD: usize = 16;
+        if let Some(&[soon, .., later]) = upcoming.get(LOOKAHEAD..2 * LOOKAHEAD) {
+            prefetch(self.tables().token_bounds.as_ptr().wrapping_add(later as usize));
+            prefetch(self.tables().token(soon).as_ptr());
+        }
     }
 
     /// The token that `piece` encodes to, if it encodes to just one that spells it. In a trie, any

@@ -62,7 +62,9 @@ impl Model {
             },
             whole_chars: &match self.alphabet {
                 Alphabet::Bytes => whole_char::table(&self.tokens, &pairs),
-                Alphabet::Chars { .. } => Vec::new(),
+                Alphabet::Chars { .. } => {
+                    whole_char::alphabet(ids.iter().map(|(&token, &id)| (token, id)))
+                }
             },
             unknown_id,
         };

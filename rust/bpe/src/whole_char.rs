@@ -45,6 +45,23 @@ impl WholeChar {
     }
 }
 
+/// An entry for each code point, for a model whose merges start from characters in any case.
+pub fn alphabet<'a>(ids: impl Iterator<Item = (&'a [u8], u32)>) -> Vec<WholeChar> {
+    let mut table = vec![WholeChar::NEVER; 1 << 16];
+    for (token, id) in ids {
+        if let Some(code_point) = only_char(token) {
+            table[code_point] = WholeChar { id, threats: [0; 2] };
+        }
+    }
+    table
+}
+
+/// The code point of a token that is one character below U+10000.
+fn only_char(token: &[u8]) -> Option<usize> {
+    let mut chars = str::from_utf8(token).ok()?.chars();
+    chars.next().filter(|&c| c < '\u{10000}' && chars.next().is_none()).map(|c| c as usize)
+}
+
 /// An entry for each code point, or none if the merges are not in order.
 pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
     let made: HashMap<u32, (u32, [u32; 2])> =
@@ -71,8 +88,7 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
 
     let mut table = vec![WholeChar::NEVER; 1 << 16];
     for &id in made.keys() {
-        let mut chars = str::from_utf8(&tokens[id as usize]).unwrap_or_default().chars();
-        let (Some(c @ ..'\u{10000}'), None) = (chars.next(), chars.next()) else { continue };
+        let Some(code_point) = only_char(&tokens[id as usize]) else { continue };
         let threats = [0, 1].map(|side| {
             // Down the character's edge, each part is at risk until its own merge comes.
             let (mut whole, mut threats) = (id, 0);
@@ -85,7 +101,7 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
             }
             threats
         });
-        table[c as usize] = WholeChar { id, threats };
+        table[code_point] = WholeChar { id, threats };
     }
     table
 }

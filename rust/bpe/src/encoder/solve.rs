@@ -22,7 +22,7 @@ impl Workspace {
             let mut loaded = 0;
             for miss in group {
                 if !self.lanes[loaded].load_ascii(tables, batch.piece(miss)) {
-                    spell(tables, batch.piece(miss), &mut self.symbols);
+                    spell(tables, &batch.text[batch.range(miss)], &mut self.symbols);
                     if self.symbols.len() > Lane::CAPACITY {
                         self.merge_long(tables, batch, miss);
                         continue;

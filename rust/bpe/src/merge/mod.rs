@@ -16,13 +16,13 @@ use crate::tables::{Method, Tables};
 
 /// Replaces `symbols` with the tokens that merging `piece` starts from.
 #[inline(always)]
-pub fn spell(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) {
+pub fn spell(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
     symbols.clear();
     if tables.method == Method::MergeChars {
         spell_chars(tables, piece, symbols);
-    } else if !spell_whole_chars(tables, piece, symbols) {
+    } else if !spell_whole_chars(tables, piece.as_bytes(), symbols) {
         symbols.clear();
-        symbols.extend(byte_ids(tables, piece));
+        symbols.extend(byte_ids(tables, piece.as_bytes()));
     }
 }
 
@@ -51,10 +51,14 @@ fn spell_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> b
 }
 
 #[inline(always)]
-fn spell_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) {
-    let continues_char = |_: &u8, &byte: &u8| byte & 0xC0 == 0x80;
-    for symbol in piece.chunk_by(continues_char) {
-        if let Some(id) = tables.whole_piece(symbol) {
+fn spell_chars(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
+    for (start, end, c) in piece.char_indices().map(|(at, c)| (at, at + c.len_utf8(), c)) {
+        let symbol = &piece.as_bytes()[start..end];
+        let id = match tables.whole_chars.get(c as usize) {
+            Some(whole) => whole.between(0, 0),
+            None => tables.whole_piece(symbol),
+        };
+        if let Some(id) = id {
             symbols.push(id);
         } else if tables.byte_ids[0] != NONE {
             symbols.extend(byte_ids(tables, symbol));

@@ -202,7 +202,8 @@ impl Engine for Pipeline {
 
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>> {
         let mut bytes = Vec::with_capacity(ids.len() * 5);
-        for &id in ids {
+        for (at, &id) in ids.iter().enumerate() {
+            self.bpe.prefetch_tokens(&ids[at..]);
             match (self.added.by_id(id), self.bpe.token(id)) {
                 (None, Some(token)) => bytes.extend_from_slice(token),
                 (Some(added), _) if added.special && skip_special_tokens => {}
