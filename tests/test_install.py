@@ -62,7 +62,7 @@ def install_and_count(*requirement, **variables):
 def test_native_wheel(source):
     wheel = build_wheel(source)
     assert "abi3" in wheel.name
-    assert install_and_count("--no-index", wheel, OMNITOK_BACKEND="native") == ""
+    assert install_and_count("--no-index", "--no-deps", wheel, OMNITOK_BACKEND="native") == ""
 
 
 def test_native_from_the_sdist(source):
@@ -101,7 +101,9 @@ def test_pure_offline_wheel(source, monkeypatch, has_cargo):
         "import sys\n"
         "sys.addaudithook(lambda event, _: event.startswith('socket.') and sys.exit('not offline'))"
     )
-    said = install_and_count("--no-index", wheel, TIKTOKEN_CACHE_DIR="", PYTHONPATH="offline")
+    said = install_and_count(
+        "--no-index", "--no-deps", wheel, TIKTOKEN_CACHE_DIR="", PYTHONPATH="offline"
+    )
     assert FELL_BACK in said and said.count("\n") == 1
 
 

@@ -3,13 +3,13 @@
 //! Parts may end anywhere, even inside a character. Text is held back only from the last safe
 //! cut on, so the result is always that of the whole text.
 
-use crate::engine::Tally;
+use crate::engine::{Part, Tally};
 use crate::error::Result;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
 /// How much is copied and encoded at a time.
-const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 64 << 10 };
+const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 1 << 20 };
 
 /// The longest UTF-8 sequence.
 const CHAR_BYTES: usize = 4;
@@ -61,8 +61,9 @@ impl Stream {
 
     fn encode_up_to(&mut self, cut: usize) -> Result<()> {
         let text = Text::Bytes(&self.pending[..cut]).repaired();
-        let continued = self.char_count > 0;
-        self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut self.tally)?;
+        let (continued, parse_special) = (self.char_count > 0, self.options.parse_special);
+        self.tokenizer
+            .run_shared(Part { text: &text, continued, parse_special }, &mut self.tally)?;
         self.char_count += text.chars().count();
         self.pending.drain(..cut);
         Ok(())

@@ -17,7 +17,7 @@ use crate::text::Text;
 const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
 /// How much of a long text a thread takes at a time.
-const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 512 << 10 };
+const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 128 << 10 };
 
 /// How text is to be encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -251,24 +251,35 @@ impl Tokenizer {
         })
     }
 
-    /// The tokens of a whole text. A long one is shared between all cores.
+    /// [`run_part`](Self::run_part), on all cores if the part is long.
+    pub(crate) fn run_shared(&self, part: Part, tally: &mut Tally) -> Result<()> {
+        let run = |part: Part, tally: &mut Tally| {
+            self.run_part(part.text, part.continued, part.parse_special, tally)
+        };
+        if part.text.len() < 2 * SHARE_BYTES
+            || !self.has_safe_cuts()
+            || parallel::thread_count() < 2
+        {
+            return run(part, tally);
+        }
+        let shares: Vec<Part> = self.windows(part, SHARE_BYTES).collect();
+        let run_share = |&share: &Part| {
+            let mut found = tally.another();
+            run(share, &mut found).map(|()| found)
+        };
+        for found in parallel::map(&shares, part.text.len(), run_share) {
+            tally.append(found?);
+        }
+        Ok(())
+    }
+
     fn run(&self, text: &str, options: Options, mut tally: Tally) -> Result<Tally> {
         let (before, after) = self.markers(options);
         tally.extend(before);
-        if text.len() < 2 * SHARE_BYTES || !self.has_safe_cuts() || parallel::thread_count() < 2 {
-            self.run_part(text, false, options.parse_special, &mut tally)?;
-        } else {
-            let whole = Part { text, continued: false, parse_special: options.parse_special };
-            let shares: Vec<Part> = self.windows(whole, SHARE_BYTES).collect();
-            let run = |share: &Part| {
-                let mut found = tally.another();
-                self.run_part(share.text, share.continued, share.parse_special, &mut found)
-                    .map(|()| found)
-            };
-            for found in parallel::map(&shares, text.len(), run) {
-                tally.append(found?);
-            }
-        }
+        self.run_shared(
+            Part { text, continued: false, parse_special: options.parse_special },
+            &mut tally,
+        )?;
         tally.extend(after);
         Ok(tally)
     }

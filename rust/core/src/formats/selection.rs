@@ -42,6 +42,10 @@ impl Selection {
             for name in config::FILES.into_iter().chain(merges) {
                 companions.extend(files.fetch(name)?.map(|path| (name, path)));
             }
+            if mode == "deepseek_v32" {
+                // Chats take their fixed wording from this file, as text.
+                files.fetch("encoding/encoding_dsv32.py")?;
+            }
         }
         Ok(Self { mode, file, path, companions })
     }

@@ -139,6 +139,7 @@ impl Client {
 }
 
 /// An agent that takes its proxy from the environment and its certificates from the system.
+#[expect(deprecated, reason = "ring has no post-quantum keys, but builds without CMake or NASM")]
 fn new_agent() -> Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
