@@ -9,11 +9,13 @@ Importing this package imports only what a first count needs. That rules out `ty
 alone takes longer, so the modules on that path define `TYPE_CHECKING` themselves.
 """
 
+from omnitok.chunk import Chunk
 from omnitok.encoding import Encoding
 from omnitok.errors import (
     DownloadError,
     Error,
     FormatError,
+    GrammarError,
     LimitError,
     ModelNotFoundError,
     RemoteError,
@@ -25,10 +27,12 @@ from omnitok.registry import register
 from omnitok.tokenizer import Tokenizer
 
 __all__ = [
+    "Chunk",
     "DownloadError",
     "Encoding",
     "Error",
     "FormatError",
+    "GrammarError",
     "LimitError",
     "ModelNotFoundError",
     "RemoteError",

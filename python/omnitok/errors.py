@@ -25,6 +25,10 @@ class LimitError(Error):
     """The input is past a stated limit."""
 
 
+class GrammarError(Error):
+    """A schema, a pattern or a grammar is wrong, or asks for what cannot be enforced."""
+
+
 class RemoteError(Error):
     """A server gave no usable answer. `status` is its HTTP status, if that was the cause."""
 

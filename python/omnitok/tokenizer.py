@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import sys
+
+from omnitok.chunk import Chunk
 from omnitok.encoding import Encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
     from collections.abc import Iterable
-    from typing import Any, SupportsIndex
+    from typing import Any, Literal, SupportsIndex, overload
 
     from omnitok import _native
     from omnitok.backends.adapter import Adapter
+    from omnitok.backends.decoder import StreamDecoder
     from omnitok.backends.document import Document
     from omnitok.backends.vocab import Vocab
     from omnitok.reference import Reference
@@ -56,6 +60,11 @@ class Tokenizer:
     def engine(self) -> str:
         """What makes the ids: `omnitok`, another library or a kind of server."""
         return self._backend.engine
+
+    @property
+    def context_window(self) -> int | None:
+        """The most tokens that the model takes as input, if the catalog or its files say."""
+        return self._backend.context_window
 
     @property
     def vocab(self) -> _native.Vocab | Vocab:
@@ -128,6 +137,132 @@ class Tokenizer:
         """The bytes that the ids spell, which need not end on a whole character."""
         return self._backend.decode_bytes(ids, skip_special_tokens)
 
+    def stream_decoder(
+        self, prompt: Iterable[SupportsIndex] = (), *, skip_special_tokens: bool = False
+    ) -> _native.StreamDecoder | StreamDecoder:
+        """Decodes the ids that follow `prompt` as they arrive, by `push(id)` and `finish()`."""
+        return self._backend.stream_decoder(prompt, skip_special_tokens)
+
+    def fits(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> bool:
+        """Whether the text has at most `max_tokens` tokens. It reads no more than it must."""
+        max_tokens = _token_count("max_tokens", max_tokens)
+        return self._backend.fits(text, max_tokens, parse_special, add_special_tokens)
+
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        keep: Literal["start", "end", "ends"] = "start",
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> str:
+        """As much of the text's start, end or both ends as has at most `max_tokens` tokens."""
+        max_tokens = _token_count("max_tokens", max_tokens)
+        return self._backend.truncate(text, max_tokens, keep, parse_special, add_special_tokens)
+
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        parse_special: bool = True,
+        add_special_tokens: bool = False,
+    ) -> list[Chunk]:
+        """All the text, in parts of at most `max_tokens` tokens.
+
+        Each part starts with at most `overlap` tokens of the one before. Parts end at paragraphs
+        where they can, then at lines, sentences and words.
+        """
+        sizes = _token_count("max_tokens", max_tokens), _token_count("overlap", overlap)
+        whole = text.decode(errors="replace") if isinstance(text, bytes) else text
+        found = self._backend.chunk(whole, *sizes, parse_special, add_special_tokens)
+        return [Chunk(whole[start:end], start, end, count) for (start, end), count in found]
+
+    def count_messages(
+        self,
+        messages: Iterable[object],
+        *,
+        tools: Iterable[object] | None = None,
+        parse_special: bool = False,
+        **template_options: Any,
+    ) -> int:
+        """How many tokens a chat takes as a prompt, with its framing and its tools."""
+        from omnitok import chat
+
+        return chat.count_messages(
+            self, messages, tools=tools, parse_special=parse_special, **template_options
+        )
+
+    if TYPE_CHECKING:
+
+        @overload
+        def apply_chat_template(
+            self,
+            messages: Iterable[object],
+            *,
+            tools: Iterable[object] | None = None,
+            tokenize: Literal[False] = False,
+            add_generation_prompt: bool = False,
+            parse_special: bool = False,
+            **template_options: Any,
+        ) -> str: ...
+
+        @overload
+        def apply_chat_template(
+            self,
+            messages: Iterable[object],
+            *,
+            tools: Iterable[object] | None = None,
+            tokenize: Literal[True],
+            add_generation_prompt: bool = False,
+            parse_special: bool = False,
+            **template_options: Any,
+        ) -> list[int]: ...
+
+        @overload
+        def apply_chat_template(
+            self,
+            messages: Iterable[object],
+            *,
+            tools: Iterable[object] | None = None,
+            tokenize: bool,
+            add_generation_prompt: bool = False,
+            parse_special: bool = False,
+            **template_options: Any,
+        ) -> str | list[int]: ...
+
+    def apply_chat_template(
+        self,
+        messages: Iterable[object],
+        *,
+        tools: Iterable[object] | None = None,
+        tokenize: bool = False,
+        add_generation_prompt: bool = False,
+        parse_special: bool = False,
+        **template_options: Any,
+    ) -> str | list[int]:
+        """A chat as the model reads it: its text, or with `tokenize` its ids."""
+        from omnitok import chat
+
+        return chat.apply_chat_template(
+            self,
+            messages,
+            tools=tools,
+            tokenize=tokenize,
+            add_generation_prompt=add_generation_prompt,
+            parse_special=parse_special,
+            **template_options,
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         from omnitok.loading import restore
 
@@ -142,6 +277,14 @@ class Tokenizer:
     def __repr__(self) -> str:
         remark = "" if self.exact else ", an estimate"
         return f"<omnitok.Tokenizer {self._reference.shown()!r}{remark}>"
+
+
+def _token_count(name: str, value: SupportsIndex) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if (count := value.__index__()) < 0:
+        raise ValueError(f"{name} must be 0 or more, not {count}")
+    return min(count, sys.maxsize)
 
 
 def _batch(texts: Iterable[str | bytes]) -> list[str | bytes]:

@@ -93,16 +93,16 @@ def _load_local(
 
     from omnitok.backends import fallback
 
-    backend, loaded = fallback.load(reference, backend, **options)
+    backend, loaded, path = fallback.load(reference, backend, **options)
     if failure is not None:
         _warn_once(f"{failure}, so the slower {backend} backend runs")
-    return backend, _adapt(loaded, reference.name)
+    return backend, _adapt(loaded, reference.name, path)
 
 
-def _adapt(backend: Any, name: str) -> Adapter:
+def _adapt(backend: Any, name: str, path: str | None = None) -> Adapter:
     from omnitok.backends.adapter import Adapter
 
-    return Adapter(backend, name)
+    return Adapter(backend, name, path)
 
 
 def _warn_once(message: str) -> None:

@@ -4,9 +4,15 @@ import hashlib
 import operator
 from array import array
 from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
 from typing import SupportsIndex
 
+from omnitok.backends import catalog
+from omnitok.backends.budget import Budget
+from omnitok.backends.decoder import StreamDecoder
 from omnitok.backends.document import Document
+from omnitok.backends.files import context
 from omnitok.backends.protocol import Backend
 from omnitok.backends.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.vocab import Vocab, unknown_id
@@ -19,13 +25,14 @@ _SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
 class Adapter:
     """A `Backend`, in the shape of the extension's `Tokenizer`."""
 
-    def __init__(self, backend: Backend, name: str) -> None:
+    def __init__(self, backend: Backend, name: str, path: str | None = None) -> None:
         if not isinstance(backend, Backend):
             raise TypeError(
                 f"a {type(backend).__name__} is no backend: it needs encode and decode_bytes"
             )
         self._backend = backend
         self._name = name
+        self.path = path
         self.engine: str = getattr(backend, "engine", type(backend).__name__)
         self.exact: bool = getattr(backend, "exact", True)
 
@@ -33,6 +40,12 @@ class Adapter:
     def fingerprint(self) -> str:
         own: str | None = getattr(self._backend, "fingerprint", None)
         return own or hashlib.sha256(self.encode_array(_SAMPLE, True, False)).hexdigest()
+
+    @cached_property
+    def context_window(self) -> int | None:
+        if self.path is not None:
+            return context.window(Path(self.path))
+        return getattr(self._backend, "context_window", None) or catalog.context_window(self._name)
 
     @property
     def vocab(self) -> Vocab:
@@ -100,6 +113,42 @@ class Adapter:
             return self._backend.decode_bytes(checked, skip_special_tokens=skip_special_tokens)
         except KeyError as error:
             raise unknown_id(self._name, error.args[0]) from None
+
+    def stream_decoder(
+        self, prompt: Iterable[SupportsIndex], skip_special_tokens: bool
+    ) -> StreamDecoder:
+        may_change = getattr(self._backend, "decoding_may_change", lambda ids: False)
+        return StreamDecoder(
+            self.decode_bytes, may_change, self._checked(prompt), skip_special_tokens
+        )
+
+    def fits(
+        self, text: str | bytes, max_tokens: int, parse_special: bool, add_special_tokens: bool
+    ) -> bool:
+        return self._budget(max_tokens, parse_special, add_special_tokens).fits(text)
+
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        keep: str,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> str:
+        return self._budget(max_tokens, parse_special, add_special_tokens).truncate(text, keep)
+
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        overlap: int,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> list[tuple[Span, int]]:
+        return self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
+
+    def _budget(self, max_tokens: int, parse_special: bool, add_special_tokens: bool) -> Budget:
+        return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)
 
     def _spell_out(self, text: str, **options: bool) -> list[Span]:
         """Offsets for a backend that has none, which follow where the tokens spell the text."""

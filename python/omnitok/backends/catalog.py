@@ -7,6 +7,8 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+_SNAPSHOT = re.compile("(?:[-@](?:latest|[0-9]{3}[0-9-]*))?")
+
 
 class Entry(NamedTuple):
     """What the catalog has for a name."""
@@ -43,6 +45,18 @@ def encoding_of_model(model: str) -> str | None:
             return str(encoding)
         prefixes |= dict.fromkeys(filter(model.startswith, row.get("prefixes", ())), encoding)
     return prefixes[max(prefixes, key=len)] if prefixes else None
+
+
+def context_window(name: str) -> int | None:
+    """The context window of a model, of its snapshot, or of what is fine-tuned from either."""
+    name = _bare(name).removeprefix("ft:").partition(":")[0]
+    sizes = {
+        model: int(size)
+        for size, models in table()["context_windows"].items()
+        for model in models
+        if name.startswith(model) and _SNAPSHOT.fullmatch(name, len(model))
+    }
+    return sizes[max(sizes, key=len)] if sizes else None
 
 
 def nearest(name: str) -> list[str]:

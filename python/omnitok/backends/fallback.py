@@ -21,8 +21,8 @@ def load(
     pattern: str | None = None,
     special_tokens: dict[str, int] | None = None,
     **where: Any,
-) -> tuple[str, Backend]:
-    """The backend's name, with `auto` settled, and the backend itself."""
+) -> tuple[str, Backend, str | None]:
+    """The backend's name, with `auto` settled, the backend itself, and the file that it read."""
     name = reference.name
     if entry := None if reference.is_path else catalog.find(name):
         if not (entry.exact or estimate):
@@ -31,15 +31,16 @@ def load(
                 f"estimate option to count with {entry.encoding} instead, or ask its provider "
                 "with the server option"
             )
-        return _run_ranks(name, backend, openai.read(entry))
+        return *_run_ranks(name, backend, openai.read(entry)), None
 
     path = sources.find(reference, **where)
     content = sources.read(path)
     if not content.startswith(b"{"):
-        return _run_ranks(name, backend, ranks.read(path, content, pattern, special_tokens))
+        spec = ranks.read(path, content, pattern, special_tokens)
+        return *_run_ranks(name, backend, spec), str(path)
     if pattern is not None or special_tokens is not None:
         raise ValueError(f"pattern and special_tokens are for rank files, and {path} is JSON")
-    return _run_json(path, backend, content)
+    return *_run_json(path, backend, content), str(path)
 
 
 def _run_ranks(name: str, backend: str, spec: Spec) -> tuple[str, Backend]:

@@ -7,7 +7,7 @@ from typing import Any
 import tokenizers
 
 from omnitok.backends.faults import reported_as
-from omnitok.backends.files.tokenizer_json import TokenizerJson
+from omnitok.backends.files.tokenizer_json import BYTE_TOKEN, TokenizerJson
 from omnitok.backends.text import Span
 from omnitok.backends.vocab import Vocab
 from omnitok.errors import FormatError, UnsupportedError
@@ -55,6 +55,10 @@ class TokenizersBackend:
             return joined
         with reported_as(UnsupportedError, _FAILED):
             return str(self._parsing.decode(ids, skip_special_tokens=skip_special_tokens)).encode()
+
+    def decoding_may_change(self, ids: list[int]) -> bool:
+        """One broken character spoils a whole run of byte tokens."""
+        return any(BYTE_TOKEN.fullmatch(self.vocab.token(id)) for id in ids[-1:])
 
     def _encode(self, text: str, parse_special: bool, add_special_tokens: bool) -> Any:
         options = {"add_special_tokens": bool(add_special_tokens)}

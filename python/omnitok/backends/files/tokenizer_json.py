@@ -13,7 +13,7 @@ from omnitok.backends.files import sources
 from omnitok.backends.vocab import Vocab
 from omnitok.errors import FormatError, UnsupportedError
 
-_BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
+BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
 _LISTS = ("normalizers", "pretokenizers", "processors", "decoders")
 
 
@@ -84,7 +84,7 @@ class TokenizerJson:
                 return (spelling.removeprefix(prefix) if goes_on else f" {spelling}").encode()
             case {"type": "BPEDecoder", "suffix": suffix}:
                 return spelling.replace(suffix, " ").encode()
-        if byte := _BYTE_TOKEN.fullmatch(spelling):
+        if byte := BYTE_TOKEN.fullmatch(spelling):
             return bytes.fromhex(byte[1])
         return spelling.replace("▁", " ").encode()
 

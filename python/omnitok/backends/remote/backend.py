@@ -74,6 +74,10 @@ class RemoteBackend:
             self._reject(route, "no text", reply)
         return repaired(text).encode()
 
+    def decoding_may_change(self, ids: list[int]) -> bool:
+        """A server gives text, where the start of a character looks like a broken one."""
+        return self.decode_bytes(ids, skip_special_tokens=False).decode().endswith("\ufffd")
+
     def offsets(self, text: str, **options: bool) -> NoReturn:
         self._refuse("offsets")
 

@@ -22,6 +22,7 @@ pub fn built_in(name: &str, entry: &Entry) -> Result<Tokenizer> {
     let metadata = Metadata {
         fingerprint: format!("{}:{}", entry.encoding, CATALOG.ranks[&row.ranks]),
         mode: "hf".into(),
+        context_window: CATALOG.context_window(name),
         ..Metadata::default()
     };
     Ok(Tokenizer::new(identity, metadata, Arc::new(Pipeline::new(spec(row), bpe.clone())?)))

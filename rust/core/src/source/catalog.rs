@@ -15,6 +15,7 @@ pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 pub struct Catalog {
     providers: Vec<String>,
     estimates: Estimates,
+    context_windows: BTreeMap<String, Vec<String>>,
     pub ranks: BTreeMap<String, String>,
     pub patterns: BTreeMap<String, String>,
     encodings: BTreeMap<String, Row>,
@@ -72,6 +73,26 @@ impl Catalog {
         let Estimates { prefixes, encoding } = &self.estimates;
         let is_estimated = prefixes.iter().any(|prefix| name.starts_with(prefix));
         is_estimated.then(|| Entry { encoding, row: &self.encodings[encoding], exact: false })
+    }
+
+    /// The context window of a model, of its snapshot, or of what is fine-tuned from either.
+    pub fn context_window(&self, name: &str) -> Option<u64> {
+        let name = self.bare(name);
+        let name = name.trim_start_matches("ft:").split(':').next()?;
+        let is_snapshot = |rest: &str| {
+            rest.strip_prefix(['-', '@']).is_some_and(|tag| {
+                let digit_count = tag.bytes().take_while(u8::is_ascii_digit).count();
+                tag == "latest"
+                    || digit_count >= 3 && tag.bytes().all(|b| b == b'-' || b.is_ascii_digit())
+            })
+        };
+        let (_, size) = (self.context_windows.iter())
+            .flat_map(|(size, models)| models.iter().map(move |model| (model, size)))
+            .filter(|(model, _)| {
+                name.strip_prefix(*model).is_some_and(|rest| rest.is_empty() || is_snapshot(rest))
+            })
+            .max_by_key(|(model, _)| model.len())?;
+        size.parse().ok()
     }
 
     /// The three known names that are most like `name`, the likest first.

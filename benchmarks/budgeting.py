@@ -1,0 +1,47 @@
+"""The timed loops of the `truncate` and `chunk` suites. Like `timings`, they run in a worker.
+
+A peer encodes, slices the ids and decodes them, which need not give text that fits. So ours is
+checked here, and a digest covers only what the two ways must share.
+"""
+
+import time
+
+from benchmarks.adapters import BaseAdapter
+from benchmarks.timings import Sample
+
+_SHARED_CHARS = 100
+
+
+def truncate(data: bytes, max_tokens: int, tokenizer: BaseAdapter) -> Sample:
+    """The CPU time of one call."""
+    text = data.decode()
+    tokenizer.decode(tokenizer.encode("Load what a first call loads."))
+    start = time.process_time()
+    if is_ours(tokenizer):
+        kept = tokenizer.tokenizer.truncate(text, max_tokens)
+    else:
+        kept = tokenizer.decode(tokenizer.encode(text)[:max_tokens])
+    seconds = time.process_time() - start
+    if is_ours(tokenizer) and not 0.99 * max_tokens <= tokenizer.count(kept) <= max_tokens:
+        raise ValueError("the result does not fill the budget")
+    return Sample({"µs": seconds * 1e6}, str(tokenizer.encode(kept[:_SHARED_CHARS])))
+
+
+def chunk(data: bytes, max_tokens: int, overlap: int, tokenizer: BaseAdapter) -> Sample:
+    """One call, in CPU time."""
+    text = data.decode()
+    start = time.process_time()
+    if is_ours(tokenizer):
+        chunks = tokenizer.tokenizer.chunk(text, max_tokens, overlap=overlap)
+    else:
+        ids, chunks = tokenizer.encode(text), []
+        for at in range(0, len(ids), max_tokens - overlap):
+            tokenizer.decode(ids[at : at + max_tokens])
+    seconds = time.process_time() - start
+    if any(tokenizer.count(part.text) > max_tokens for part in chunks):
+        raise ValueError("a chunk is over the budget")
+    return Sample({"MB/s": len(data) / 1e6 / seconds}, str(tokenizer.count(text)))
+
+
+def is_ours(tokenizer: BaseAdapter) -> bool:
+    return type(tokenizer).__module__.endswith(".omnitok")

@@ -1,0 +1,27 @@
+"""What `Tokenizer.chunk` gives. It is no dataclass, since importing those takes too long."""
+
+from __future__ import annotations
+
+
+class Chunk:
+    """A part of a text, from `start` to `end` in characters. On its own it has `num_tokens`."""
+
+    __slots__ = ("end", "num_tokens", "start", "text")
+
+    def __init__(self, text: str, start: int, end: int, num_tokens: int) -> None:
+        self.text = text
+        self.start = start
+        self.end = end
+        self.num_tokens = num_tokens
+
+    def __reduce__(self) -> tuple[type[Chunk], tuple[str, int, int, int]]:
+        return Chunk, (self.text, self.start, self.end, self.num_tokens)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Chunk):
+            return NotImplemented
+        return self.__reduce__() == other.__reduce__()
+
+    def __repr__(self) -> str:
+        place = f"start={self.start}, end={self.end}"
+        return f"Chunk(text={self.text!r}, {place}, num_tokens={self.num_tokens})"
