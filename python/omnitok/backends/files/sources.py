@@ -13,6 +13,13 @@ from omnitok.reference import Reference
 CONFIG_FILES = ["config.json", "special_tokens_map.json", "tokenizer_config.json"]
 NEEDS_NATIVE = "needs the native backend, which is built where cargo is on PATH"
 
+#: What is read later from beside the tokenizer, for its context window and its chats.
+_READ_LATER = [
+    "chat_template.jinja",
+    "chat_template.json",
+    "encoding/encoding_dsv32.py",
+    "sentence_bert_config.json",
+]
 _MAX_FILE_BYTES = 512 << 20
 _NATIVE_MODES = {"mistral": ["tekken.json", "tokenizer.model.v*"], "grok2": ["tokenizer.tok.json"]}
 _CANDIDATES = ["tokenizer.json", "tokenizer.model", "*.tiktoken", "*.model"]
@@ -115,7 +122,7 @@ def _from_hub(
         files = hub.list_repo_files(repository, revision=revision)
         chosen = _choose(repository, files, mode)
         # The tokenizer comes last, so that a cache that has it has the rest.
-        for file in set(CONFIG_FILES).intersection(files):
+        for file in {*CONFIG_FILES, *_READ_LATER}.intersection(files):
             download(file)
         return download(chosen)
     except UnsupportedError:
