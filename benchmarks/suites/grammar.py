@@ -1,0 +1,38 @@
+"""A JSON schema's mask for one token. The judge's column is bare llguidance on its vocabulary."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks import corpus
+from benchmarks.libraries import OMNITOK, Library
+from benchmarks.models import Model
+from benchmarks.processes import InWorker, ProcessError
+from benchmarks.rows import Row, Workload
+from benchmarks.timings import Sample
+
+_RECORD_COUNT = 200
+
+
+def rows(workload: Workload) -> Iterator[Row]:
+    for kind in corpus.KINDS:
+        lines = b"\n".join(workload.texts(kind, 0.1)).decode().splitlines()
+        excerpts = [line[:60] for line in lines if line.strip() and line.isprintable()]
+        records = [
+            {"line": number, "verdict": "keep", "excerpt": excerpt}
+            for number, excerpt in enumerate(excerpts[:_RECORD_COUNT])
+        ]
+        yield Row(kind, partial(_measure, json.dumps(records, ensure_ascii=False)))
+
+
+def _measure(document: str, library: Library, model: Model, timeout: float) -> Sample:
+    from benchmarks import masks  # the other suites run without llguidance
+
+    if library == OMNITOK:
+        timing = partial(masks.through_omnitok, document)
+    elif library == model.judges[0]:
+        timing = partial(masks.bare, document, model.source)
+    else:
+        raise ProcessError("no masks", "it has no part in this suite")
+    # Both run in omnitok's environment, and so on the same llguidance.
+    return InWorker(timing)(OMNITOK, model, timeout)

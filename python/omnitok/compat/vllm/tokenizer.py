@@ -1,0 +1,274 @@
+"""vLLM's `TokenizerLike` protocol. Where it leaves a choice, transformers is followed."""
+
+import functools
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self, SupportsIndex, cast, overload
+
+import omnitok
+from omnitok.compat.vllm.markers import Markers, truncate_pair
+
+
+class BatchEncoding(dict[str, Any]):
+    """A model's inputs, by key or by attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class TokenizerLike:
+    """Any omnitok tokenizer, as vLLM expects one. Unlike omnitok, it adds markers by default."""
+
+    def __init__(self, tok: omnitok.Tokenizer, *, truncation_side: str = "right") -> None:
+        if truncation_side not in ("left", "right"):
+            raise ValueError(f"truncation_side must be 'left' or 'right', not {truncation_side!r}")
+        self._tok = tok
+        self._truncation_side = truncation_side
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        path_or_repo_id: str | os.PathLike[str],
+        *,
+        trust_remote_code: bool = False,
+        revision: str | None = None,
+        download_dir: str | None = None,
+        truncation_side: str = "right",
+        use_fast: bool = True,
+        gguf_file: str | None = None,
+        **options: Any,
+    ) -> Self:
+        """The same call gives the same object. `options` go to `omnitok.from_pretrained`.
+
+        `trust_remote_code` and `use_fast` change nothing: no model's code is ever run, and
+        every backend gives the same ids.
+        """
+        name = path_or_repo_id
+        if gguf_file is not None:
+            name = os.path.join(name, gguf_file)
+        elif isinstance(name, str) and _uses_modelscope() and not os.path.exists(name):
+            name = f"modelscope:{name.removeprefix('modelscope:')}"
+        tok = omnitok.from_pretrained(name, revision=revision, download_dir=download_dir, **options)
+        return cast(Self, cls._shared(tok, truncation_side))
+
+    @classmethod
+    @functools.lru_cache(maxsize=128)
+    def _shared(cls, tok: omnitok.Tokenizer, truncation_side: str) -> Any:
+        return cls(tok, truncation_side=truncation_side)
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        return list(self._tok.vocab.special)
+
+    @property
+    def all_special_ids(self) -> list[int]:
+        return list(self._tok.vocab.special.values())
+
+    @property
+    def bos_token_id(self) -> int | None:
+        return self._tok.vocab.bos_id
+
+    @property
+    def eos_token_id(self) -> int | None:
+        return self._tok.vocab.eos_id
+
+    @property
+    def pad_token_id(self) -> int | None:
+        return self._tok.vocab.pad_id
+
+    @property
+    def is_fast(self) -> bool:
+        return self._tok.backend != "python"
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one, added tokens included."""
+        return len(self._tok.vocab)
+
+    @property
+    def max_token_id(self) -> int:
+        return self.vocab_size - 1
+
+    @cached_property
+    def max_chars_per_token(self) -> int:
+        return max(map(len, self._ids_by_token))
+
+    @property
+    def truncation_side(self) -> str:
+        return self._truncation_side
+
+    def __len__(self) -> int:
+        return self.vocab_size
+
+    def __bool__(self) -> bool:
+        """True even for a server's tokenizer, which has no length."""
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached vocabulary, so that a pickle stays small."""
+        return {"_tok": self._tok, "_truncation_side": self._truncation_side}
+
+    def get_vocab(self) -> dict[str, int]:
+        return dict(self._ids_by_token)
+
+    def get_added_vocab(self) -> dict[str, int]:
+        return self._tok.vocab.added
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        markers = self._markers
+        return len(markers.before + markers.after + (markers.between() if pair else []))
+
+    def encode(
+        self,
+        text: str,
+        truncation: bool | None = None,
+        max_length: int | None = None,
+        add_special_tokens: bool = True,
+    ) -> list[int]:
+        """The text's ids. `max_length` counts the markers, and alone it implies `truncation`."""
+        limit = self._limit(truncation, max_length)
+        if limit is None:
+            return self._tok.encode(text, add_special_tokens=add_special_tokens).tokens
+        first, rest = self._segments(self._tok.encode(text).tokens, None, add_special_tokens, limit)
+        return first + rest
+
+    def __call__(
+        self,
+        text: str | Sequence[str],
+        text_pair: str | Sequence[str] | None = None,
+        add_special_tokens: bool = True,
+        truncation: bool | None = False,
+        max_length: int | None = None,
+    ) -> BatchEncoding:
+        """`input_ids` and `attention_mask`, and BERT's `token_type_ids`: nested for a list."""
+        limit = self._limit(truncation, max_length)
+        firsts = self._encode_each(text)
+        seconds = self._encode_each(text_pair) if text_pair else [None] * len(firsts)
+        if len(firsts) != len(seconds):
+            raise ValueError(f"text has {len(firsts)} texts, but text_pair has {len(seconds)}")
+        rows = [
+            self._segments(first, second, add_special_tokens, limit)
+            for first, second in zip(firsts, seconds, strict=True)
+        ]
+        inputs = {"input_ids": [first + second for first, second in rows]}
+        if self._markers.has_segments:
+            inputs["token_type_ids"] = [[0] * len(a) + [1] * len(b) for a, b in rows]
+        inputs["attention_mask"] = [[1] * len(ids) for ids in inputs["input_ids"]]
+        if isinstance(text, str):
+            return BatchEncoding({key: batch[0] for key, batch in inputs.items()})
+        return BatchEncoding(inputs)
+
+    def decode(
+        self, ids: Iterable[SupportsIndex] | SupportsIndex, skip_special_tokens: bool = False
+    ) -> str:
+        """An id that has no token gives no text, since models pad their logits."""
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        ids = list(ids) if isinstance(ids, Iterable) else [ids]
+        try:
+            return self._tok.decode(ids, skip_special_tokens=skip_special_tokens)
+        except ValueError:
+            known = filter(self._token, ids)
+            return self._tok.decode(known, skip_special_tokens=skip_special_tokens)
+
+    def convert_ids_to_tokens(
+        self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False
+    ) -> list[str]:
+        """Each token as the model's files spell it. An id that has no token is empty."""
+        skipped = self._special_ids if skip_special_tokens else ()
+        return [self._token(id) for id in map(operator.index, ids) if id not in skipped]
+
+    @overload
+    def convert_tokens_to_ids(self, tokens: str) -> int | None: ...
+    @overload
+    def convert_tokens_to_ids(self, tokens: list[str]) -> list[int | None]: ...
+    def convert_tokens_to_ids(self, tokens: str | list[str]) -> int | list[int | None] | None:
+        """What is not a token has the unknown token's id, or None if the model has none."""
+        if isinstance(tokens, str):
+            return self._ids_by_token.get(tokens, self._tok.vocab.unk_id)
+        return [self.convert_tokens_to_ids(token) for token in tokens]
+
+    def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
+        try:
+            return self._tok.decode([self._ids_by_token[token] for token in tokens if token])
+        except KeyError as error:
+            raise ValueError(f"{error} is not a token of {self._tok.name!r}") from None
+
+    def apply_chat_template(
+        self,
+        messages: Sequence[dict[str, Any]],
+        tools: Sequence[dict[str, Any]] | None = None,
+        *,
+        tokenize: bool = True,
+        parse_special: bool = True,
+        truncation: bool = False,
+        max_length: int | None = None,
+        return_dict: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The prompt's ids, or its text with `tokenize=False`.
+
+        As in transformers, special-token text in a message is parsed, unless `parse_special=False`.
+        """
+        prompt: Any = self._tok.apply_chat_template(
+            messages, tools=tools, tokenize=tokenize, parse_special=parse_special, **options
+        )
+        if not tokenize:
+            return prompt
+        ids, _ = self._segments(prompt, None, False, self._limit(truncation, max_length))
+        return BatchEncoding(input_ids=ids, attention_mask=[1] * len(ids)) if return_dict else ids
+
+    @cached_property
+    def _ids_by_token(self) -> dict[str, int]:
+        vocab = self._tok.vocab
+        return {token: id for id in range(len(vocab)) if (token := vocab.token(id))}
+
+    @cached_property
+    def _special_ids(self) -> frozenset[int]:
+        return frozenset(self.all_special_ids)
+
+    @cached_property
+    def _markers(self) -> Markers:
+        return Markers(self._tok)
+
+    def _token(self, id: SupportsIndex) -> str:
+        id = operator.index(id)
+        return self._tok.vocab.token(id) if id < self.vocab_size else ""
+
+    def _encode_each(self, texts: str | Sequence[str]) -> Sequence[list[int]]:
+        batch = self._tok.encode_batch([texts] if isinstance(texts, str) else texts)
+        return [encoding.tokens for encoding in batch]
+
+    def _limit(self, truncation: bool | None, max_length: int | None) -> int | None:
+        if truncation not in (None, False, True):
+            raise ValueError(f"truncation must be True, False or None, not {truncation!r}")
+        if truncation and max_length is None:
+            return self._tok.context_window
+        return max_length if truncation or truncation is None else None
+
+    def _segments(
+        self, first: list[int], second: list[int] | None, marked: bool, limit: int | None
+    ) -> tuple[list[int], list[int]]:
+        """Both texts' ids, cut to fit and with their markers. A lone text's second is empty."""
+        before, after = (self._markers.before, self._markers.after) if marked else ([], [])
+        between = self._markers.between() if marked and second is not None else []
+        rest = second or []
+        if limit is not None:
+            marker_count = len(before + between + after)
+            if limit < marker_count:
+                raise ValueError(
+                    f"max_length must be at least {marker_count}, the number of markers, "
+                    f"not {limit}"
+                )
+            first, rest = truncate_pair(first, rest, limit - marker_count, self._truncation_side)
+        if second is None:
+            return before + first + after, []
+        return before + first + between, rest + after
+
+
+def _uses_modelscope() -> bool:
+    return os.environ.get("VLLM_USE_MODELSCOPE", "").lower() in ("1", "true")

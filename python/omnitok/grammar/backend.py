@@ -1,0 +1,84 @@
+"""Compiling requests, for a vocabulary or ahead of one."""
+
+import operator
+from collections.abc import Iterable
+
+import numpy as np
+from llguidance import LLMatcher
+
+from omnitok import Tokenizer, UnsupportedError
+from omnitok.grammar.bitmask import Bitmask, word_count
+from omnitok.grammar.matcher import Grammar
+from omnitok.grammar.source import SourceWriter, refusal
+from omnitok.grammar.vocabulary import shared_vocabulary
+
+
+class GuidanceBackend:
+    """Compiles grammars for one model. Threads may share it.
+
+    Args:
+        tok: The model's tokenizer.
+        vocab_size: The width of the model's logits, if that is not `len(tok.vocab)`.
+        disable_any_whitespace: Write compact JSON, unless a schema's `x-guidance` says otherwise.
+        disable_additional_properties: Close every object that lists its properties and has no
+            `additionalProperties`.
+        eos_ids: The tokens that end an output, if that is not just `tok.vocab.eos_id`.
+    """
+
+    def __init__(
+        self,
+        tok: Tokenizer,
+        *,
+        vocab_size: int | None = None,
+        disable_any_whitespace: bool = False,
+        disable_additional_properties: bool = False,
+        eos_ids: Iterable[int] | None = None,
+    ) -> None:
+        size = len(tok.vocab) if vocab_size is None else operator.index(vocab_size)
+        if eos_ids is None:
+            if tok.vocab.eos_id is None:
+                raise UnsupportedError(
+                    f"{tok.name!r} has no EOS token to end an output with; name one in eos_ids"
+                )
+            eos_ids = [tok.vocab.eos_id]
+        ends = tuple(map(operator.index, eos_ids))
+        if not (ends and all(0 <= id < size for id in ends)):
+            raise ValueError(f"the EOS ids {list(ends)} must be some of the vocab_size of {size}")
+        self._vocabulary = shared_vocabulary(tok, size, ends)
+        self._writer = SourceWriter(
+            disable_any_whitespace, disable_additional_properties, self._vocabulary.special
+        )
+
+    def compile_grammar(self, kind: str, spec: object = None) -> Grammar:
+        """A grammar at its start. A bad or unsupported `spec` is a `GrammarError`.
+
+        `kind` is `json`, `json_object`, `regex`, `grammar`, `choice` or `structural_tag`.
+        """
+        grammar = Grammar(self._vocabulary, self._writer.write(kind, spec))
+        if grammar.error:
+            raise refusal(kind, grammar.error)
+        grammar.fill_bitmask(self.allocate_token_bitmask(1))
+        if grammar.error:
+            raise refusal(kind, f"no token can start its output ({grammar.error})")
+        return grammar
+
+    def allocate_token_bitmask(self, rows: int) -> Bitmask:
+        """A mask for a batch of `rows` outputs, which allows every token."""
+        return np.full((rows, word_count(len(self._vocabulary.tokens))), -1, np.int32)
+
+
+def validate_request(
+    kind: str,
+    spec: object = None,
+    *,
+    disable_any_whitespace: bool = False,
+    disable_additional_properties: bool = False,
+) -> None:
+    """Raise what `compile_grammar` would under these options, with no tokenizer at hand.
+
+    It cannot check the special tokens that a Lark grammar names, or that some token can start.
+    """
+    writer = SourceWriter(disable_any_whitespace, disable_additional_properties, special={})
+    failed, messages = LLMatcher.validate_grammar_with_warnings(writer.write(kind, spec))
+    if failed:
+        raise refusal(kind, messages[0])

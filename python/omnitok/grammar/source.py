@@ -1,0 +1,166 @@
+"""From a request to the source text of a llguidance grammar."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from llguidance import LLMatcher, grammar_from
+
+from omnitok import GrammarError
+
+KINDS = ("json", "json_object", "regex", "grammar", "choice", "structural_tag")
+
+# Where a schema holds other schemas. Any other keyword, such as `const`, holds data.
+_SUBSCHEMAS = (
+    *("additionalProperties", "unevaluatedProperties", "propertyNames", "contains"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
+_NAMED_SUBSCHEMAS = (
+    *("properties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("$defs", "definitions"),
+)
+
+
+@dataclass(frozen=True)
+class SourceWriter:
+    """Writes grammars under a backend's options, for a vocabulary with these `special` tokens."""
+
+    disable_any_whitespace: bool
+    disable_additional_properties: bool
+    special: Mapping[str, int]
+
+    def write(self, kind: str, spec: object) -> str:
+        if kind not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+        try:
+            match kind:
+                case "json":
+                    return LLMatcher.grammar_from_json_schema(self._schema(spec))
+                case "json_object":
+                    return LLMatcher.grammar_from_json_schema(self._schema({"type": "object"}))
+                case "regex":
+                    return grammar_from("regex", _text(kind, spec))
+                case "grammar":
+                    return grammar_from("grammar", _text(kind, spec).removeprefix("\ufeff"))
+                case "choice":
+                    return grammar_from("choice", _choices(spec))
+                case _:
+                    return grammar_from("lark", self._structural_tag(spec))
+        except RecursionError:
+            raise refusal(kind, "it is nested too deeply") from None
+        except ValueError as error:
+            raise refusal(kind, str(error)) from None
+
+    def _schema(self, spec: object) -> str:
+        """The schema as text, with the options written into it."""
+        schema = _json(spec)
+        if isinstance(schema, bool):
+            schema = {"allOf": [schema]}
+        if not isinstance(schema, dict):
+            raise ValueError(f"a schema must be an object, not {type(schema).__name__}")
+        if "grammars" in schema:
+            # As a schema, it would be one unknown keyword, and so would allow anything.
+            raise ValueError('"grammars" marks a compiled grammar; give the schema itself')
+        if self.disable_additional_properties:
+            _close_objects(schema)
+        options = schema.setdefault("x-guidance", {})
+        if not isinstance(options, dict):
+            raise ValueError('"x-guidance" must be an object')
+        options.setdefault("whitespace_flexible", not self.disable_any_whitespace)
+        return json.dumps(schema)
+
+    def _structural_tag(self, spec: object) -> str:
+        """Lark for free text in which each trigger opens a structure.
+
+        llguidance's `StructTag` goes by the shape `<...>` to tell special tokens, for all the
+        triggers at once, and never in an `end`. Here the vocabulary tells.
+        """
+        request = _json(spec)
+        triggers = _field(request, "triggers", list)
+        structures = _field(request, "structures", list)
+        if not all(isinstance(trigger, str) and trigger for trigger in triggers):
+            raise ValueError('"triggers" must be strings that are not empty')
+        if not structures:
+            raise ValueError('"structures" is empty')
+
+        tags = " | ".join(f"tag_{n}" for n in range(len(structures)))
+        rules = [f"start: ({tags})* rest", "rest: TEXT", r"TEXT: /(.|\n)*/"]
+        for n, structure in enumerate(structures):
+            begin, end = _field(structure, "begin", str), _field(structure, "end", str)
+            schema = self._schema(_field(structure, "schema", object))
+            trigger = next(filter(begin.startswith, triggers), None)
+            if trigger is None:
+                raise ValueError(f"no trigger starts the tag {begin!r}")
+            opening = f"trigger_{n} {self._literal(begin.removeprefix(trigger))}"
+            if begin.startswith(tuple(self.special)):
+                opening += f" | TEXT {self._literal(begin)}"
+            rules += [
+                f"trigger_{n}[lazy]: TEXT {json.dumps(trigger)}",
+                f"tag_{n}: ({opening}) body_{n} {self._literal(end)}",
+                f"body_{n}: %json {schema}",
+            ]
+        return "\n".join(rules)
+
+    def _literal(self, text: str) -> str:
+        """Lark for exactly `text`, with the special tokens in it as their ids."""
+        present = sorted((token for token in self.special if token in text), key=len, reverse=True)
+        parts = re.split(f"({'|'.join(map(re.escape, present))})", text) if present else [text]
+        return " ".join(
+            f"<[{self.special[part]}]>" if part in self.special else json.dumps(part)
+            for part in parts
+            if part
+        )
+
+
+def refusal(kind: str, cause: str) -> GrammarError:
+    if len(cause) > 1000:  # llguidance quotes whole lines of the source
+        cause = f"{cause[:500]} ... {cause[-500:]}"
+    return GrammarError(f"this {kind} request cannot be compiled: {cause.strip()}")
+
+
+def _text(kind: str, spec: object) -> str:
+    if not isinstance(spec, str):
+        raise TypeError(f"a {kind} must be str, not {type(spec).__name__}")
+    return spec
+
+
+def _json(spec: object) -> Any:
+    """The value of JSON text, or a copy of a value."""
+    text = spec if isinstance(spec, str | bytes) else json.dumps(spec)
+    try:
+        return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON ({error})") from None
+
+
+def _field(holder: object, name: str, expected: type) -> Any:
+    if not isinstance(holder, dict) or name not in holder:
+        raise ValueError(f'an object with "{name}" is missing')
+    if not isinstance(holder[name], expected):
+        raise ValueError(f'"{name}" must be {expected.__name__}, not {type(holder[name]).__name__}')
+    return holder[name]
+
+
+def _choices(spec: object) -> str:
+    choices = _json(spec)
+    if not (isinstance(choices, list) and choices and all(isinstance(c, str) for c in choices)):
+        raise ValueError("the choices must be a list of one or more strings")
+    return json.dumps(choices)
+
+
+def _close_objects(schema: object) -> None:
+    """Forbid other properties wherever a schema lists some and is silent on the rest."""
+    if isinstance(schema, list):
+        for item in schema:
+            _close_objects(item)
+    elif isinstance(schema, dict):
+        for keyword, value in schema.items():
+            if keyword in _SUBSCHEMAS:
+                _close_objects(value)
+            elif keyword in _NAMED_SUBSCHEMAS and isinstance(value, dict):
+                _close_objects(list(value.values()))
+        if "properties" in schema or "patternProperties" in schema:
+            schema.setdefault("additionalProperties", False)

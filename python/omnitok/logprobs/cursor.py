@@ -1,0 +1,48 @@
+"""The text that a token would add to a sequence. Only the sequence's own tokens are context."""
+
+import codecs
+from collections.abc import Iterable
+
+from omnitok import Tokenizer
+
+
+class Cursor:
+    """The end of a sequence of chosen tokens: its last token, and any unfinished character."""
+
+    def __init__(self, tok: Tokenizer, ids: Iterable[int], *, at_start: bool) -> None:
+        self._tok = tok
+        self._vocab = tok.vocab
+        self._pending = b""
+        # What to decode a token after. None is a context that leaves its bytes as they are.
+        self._context: list[int] | None = [] if at_start else None
+        self._context_length = 0
+        for id in ids:
+            self.advance(id)
+
+    def token_bytes(self, id: int) -> bytes:
+        """Empty past the vocabulary's end, since models pad their logits."""
+        return self._vocab.token_bytes(id) if id < len(self._vocab) else b""
+
+    def peek(self, id: int) -> str:
+        """The characters that `id` would complete."""
+        return codecs.utf_8_decode(self._pending + self._added_bytes(id), "replace", False)[0]
+
+    def advance(self, id: int) -> None:
+        if not (own := self.token_bytes(id)):
+            return
+        unread = self._pending + self._added_bytes(id)
+        self._pending = unread[codecs.utf_8_decode(unread, "replace", False)[1] :]
+        self._context = [id] if _is_whole(own) else None
+        self._context_length = len(self._tok.decode_bytes(self._context or []))
+
+    def _added_bytes(self, id: int) -> bytes:
+        """A decoder may drop a token's space: at the start, or before WordPiece's punctuation."""
+        own = self.token_bytes(id)
+        if self._context is None or not _is_whole(own):
+            return own
+        return self._tok.decode_bytes([*self._context, id])[self._context_length :]
+
+
+def _is_whole(token: bytes) -> bool:
+    """Whether it is one or more whole characters."""
+    return bool(token) and token.decode(errors="ignore").encode() == token

@@ -1,0 +1,210 @@
+"""The protocol against transformers, and the mistakes of vLLM's own tokenizers."""
+
+import functools
+import itertools
+import json
+import pickle
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from transformers import AutoTokenizer
+
+import omnitok
+from omnitok.compat.vllm import TokenizerLike, get_tokenizer, tokenizer_from_config
+from tests import models
+
+TEXTS = ["", "a", "Hello, world. Don't stop!", " 東京 🦙 naïve\n\tx ", "[SEP] <|im_end|> one two"]
+MESSAGES = [{"role": "user", "content": "Hi <|im_end|>"}, {"role": "assistant", "content": "Yo"}]
+
+judged = pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT])
+
+
+@functools.cache
+def both(repo, side="right"):
+    folder = models.hub(repo)
+    return (
+        get_tokenizer(folder, truncation_side=side),
+        AutoTokenizer.from_pretrained(folder, truncation_side=side),
+    )
+
+
+@judged
+def test_properties_and_vocabulary(repo):
+    ours, judge = both(repo)
+    for name in ("bos_token_id", "eos_token_id", "pad_token_id", "is_fast", "vocab_size"):
+        assert getattr(ours, name) == getattr(judge, name), name
+    vocab = judge.get_vocab()
+    assert (len(ours), ours.get_vocab()) == (len(judge), vocab)
+    assert ours.get_added_vocab() == judge.get_added_vocab()
+    assert ours.max_token_id == max(vocab.values())
+    assert ours.max_chars_per_token == max(map(len, vocab))
+    # transformers' own list leaves out the special tokens that its configuration gives no role.
+    special = {id: t.content for id, t in judge.added_tokens_decoder.items() if t.special}
+    assert dict(zip(ours.all_special_ids, ours.all_special_tokens, strict=True)) == special
+    assert set(judge.all_special_ids) <= set(special)
+
+
+@judged
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_encoding_and_truncation(repo, side):
+    ours, judge = both(repo, side)
+    assert ours.truncation_side == side
+    limits = [{}, {"max_length": 4}, *({"truncation": True, "max_length": n} for n in (3, 6, 99))]
+    for text, limit, marked in itertools.product(TEXTS, limits, (True, False)):
+        options = limit | {"add_special_tokens": marked}
+        assert ours.encode(text, **options) == judge.encode(text, **options)
+        options = {"truncation": False} | options
+        assert ours(text, **options) == dict(judge(text, **options))
+        assert ours(TEXTS, **options).input_ids == judge(TEXTS, **options).input_ids
+    long = "word " * 9000
+    assert ours.encode(long, truncation=True) == judge.encode(long, truncation=True)
+
+
+@pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, models.T5])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_pairs(repo, side):
+    ours, judge = both(repo, side)
+    for pair in (False, True):
+        assert ours.num_special_tokens_to_add(pair) == judge.num_special_tokens_to_add(pair)
+    texts = [" ".join("abcdefghijkl"[:n]) for n in (1, 3, 4, 7, 12)]
+    firsts, seconds = map(list, zip(*itertools.product(texts, texts), strict=True))
+    for limit, marked in itertools.product((7, 8, 11, 99), (True, False)):
+        options = {"truncation": True, "max_length": limit, "add_special_tokens": marked}
+        assert ours(firsts, seconds, **options) == dict(judge(firsts, seconds, **options))
+    for second in ("b", ""):
+        assert ours("a", second) == dict(judge("a", second))
+
+
+@judged
+def test_decoding_and_token_strings(repo):
+    ours, judge = both(repo)
+    for text, skip in itertools.product(TEXTS, (True, False)):
+        ids = judge.encode(text)
+        assert ours.decode(np.array(ids, int), skip) == judge.decode(ids, skip_special_tokens=skip)
+        tokens = ours.convert_ids_to_tokens(ids, skip)
+        assert tokens == judge.convert_ids_to_tokens(ids, skip)
+        assert ours.convert_tokens_to_ids(tokens) == judge.convert_tokens_to_ids(tokens)
+        assert ours.convert_tokens_to_string(tokens) == judge.convert_tokens_to_string(tokens)
+    for ids in (5000, np.int64(5000), [5000, 999_999, 5001]):
+        assert ours.decode(ids) == judge.decode(ids)
+    assert ours.convert_tokens_to_ids("no such") == judge.convert_tokens_to_ids("no such")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"tokenize": False},
+        {"add_generation_prompt": True},
+        {"return_dict": True},
+        {"truncation": True, "max_length": 5},
+        {"chat_template": "{{ messages[0].content }}{{ extra }}", "extra": "!"},
+    ],
+)
+def test_chat(options):
+    ours, judge = both(models.SMOLLM2)
+    expected = judge.apply_chat_template(MESSAGES, **{"return_dict": False} | options)
+    assert ours.apply_chat_template(MESSAGES, **options) == expected
+
+
+@pytest.mark.parametrize("file", ["tekken_240911.json", "tokenizer.model.v1"])
+def test_mistral_keeps_its_bos_and_the_chosen_side(file):
+    left = get_tokenizer(models.mistral(file))
+    right = get_tokenizer(models.mistral(file), runner_type="pooling")
+    bos, *ids = left.encode("one two three four")
+    assert bos == left.bos_token_id
+    assert left.encode("one two three four", True, 3) == [bos, *ids[-2:]]
+    assert right.encode("one two three four", True, 3) == [bos, *ids[:2]]
+
+
+def test_grok2_cuts_to_nothing_and_has_distinct_token_strings(tmp_path):
+    file = {
+        "word_split": "V1",
+        "regular_tokens": [{"bytes": [byte], "token": byte + 1} for byte in range(256)],
+        "special_tokens": [{"bytes": list(b"<|eos|>"), "token": 0}],
+    }
+    (tmp_path / "tokenizer.tok.json").write_text(json.dumps(file))
+    grok = get_tokenizer(tmp_path, tokenizer_mode="grok2")
+    assert grok.encode("abc", truncation=True, max_length=0) == []
+    ids = list(range(257))
+    assert grok.convert_tokens_to_ids(grok.convert_ids_to_tokens(ids)) == ids
+    assert grok.convert_tokens_to_string(grok.convert_ids_to_tokens(grok.encode("🦙"))) == "🦙"
+
+
+def test_gaps_in_the_ids_have_no_token():
+    gpt4 = get_tokenizer("gpt-4")
+    assert gpt4.convert_ids_to_tokens([100_256, gpt4.max_token_id]) == ["", "<|endofprompt|>"]
+    assert gpt4.decode([64, 100_256, 65]) == gpt4.convert_tokens_to_string(["a", "", "b"]) == "ab"
+    assert "" not in gpt4.get_vocab()
+
+
+def test_the_truncation_side_follows_the_runner():
+    sides = [get_tokenizer("gpt2", runner_type=r) for r in ("generate", "draft", "pooling")]
+    assert [tokenizer.truncation_side for tokenizer in sides] == ["left", "left", "right"]
+    assert sides[0] is sides[1] and len(set(sides)) == 2
+    assert get_tokenizer("gpt2", truncation_side="right") is sides[2]
+
+
+def test_slow_mode_warns_and_gives_the_same_ids():
+    with pytest.warns(UserWarning, match="slow tokenizer"):
+        slow = get_tokenizer(models.hub(models.SMOLLM2), tokenizer_mode="slow")
+    assert slow.encode(TEXTS[3]) == both(models.SMOLLM2)[1].encode(TEXTS[3])
+
+
+def test_an_explicit_class_overrides_the_mode():
+    class Own:
+        from_pretrained = staticmethod(lambda name, **options: (name, options))
+
+    name, options = get_tokenizer("x", tokenizer_cls=Own, tokenizer_mode="none", revision="v", a=1)
+    assert (name, options["revision"], options["a"]) == ("x", "v", 1)
+    assert options["truncation_side"] == "left"
+
+
+def test_a_gguf_file_within_a_folder():
+    path = models.gguf("llama-spm")
+    tokenizer = TokenizerLike.from_pretrained(path.parent, gguf_file=path.name)
+    assert tokenizer.encode("Hello") == [1, 15043]
+
+
+def test_from_a_config():
+    config = SimpleNamespace(tokenizer="gpt2", runner_type="pooling", skip_tokenizer_init=False)
+    assert tokenizer_from_config(config) is get_tokenizer("gpt2", runner_type="pooling")
+    assert tokenizer_from_config(SimpleNamespace(skip_tokenizer_init=True)) is None
+
+
+def test_a_pickle_is_small():
+    tokenizer = get_tokenizer("gpt2")
+    vocab = tokenizer.get_vocab()
+    pickled = pickle.dumps(tokenizer)
+    restored = pickle.loads(pickled)
+    assert len(pickled) < 1000
+    assert (restored.truncation_side, restored.get_vocab()) == ("left", vocab)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tokenizer_mode": "slow", "use_fast": True}, "use_fast"),
+        ({"tokenizer_mode": "quick"}, "quick"),
+        ({"runner_type": "embed"}, "runner_type"),
+        ({"truncation_side": "middle"}, "truncation_side"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        get_tokenizer("gpt2", **options)
+
+
+def test_bad_arguments_are_named():
+    bert = TokenizerLike(omnitok.from_pretrained(models.hub(models.BERT)))
+    with pytest.raises(ValueError, match="at least 2"):
+        bert.encode("a", max_length=1)
+    with pytest.raises(ValueError, match="text_pair has 1"):
+        bert(["a", "b"], ["c"])
+    with pytest.raises(ValueError, match="only_first"):
+        bert("a", truncation="only_first")
+    with pytest.raises(ValueError, match="'no such' is not a token"):
+        bert.convert_tokens_to_string(["no such"])
+    with pytest.raises(ValueError, match="-1"):
+        bert.decode([-1])
