@@ -26,6 +26,14 @@ local LOAD_OPTIONS = {
 ---@field add_special_tokens? boolean Whether to add the model's markers. Default false.
 local TEXT_OPTIONS = { parse_special = "boolean", add_special_tokens = "boolean" }
 
+---@class omnitok.TruncateOptions: omnitok.Options
+---@field keep? "start"|"end"|"ends" What is left of a text that is too long. Default `start`.
+local TRUNCATE_OPTIONS = vim.tbl_extend("error", TEXT_OPTIONS, { keep = "string" })
+
+---@class omnitok.DecodeOptions
+---@field skip_special_tokens? boolean Whether to leave out special tokens. Default false.
+local DECODE_OPTIONS = { skip_special_tokens = "boolean" }
+
 ---@class omnitok.Tokenizer
 ---@field name string The name that it was loaded by.
 ---@field exact boolean False if another tokenizer stands in for the model's own.
@@ -47,10 +55,11 @@ end
 --- What the library's methods on text take.
 ---@param text string
 ---@param opts? omnitok.Options
+---@param kinds? table<string, type> The options of a method that has more.
 ---@return string text, boolean parse_special, boolean add_special_tokens
-local function text_arguments(text, opts)
+local function text_arguments(text, opts, kinds)
   expect.type("text", text, "string")
-  opts = expect.options(opts, TEXT_OPTIONS)
+  opts = expect.options(opts, kinds or TEXT_OPTIONS)
   return text, opts.parse_special ~= false, opts.add_special_tokens == true
 end
 
@@ -71,21 +80,60 @@ function Tokenizer:count(text, opts)
   return unwrap(native_of(self):count(text_arguments(text, opts)))
 end
 
---- The text that the ids spell, with U+FFFD for each broken character.
----@param ids integer[]
----@param opts? { skip_special_tokens?: boolean }
----@return string
-function Tokenizer:decode(ids, opts)
+--- Whether the text has at most so many tokens. It reads no more than it must.
+---@param text string
+---@param max_tokens integer
+---@param opts? omnitok.Options
+---@return boolean
+function Tokenizer:fits(text, max_tokens, opts)
   local native = native_of(self)
-  expect.type("ids", ids, "table")
+  expect.integer("max_tokens", max_tokens, 0)
+  return unwrap(native:fits(max_tokens, text_arguments(text, opts)))
+end
+
+--- As much of the text as has at most so many tokens, in whole characters.
+---@param text string
+---@param max_tokens integer
+---@param opts? omnitok.TruncateOptions
+---@return string
+function Tokenizer:truncate(text, max_tokens, opts)
+  local native = native_of(self)
+  expect.integer("max_tokens", max_tokens, 0)
+  local keep = expect.options(opts, TRUNCATE_OPTIONS).keep or "start"
+  return unwrap(native:truncate(max_tokens, keep, text_arguments(text, opts, TRUNCATE_OPTIONS)))
+end
+
+--- What the library's methods on ids take.
+---@param name string
+---@param ids integer[]
+---@param opts? omnitok.DecodeOptions
+---@return integer[] ids, boolean skip_special_tokens
+local function id_arguments(name, ids, opts)
+  expect.type(name, ids, "table")
   if not vim.islist(ids) then
-    error("omnitok: ids must be a list without gaps", 0)
+    error(("omnitok: %s must be a list without gaps"):format(name), 0)
   end
   for _, id in ipairs(ids) do
     expect.type("each id", id, "number")
   end
-  opts = expect.options(opts, { skip_special_tokens = "boolean" })
-  return unwrap(native:decode(ids, opts.skip_special_tokens == true))
+  return ids, expect.options(opts, DECODE_OPTIONS).skip_special_tokens == true
+end
+
+--- The text that the ids spell, with U+FFFD for each broken character.
+---@param ids integer[]
+---@param opts? omnitok.DecodeOptions
+---@return string
+function Tokenizer:decode(ids, opts)
+  return unwrap(native_of(self):decode(id_arguments("ids", ids, opts)))
+end
+
+--- Starts decoding the ids that follow a prompt, whose own text is not given out.
+---@param prompt? integer[]
+---@param opts? omnitok.DecodeOptions
+---@return omnitok.StreamDecoder
+function Tokenizer:stream_decoder(prompt, opts)
+  local native = unwrap(native_of(self):stream_decoder(id_arguments("prompt", prompt or {}, opts)))
+  return require("omnitok.decoder").wrap(native)
 end
 
 ---@class omnitok.Load A model that is being loaded on another thread.

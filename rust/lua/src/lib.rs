@@ -3,6 +3,7 @@
 //! Nothing here raises for a user's mistake: mlua's errors are userdata with a traceback.
 //! Failure is `nil` and a message, which the Lua side raises as an ordinary error.
 
+mod decoder;
 mod document;
 mod job;
 mod last_piece;

@@ -1,9 +1,10 @@
 //! A loaded model, and loading one.
 
 use mlua::prelude::*;
-use omnitok::{LoadOptions, Options};
+use omnitok::{LoadOptions, Options, Text};
 
 use crate::answer;
+use crate::decoder::{self, StreamDecoder};
 use crate::document::Document;
 use crate::job::Job;
 use crate::last_piece::LastPiece;
@@ -61,12 +62,26 @@ impl LuaUserData for Tokenizer {
             },
         );
         methods.add_method("decode", |lua, this, (numbers, skip_special_tokens): (Vec<f64>, _)| {
-            let id = |number: f64| match f64::from(number as u32) == number {
-                true => Ok(number as u32),
-                false => Err(this.0.unknown_id(number)),
-            };
-            let ids: omnitok::Result<Vec<u32>> = numbers.into_iter().map(id).collect();
+            let ids = decoder::ids(&this.0, &numbers);
             answer(lua, ids.and_then(|ids| this.0.decode(&ids, skip_special_tokens)))
+        });
+        methods.add_method("stream_decoder", |lua, this, (prompt, skip_special): (Vec<f64>, _)| {
+            let prompt = decoder::ids(&this.0, &prompt);
+            let decoder = prompt.and_then(|prompt| this.0.stream_decoder(&prompt, skip_special));
+            answer(lua, decoder.map(StreamDecoder))
+        });
+        methods.add_method(
+            "fits",
+            |lua, this, (max_tokens, text, parse_special, add_special_tokens): (_, LuaString, _, _)| {
+                let options = Options { parse_special, add_special_tokens };
+                answer(lua, this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, options))
+            },
+        );
+        methods.add_method("truncate", |lua, this, arguments: (_, LuaString, LuaString, _, _)| {
+            let (max_tokens, keep, text, parse_special, add_special_tokens) = arguments;
+            let (bytes, options) = (text.as_bytes(), Options { parse_special, add_special_tokens });
+            let truncate = |keep| this.0.truncate(&Text::Bytes(&bytes), max_tokens, keep, options);
+            answer(lua, keep.to_string_lossy().parse().and_then(truncate))
         });
         methods.add_method("document", |_, this, (parse_special, add_special_tokens)| {
             Ok(Document::new(this.0.clone(), Options { parse_special, add_special_tokens }))

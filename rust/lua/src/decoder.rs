@@ -1,0 +1,28 @@
+//! Ids on their way back to text.
+
+use mlua::prelude::*;
+
+use crate::answer;
+
+/// Lua's numbers as ids.
+pub fn ids(tokenizer: &omnitok::Tokenizer, numbers: &[f64]) -> omnitok::Result<Vec<u32>> {
+    numbers.iter().map(|&number| id(tokenizer, number)).collect()
+}
+
+fn id(tokenizer: &omnitok::Tokenizer, number: f64) -> omnitok::Result<u32> {
+    match f64::from(number as u32) == number {
+        true => Ok(number as u32),
+        false => Err(tokenizer.unknown_id(number)),
+    }
+}
+
+pub struct StreamDecoder(pub omnitok::StreamDecoder);
+
+impl LuaUserData for StreamDecoder {
+    fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method_mut("push", |lua, this, number: f64| {
+            answer(lua, id(this.0.tokenizer(), number).and_then(|id| this.0.push(id)))
+        });
+        methods.add_method_mut("finish", |lua, this, ()| answer(lua, this.0.finish()));
+    }
+}
