@@ -1,42 +1,75 @@
-"""The `omnitok` command: its arguments, and its exit status."""
+"""The `omnitok` command: its models, and its exit status.
 
-import argparse
+`count` is run in loops and hooks, so what it needs imports neither `typing` nor `rich`.
+"""
+
+from __future__ import annotations
+
 import os
 import sys
 import warnings
-from collections.abc import Sequence
 
 import omnitok
-from omnitok.cli import commands
+from omnitok.cli.arguments import parse
+from omnitok.cli.count import count
 from omnitok.cli.output import FAILURE, report
+from omnitok.cli.reading import FAULTS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Sequence
 
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    arguments = _parser().parse_args(argv)
+    arguments = parse(argv)
     try:
-        status: int = arguments.run(_load(arguments), arguments)
-        sys.stdout.flush()
+        if sys.stdout is None:
+            raise OSError("standard output is closed")
+        return _run(arguments)
     except BrokenPipeError:
-        # The reader has all that it wants. Keep Python's last flush from failing too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 0  # The reader has all that it wants.
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except (omnitok.Error, OSError, ValueError) as error:
+    except FAULTS as error:
         report(str(error))
         return FAILURE
-    return status
 
 
-def _load(arguments: argparse.Namespace) -> omnitok.Tokenizer:
+def _run(arguments: Namespace) -> int:
+    if arguments.command == "models":
+        from omnitok.cli.models import models
+
+        return models(arguments)
+
     # A server has its own model, and may refuse the name of another.
     is_remote = arguments.base_url is not None or arguments.server is not None
+    default = os.environ.get("OMNITOK_MODEL") or ("" if is_remote else "gpt-4o")
+    names = [name or default for name in arguments.models or [default]]
+    if arguments.command == "count":
+        return count([_load(name, arguments) for name in names], arguments)
+
+    from omnitok.cli.commands import chunk, decode, encode, truncate
+    from omnitok.cli.show import show
+
+    if len(names) > 1:
+        raise ValueError(f"{arguments.command} takes one model; only count compares several")
+    commands = {run.__name__: run for run in (encode, decode, truncate, chunk, show)}
+    return commands[arguments.command](_load(names[0], arguments), arguments)
+
+
+def _load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
     with warnings.catch_warnings(record=True) as caught:
         tokenizer = omnitok.from_pretrained(
-            arguments.model or ("" if is_remote else "gpt-4o"),
+            name,
+            backend=arguments.backend,
+            mode=arguments.mode,
+            revision=arguments.revision,
+            download_dir=arguments.download_dir,
+            refresh=arguments.refresh,
             estimate=arguments.estimate,
             base_url=arguments.base_url,
             server=arguments.server,
@@ -44,49 +77,3 @@ def _load(arguments: argparse.Namespace) -> omnitok.Tokenizer:
     for warning in caught:
         report(str(warning.message))
     return tokenizer
-
-
-def _parser() -> argparse.ArgumentParser:
-    shared = argparse.ArgumentParser(add_help=False)
-    shared.add_argument(
-        "paths", nargs="*", default=["-"], metavar="PATH", help="none, or -, is standard input"
-    )
-    shared.add_argument(
-        "-m",
-        "--model",
-        default=os.environ.get("OMNITOK_MODEL"),
-        help="a model, an encoding or a path (default: $OMNITOK_MODEL, else gpt-4o)",
-    )
-    shared.add_argument(
-        "--estimate", action="store_true", help="accept a stand-in for an unpublished tokenizer"
-    )
-    shared.add_argument(
-        "--base-url", metavar="URL", help="ask this server, with the key in $OMNITOK_API_KEY"
-    )
-    shared.add_argument(
-        "--server", metavar="KIND", help="the kind of server, or a service such as anthropic"
-    )
-    shared.add_argument("--json", action="store_true", help="print JSON")
-
-    text = argparse.ArgumentParser(add_help=False, parents=[shared])
-    text.add_argument(
-        "--no-parse-special",
-        dest="parse_special",
-        action="store_false",
-        help="read text such as <|endoftext|> as ordinary text",
-    )
-    text.add_argument(
-        "--add-special-tokens", action="store_true", help="add the model's markers, such as BOS"
-    )
-
-    ids = argparse.ArgumentParser(add_help=False, parents=[shared])
-    ids.add_argument("--skip-special-tokens", action="store_true", help="leave special tokens out")
-
-    parser = argparse.ArgumentParser(prog="omnitok", description="Which tokens, and how many?")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for run, options in ((commands.count, text), (commands.encode, text), (commands.decode, ids)):
-        command = subparsers.add_parser(
-            run.__name__, parents=[options], help=run.__doc__, description=run.__doc__
-        )
-        command.set_defaults(run=run)
-    return parser

@@ -1,97 +1,84 @@
-"""`count`, `encode` and `decode`. An input that fails is reported, and the rest still run."""
+"""The commands that turn each input into ids, or into other text."""
 
-import json
 import re
-import sys
 from argparse import Namespace
-from collections.abc import Callable
-from typing import Any
 
-from omnitok import Error, Tokenizer
-from omnitok.cli.output import FAILURE, one_line, report, write, write_line
-from omnitok.cli.reading import read_parts, read_text
-
-
-def count(tokenizer: Tokenizer, arguments: Namespace) -> int:
-    """Count the tokens of each input."""
-    rows: list[dict[str, Any]] = []
-
-    def count_one(path: str) -> None:
-        counter = tokenizer._backend.counter(arguments.parse_special, arguments.add_special_tokens)
-        for part in read_parts(path):
-            counter.push(part)
-        num_tokens, num_chars = counter.finish()
-        rows.append({"path": path, "num_tokens": num_tokens, "num_chars": num_chars})
-
-    status = _for_each(arguments.paths, count_one)
-    total = sum(row["num_tokens"] for row in rows)
-    if arguments.json:
-        about = {"model": tokenizer.name, "exact": tokenizer.exact}
-        write_line(json.dumps({**about, "num_tokens": total, "files": rows}))
-        return status
-
-    mark = "" if tokenizer.exact else "~"
-    lines = [(row["num_tokens"], one_line(row["path"])) for row in rows]
-    if len(arguments.paths) > 1:
-        lines.append((total, "total"))
-    is_bare = len(arguments.paths) == 1 and not sys.stdout.isatty()
-    for num_tokens, label in lines:
-        number = f"{mark}{num_tokens}".rjust(len(f"{mark}{total}"))
-        write_line(str(num_tokens) if is_bare else f"{number} {label}")
-    return status
+from omnitok import Tokenizer
+from omnitok.cli.output import one_line, write, write_json, write_line
+from omnitok.cli.reading import Inputs, label
 
 
 def encode(tokenizer: Tokenizer, arguments: Namespace) -> int:
     """Print the ids of each input on a line."""
 
-    def encode_one(path: str) -> None:
-        tokens, num_tokens, num_chars = tokenizer.encode(
-            read_text(path),
-            parse_special=arguments.parse_special,
-            add_special_tokens=arguments.add_special_tokens,
-        )
-        record = {"path": path, "tokens": tokens, "num_tokens": num_tokens, "num_chars": num_chars}
-        write_line(json.dumps(record) if arguments.json else " ".join(map(str, tokens)))
+    def encode_one(path: str, text: str) -> None:
+        encoding = tokenizer.encode(text, **arguments.text_options)
+        if arguments.json:
+            sizes = {"num_tokens": encoding.num_tokens, "num_chars": encoding.num_chars}
+            write_json({"path": path, "tokens": encoding.tokens, **sizes})
+        else:
+            write_line(" ".join(map(str, encoding.tokens)))
 
-    return _for_each(arguments.paths, encode_one)
+    return Inputs(arguments).for_each(encode_one)
 
 
 def decode(tokenizer: Tokenizer, arguments: Namespace) -> int:
     """Print the text of the ids in each input."""
 
-    def decode_one(path: str) -> None:
-        ids, skip = _parse_ids(read_text(path)), arguments.skip_special_tokens
+    def decode_one(path: str, text: str) -> None:
+        ids, skip = _parse_ids(text), arguments.skip_special_tokens
         if arguments.json:
-            text = tokenizer.decode(ids, skip_special_tokens=skip)
-            write_line(json.dumps({"path": path, "text": text}))
+            write_json({"path": path, "text": tokenizer.decode(ids, skip_special_tokens=skip)})
         else:
             write(tokenizer.decode_bytes(ids, skip_special_tokens=skip))
 
-    return _for_each(arguments.paths, decode_one)
+    return Inputs(arguments).for_each(decode_one)
+
+
+def truncate(tokenizer: Tokenizer, arguments: Namespace) -> int:
+    """Print as much of each input as fits in a number of tokens."""
+    inputs, options = Inputs(arguments), arguments.text_options
+
+    def truncate_one(path: str, text: str) -> None:
+        kept = tokenizer.truncate(text, arguments.max_tokens, keep=arguments.keep, **options)
+        if arguments.json:
+            about = {"num_tokens": tokenizer.count(kept, **options), "truncated": kept != text}
+            write_json({"path": path, "text": kept, **about})
+        elif inputs.is_single:
+            write(kept.encode())
+        else:
+            write_heading(path)
+            write(kept.removesuffix("\n").encode() + b"\n")
+
+    return inputs.for_each(truncate_one)
+
+
+def chunk(tokenizer: Tokenizer, arguments: Namespace) -> int:
+    """Split each input into chunks that fit, and print them as JSON Lines."""
+    size, overlap = arguments.max_tokens, arguments.overlap
+    if overlap >= size:
+        raise ValueError(f"--overlap ({overlap}) must be less than --max-tokens ({size})")
+
+    def chunk_one(path: str, text: str) -> None:
+        chunks = tokenizer.chunk(text, size, overlap=overlap, **arguments.text_options)
+        for index, part in enumerate(chunks):
+            place = {"path": path, "index": index, "start": part.start, "end": part.end}
+            write_json({**place, "num_tokens": part.num_tokens, "text": part.text})
+
+    return Inputs(arguments).for_each(chunk_one)
+
+
+def write_heading(path: str) -> None:
+    """Say which of several inputs comes next, as `head` does."""
+    write_line(f"==> {one_line(label(path))} <==")
 
 
 def _parse_ids(text: str) -> list[int]:
     """Ids between spaces or commas, in brackets or not, or as `encode --json` prints them."""
-    if text.lstrip().startswith("{"):
-        text = (
-            " ".join(re.findall(r'"tokens":\s*\[([^\]]*)\]', text)) if '"tokens"' in text else text
-        )
+    if text.lstrip().startswith("{") and '"tokens"' in text:
+        text = " ".join(re.findall(r'"tokens":\s*\[([^\]]*)\]', text))
     words = re.findall(r"[^\s,\[\]]+", text)
     for word in words:
         if not (word.isascii() and word.isdigit() and len(word) < 20):
             raise ValueError(f"{word[:20]!r} is not an id; give numbers, as `omnitok encode` does")
     return list(map(int, words))
-
-
-def _for_each(paths: list[str], work: Callable[[str], None]) -> int:
-    status = 0
-    for path in paths:
-        try:
-            work(path)
-        except BrokenPipeError:
-            raise
-        except (Error, OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-            report(f"{'standard input' if path == '-' else path}: {cause}")
-            status = FAILURE
-    return status

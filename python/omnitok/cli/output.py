@@ -1,31 +1,77 @@
 """Writing users' text. On a terminal it stays text: control characters are shown, not obeyed."""
 
+import os
 import sys
 
+OVER_BUDGET = 1
 FAILURE = 2
 
+BOLD, DIM, RED = "1", "2", "1;31"
+
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
+# These break a line, or reorder what follows them.
+_CONTROLS |= {code: f"\\u{code:04x}" for code in (*range(0x2028, 0x202F), *range(0x2066, 0x206A))}
 _CONTROLS_BUT_LAYOUT = {code: shown for code, shown in _CONTROLS.items() if chr(code) not in "\t\n"}
 
 
 def one_line(text: str) -> str:
     """A name or a message, made safe to print on a line of its own."""
+    if text.isprintable():
+        return text
     return text.encode(errors="backslashreplace").decode().translate(_CONTROLS)
 
 
+def harmless(text: str) -> str:
+    """Text that is safe to print, with its lines and tabs."""
+    return text.translate(_CONTROLS_BUT_LAYOUT)
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as `1 file` or `2,000 files`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def wants_colour() -> bool:
+    """Whether standard output is to be coloured; see no-color.org and force-color.org."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    is_capable = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return is_capable or os.environ.get("FORCE_COLOR", "") not in ("", "0")
+
+
+def paint(text: str, style: str) -> str:
+    """Text in a style, which is the parameters of a terminal's SGR sequence."""
+    return f"\x1b[{style}m{text}\x1b[0m" if text and style else text
+
+
 def write(data: bytes) -> None:
-    """Write to standard output: byte for byte, unless it is a terminal."""
+    """Write users' text to standard output: byte for byte, unless it is a terminal."""
     if sys.stdout.isatty():
-        text = data.decode(errors="replace").translate(_CONTROLS_BUT_LAYOUT)
-        data = (text.removesuffix("\n") + "\n").encode()
-    sys.stdout.buffer.write(data)
+        write_line(harmless(data.decode(errors="replace")).removesuffix("\n"))
+    else:
+        _write_all(data)
 
 
 def write_line(line: str) -> None:
-    """Write a line of our own, in UTF-8 whatever the locale."""
-    write(f"{line}\n".encode())
+    """Write what is already safe to print, in UTF-8 whatever the locale."""
+    _write_all(f"{line}\n".encode())
+
+
+def write_json(value: object) -> None:
+    """Write a line of JSON. It is all printable ASCII."""
+    import json
+
+    write_line(json.dumps(value))
 
 
 def report(message: str) -> None:
-    """Tell the user of an error."""
-    print(f"omnitok: {one_line(message)}", file=sys.stderr)
+    """Tell the user of an error, or warn them."""
+    if sys.stderr is not None:
+        print(f"omnitok: {one_line(message)}", file=sys.stderr)
+
+
+def _write_all(data: bytes) -> None:
+    """Nothing is left in a buffer, so a message never overtakes the output before it."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(sys.stdout.fileno(), rest) :]

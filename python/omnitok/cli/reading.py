@@ -1,45 +1,106 @@
-"""Reading an input as an editor shows it: without its BOM, and with CRLF read as LF."""
+"""The inputs of a command. One that fails is reported, and the rest still run."""
 
-import codecs
-import contextlib
+from __future__ import annotations
+
+import os
 import sys
-from collections.abc import Iterator
-from typing import BinaryIO
 
-_BLOCK_BYTES = 1 << 20
+from omnitok import Error
+from omnitok.cli.decoding import Decoder
+from omnitok.cli.output import FAILURE, counted, report
+from omnitok.cli.walking import Walk
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Callable, Iterator
 
+#: The first block, which is the whole of most files.
+HEAD_BYTES = 1 << 20
+#: Decoding larger ones fragments glibc's heap: at a megabyte, 2 GB of code left 300 MB of it.
+_BLOCK_BYTES = 64 << 10
 
-def read_parts(path: str) -> Iterator[str]:
-    """The text of a file, or of standard input for `-`, a megabyte or so at a time."""
-    with contextlib.nullcontext(_standard_input()) if path == "-" else open(path, "rb") as file:
-        block = file.read(_BLOCK_BYTES)
-        encoding = next((name for mark, name in _MARKS.items() if block.startswith(mark)), "utf-8")
-        decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
-        held = ""
-        while block:
-            text = held + decoder.decode(block)
-            # A CR at the end may be the first half of a CRLF.
-            held = "\r" if text.endswith("\r") else ""
-            yield text.removesuffix("\r").replace("\r\n", "\n")
-            block = file.read(_BLOCK_BYTES)
-        yield held + decoder.decode(b"", final=True)
+#: What can go wrong with one input.
+FAULTS = (Error, OSError, ValueError)
 
 
-def read_text(path: str) -> str:
-    """The whole text of an input."""
-    return "".join(read_parts(path))
+class Inputs:
+    """The files that the command line names, those in the folders that it names, and `-`."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self.status = 0
+        self.binary_count = 0
+        self.bytes_read = 0
+        self._encoding: str | None = arguments.encoding
+        self._raw: bool = arguments.raw
+        self._named: set[str] = set(arguments.paths)
+        self._walk = Walk(use_ignore_files=arguments.use_ignore_files, fail=self.fail)
+        self.paths: list[str] = []
+        for path in arguments.paths:
+            self.paths += self._walk.files(path) if _is_folder(path) else [path]
+        self.is_single = len(arguments.paths) == 1 and not _is_folder(arguments.paths[0])
+
+    @property
+    def link_count(self) -> int:
+        return self._walk.link_count
+
+    def parts(self, path: str) -> Iterator[str]:
+        """An input's text, a block at a time. A binary file from a folder has no parts."""
+        if path == "-" and sys.stdin is None:
+            raise OSError("it is closed")
+        with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
+            block, is_last = self._read_block(file.fileno(), HEAD_BYTES)
+            decoder = Decoder(block, self._encoding, raw=self._raw)
+            text = decoder.decode(block, final=is_last)
+            if "\0" in text and path not in self._named:
+                self.binary_count += 1
+                return
+            yield text
+            while not is_last:
+                block, is_last = self._read_block(file.fileno(), _BLOCK_BYTES)
+                yield decoder.decode(block, final=is_last)
+        if decoder.warning:
+            report(f"warning: {label(path)} {decoder.warning}")
+
+    def for_each(self, work: Callable[[str, str], None]) -> int:
+        """Call `work` with the path and the whole text of each input. Gives the exit status."""
+        for path in self.paths:
+            try:
+                if parts := list(self.parts(path)):
+                    work(path, "".join(parts))
+            except BrokenPipeError:
+                raise
+            except FAULTS as error:
+                self.fail(path, error)
+        self.report_skipped()
+        return self.status
+
+    def fail(self, path: str, error: Exception) -> None:
+        """Report an input that could not be done."""
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        report(f"{label(path)}: {cause}")
+        self.status = FAILURE
+
+    def report_skipped(self) -> None:
+        """Say how much of the folders was left out, other than by their ignore rules."""
+        kinds = {"binary file": self.binary_count, "symbolic link": self.link_count}
+        if skipped := [counted(number, kind) for kind, number in kinds.items() if number]:
+            report(f"skipped {' and '.join(skipped)}")
+
+    def _read_block(self, descriptor: int, size: int) -> tuple[bytes, bool]:
+        """A block, and whether it is the last. A pipe gives the same blocks as a file."""
+        reads, missing = [], size
+        while missing and (data := os.read(descriptor, missing)):
+            reads.append(data)
+            missing -= len(data)
+        self.bytes_read += size - missing
+        return b"".join(reads), missing > 0
 
 
-def _standard_input() -> BinaryIO:
-    if sys.stdin is None:
-        raise OSError("standard input is closed")
-    return sys.stdin.buffer
+def label(path: str) -> str:
+    """What an input is called in a sentence."""
+    return "standard input" if path == "-" else path
+
+
+def _is_folder(path: str) -> bool:
+    return path != "-" and os.path.isdir(path)

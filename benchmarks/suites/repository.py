@@ -1,0 +1,70 @@
+"""`omnitok count` on a tree of 5,000 source files, against a script. Two cores, wall time.
+
+Each is a whole process, with the files cached. The script has the easier job: it reads no ignore
+rules and checks no encodings. It is timed with one call for each file, as most people write it,
+and with one batch on both cores.
+"""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import corpus
+from benchmarks.cache import cached
+from benchmarks.libraries import OMNITOK, Library
+from benchmarks.models import Model
+from benchmarks.processes import run_python
+from benchmarks.rows import Row, Workload
+from benchmarks.timings import Sample
+
+_FILE_COUNT = 5_000
+_FILES_PER_FOLDER = 12
+
+_SCRIPT = """
+import sys
+from pathlib import Path
+from benchmarks.adapters.{module} import Adapter
+tokenizer = Adapter(*sys.argv[2:])
+texts = (path.read_text("utf-8") for path in Path(sys.argv[1]).rglob("*.src"))
+print(sum({counts}), "total")
+"""
+_COUNTS = {
+    "a call for each file": "map(tokenizer.count, texts)",
+    "one batch": "tokenizer.count_batch(list(texts))",
+}
+
+# As many rules as a large project has.
+_IGNORED = [
+    ".gitignore",
+    *(rule for n in range(25) for rule in (f"*.ext{n}", f"cache{n}/", f"/out{n}", f"doc/{n}/*.x")),
+    "!keep.ext0",
+]
+
+
+def rows(workload: Workload) -> Iterator[Row]:
+    tree = cached(f"tree-{corpus.fingerprint()}", _plant)
+    for label, counts in _COUNTS.items():
+        yield Row(f"script with {label}", partial(_count, tree, counts))
+
+
+def _plant(root: Path) -> None:
+    texts = corpus.documents("code")
+    (root / ".git").mkdir()
+    (root / ".gitignore").write_text("\n".join(_IGNORED))
+    for index in range(_FILE_COUNT):
+        package, module = divmod(index // _FILES_PER_FOLDER, 20)
+        folder = root / f"package{package}" / f"module{module}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"file{index}.src").write_bytes(texts[index % len(texts)].encode())
+
+
+def _count(tree: Path, counts: str, library: Library, model: Model, timeout: float) -> Sample:
+    if library == OMNITOK:
+        arguments = ["-m", "omnitok", "count", "--no-parse-special", "-m", model.source, str(tree)]
+    else:
+        script = _SCRIPT.format(module=library.module, counts=counts)
+        arguments = ["-c", script, str(tree), model.source, model.file_for(library)]
+    run_python(library, arguments, timeout, core_count=2)  # fills the caches on disk
+    started, line = run_python(library, arguments, timeout, core_count=2)
+    return Sample({"ms": (time.monotonic() - started) * 1e3}, digest=line)

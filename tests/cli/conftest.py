@@ -1,0 +1,12 @@
+"""Each test runs in a folder of its own, which holds `hello.txt`."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def hello(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("NO_COLOR", "FORCE_COLOR"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("TERM", "xterm-256color")
+    (tmp_path / "hello.txt").write_text("Hello, world!")

@@ -1,0 +1,144 @@
+"""`count`, `encode` and `decode` on files and pipes, and what every command shares."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.cli.shell import COMMAND, plant, records, run
+
+
+def test_one_input_gives_a_bare_number():
+    assert run("count", "hello.txt") == (0, "4\n", "")
+    assert run("count", stdin=b"Hello, world!") == (0, "4\n", "")
+    assert run("count") == (0, "0\n", "")
+
+
+def test_several_inputs_give_a_total():
+    assert (
+        run("count", "hello.txt", "-", stdin=b"a b c d e f")[1] == " 4 hello.txt\n 6 -\n10 total\n"
+    )
+    assert json.loads(run("count", "--json", "hello.txt")[1]) == {
+        "model": "gpt-4o",
+        "exact": True,
+        "num_tokens": 4,
+        "context_window": 128_000,
+        "skipped": {"binary": 0, "links": 0},
+        "files": [{"path": "hello.txt", "num_tokens": 4, "num_chars": 13}],
+    }
+
+
+def test_the_model_comes_from_the_flag_then_the_environment():
+    assert run("encode", "hello.txt")[1] == "13225 11 2375 0\n"
+    assert run("encode", "hello.txt", OMNITOK_MODEL="gpt2")[1] == "15496 11 995 0\n"
+    assert run("encode", "-m", "gpt-4", "hello.txt", OMNITOK_MODEL="gpt2")[1] == "9906 11 1917 0\n"
+
+
+def test_special_token_options():
+    assert run("count", stdin=b"<|endoftext|>")[1] == "1\n"
+    assert run("count", "--no-parse-special", stdin=b"<|endoftext|>")[1] == "7\n"
+    assert run("decode", "--skip-special-tokens", stdin=b"13225 199999")[1] == "Hello"
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_decode_reads_what_encode_prints(flags):
+    text = "naïve 中文\0\x1b[0m\n"
+    assert run("decode", stdin=run("encode", *flags, stdin=text.encode())[1].encode()) == (
+        0,
+        text,
+        "",
+    )
+    assert run("decode", stdin=b"[13225, 11]")[1] == "Hello,"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "message"),
+    [
+        (["count", "absent.txt"], b"", "absent.txt: No such file"),
+        (["count", "-m", "gpt4o"], b"", "gpt-4o"),
+        (["encode", "-m", "gpt2", "-m", "gpt-4"], b"", "encode takes one model"),
+        (["chunk", "-n", "5", "--overlap", "5"], b"", "must be less than --max-tokens"),
+        (["decode"], b"11 999999", "no token with id 999999"),
+        (["decode"], b"11 hello", "'hello' is not an id"),
+        (["encode", "\x1b[2J"], b"", r"\x1b[2J: No such file"),
+    ],
+)
+def test_an_error_is_one_line_and_status_2(arguments, stdin, message):
+    status, output, error = run(*arguments, stdin=stdin)
+    assert (status, output, error.count("\n")) == (2, "", 1)
+    assert message in error
+
+
+def test_the_other_files_are_still_counted():
+    assert run("count", "absent.txt", "hello.txt")[:2] == (2, "4 hello.txt\n4 total\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["count", "--budget", "-1"], "'-1' is not a number of tokens"),
+        (["count", "--budget", "1,5k"], "'1,5k' is not a number of tokens"),
+        (["count", "--encoding", "hex"], "'hex' is not a text encoding"),
+        (["count", "--\x1b[2J"], r"unrecognized arguments: --\x1b[2J"),
+        (["truncate"], "required: -n/--max-tokens"),
+        ([], "required: COMMAND"),
+    ],
+)
+def test_wrong_arguments_are_status_2(arguments, message):
+    status, output, error = run(*arguments)
+    assert (status, output) == (2, "")
+    assert message in error
+
+
+def test_options_may_come_between_paths():
+    assert run("count", "hello.txt", "-m", "gpt2", "hello.txt")[1].endswith("8 total\n")
+
+
+def test_models_side_by_side():
+    plant({"zh.txt": "你好，世界"})
+    models = ["-m", "gpt-4o", "-m", "gpt2"]
+    assert run("count", *models, "zh.txt")[1] == "3 11\n"
+    assert run("count", *models, "zh.txt", "hello.txt")[1].splitlines() == [
+        "3 11 zh.txt",
+        "4  4 hello.txt",
+        "7 15 total",
+    ]
+    [both] = records("count", "--json", *models, "zh.txt")
+    assert [(one["model"], one["num_tokens"]) for one in both] == [("gpt-4o", 3), ("gpt2", 11)]
+
+
+def test_the_budget_is_for_the_total_of_every_model():
+    assert run("count", "--budget", "4", "hello.txt") == (0, "4\n", "")
+    assert run("count", "--budget", "3", "hello.txt") == (
+        1,
+        "4\n",
+        "omnitok: 4 tokens for gpt-4o: 1 over the budget of 3\n",
+    )
+    assert run("count", "--budget", "7", "hello.txt", "hello.txt")[0] == 1
+    assert run("count", "--budget=5", "-mgpt-4o", "-mgpt2", stdin="你好，世界".encode())[0] == 1
+    assert run("count", "--budget", "0", "hello.txt", "absent.txt")[0] == 2
+
+
+@pytest.mark.parametrize("amount", ["2k", "2K", "2,000", "2_000"])
+def test_amounts_as_people_type_them(amount):
+    assert "1 over the budget of 2,000" in run("count", "--budget", amount, stdin=b" a" * 2001)[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["encode"], 0), (["show"], 0), (["count", "--budget", "1"], 1)]
+)
+def test_a_closed_pipe_is_no_error(arguments, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*COMMAND, *arguments, "hello.txt"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr.count(b"\n")) == (status, status)
+
+
+def test_counting_a_file_imports_nothing_slow():
+    imported = run("count", "hello.txt", PYTHONPROFILEIMPORTTIME="1")[2]
+    ours = imported[imported.index(" site\n") :].split()
+    assert "omnitok.cli" in ours
+    assert {"json", "pathspec", "rich", "tomllib", "typing"}.isdisjoint(ours)

@@ -1,0 +1,143 @@
+"""Files as people save them, and files too large to hold."""
+
+import codecs
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import omnitok
+from omnitok.cli.decoding import Decoder
+from omnitok.cli.reading import HEAD_BYTES
+from tests.cli.shell import plant, records, run
+
+TEXT = "“Spaß” at the café costs 5 €.\n\n\tNaïve, no?\n"
+MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+
+
+def ids(text):
+    return omnitok.from_pretrained("gpt-4o").encode(text).tokens
+
+
+def read(data, *options):
+    """The ids of these bytes as a file, and the messages."""
+    plant({"saved.txt": data})
+    status, output, error = run("encode", *options, "saved.txt")
+    assert status == 0
+    return list(map(int, output.split())), error
+
+
+def test_every_way_to_save_a_text_gives_one_count():
+    saved = {}
+    for ending, text in {"lf": TEXT, "crlf": TEXT.replace("\n", "\r\n")}.items():
+        for encoding in MARKED:
+            saved[f"all/{ending}-bom-{encoding}"] = f"\ufeff{text}".encode(encoding)
+        for encoding in ("utf-8", "cp1252", "utf-16-le", "utf-16-be"):
+            saved[f"all/{ending}-{encoding}"] = text.encode(encoding)
+    plant(saved)
+    files = records("count", "--json", "all")[0]["files"]
+    assert {file["path"]: (file["num_tokens"], file["num_chars"]) for file in files} == (
+        dict.fromkeys(saved, (len(ids(TEXT)), len(TEXT)))
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_a_long_pipe_counts_as_an_editor_shows_it(encoding):
+    # Long enough for a CRLF to fall across two reads.
+    text = "é\n\n\n\n" * 500_000
+    data = text.replace("\n", "\r\n").encode(encoding)
+    assert run("count", stdin=data)[1] == f"{len(ids(text))}\n"
+
+
+@pytest.mark.parametrize("encoding", MARKED)
+def test_blocks_may_end_anywhere(encoding):
+    rng = random.Random(1)
+    for _ in range(300):
+        text = "".join(rng.choices("a\r\né中😀\ufeff", k=rng.randrange(12)))
+        data, size = f"\ufeff{text}".encode(encoding), rng.randrange(1, 6)
+        decoder = Decoder(data, None, raw=False)
+        blocks = [data[at : at + size] for at in range(0, len(data), size)]
+        parts = [decoder.decode(block, final=False) for block in blocks]
+        assert "".join(parts) + decoder.decode(b"", final=True) == text.replace("\r\n", "\n")
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"caf\xe9", "café"),
+        (b"\x81\x80", "\x81€"),
+        (b"\xdf\x93 \xe9 ", "ß“ é "),
+        (b"a " * (HEAD_BYTES // 2 - 1) + b" \xe9t\xe9", "a " * (HEAD_BYTES // 2 - 1) + " été"),
+    ],
+    ids=["at the end", "undefined", "partly valid", "across blocks"],
+)
+def test_what_is_not_utf8_is_windows_1252_with_a_warning(data, text):
+    tokens, error = read(data)
+    assert tokens == ids(text)
+    assert "warning: saved.txt is not UTF-8, and was read as Windows-1252" in error
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["中文".encode()[:-1], codecs.BOM_UTF8 + b"a\xffb", "é ".encode() * HEAD_BYTES + b"\xff."],
+    ids=["cut short", "marked", "deep in a corpus"],
+)
+def test_damaged_utf8_stays_utf8_with_a_warning(data):
+    tokens, error = read(data)
+    assert tokens == ids(data.decode("utf-8-sig", "replace"))
+    assert "warning: saved.txt has bytes that are not UTF-8" in error
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "named"),
+    [("shift_jis", "sjis"), ("utf-8-sig", "utf8"), ("utf-16", "utf16"), ("utf-16-le", "UTF-16")],
+)
+def test_a_named_encoding(saved_as, named):
+    assert read("日本語\r\n".encode(saved_as), "--encoding", named) == (ids("日本語\n"), "")
+
+
+@pytest.mark.parametrize("text", ["Plain words\n", "Привет, как дела у тебя?\n"])
+def test_utf16_with_no_bom_is_read_with_a_warning(text):
+    tokens, error = read(text.encode("utf-16-be"))
+    assert tokens == ids(text)
+    assert "saved.txt has no BOM, and was read as UTF-16-BE" in error
+
+
+def test_old_mac_line_ends_stay_with_a_warning():
+    tokens, error = read(b"one\rtwo\r")
+    assert tokens == ids("one\rtwo\r")
+    assert "saved.txt ends its lines with CR alone" in error
+
+
+def test_raw_changes_nothing():
+    data = codecs.BOM_UTF8 + b"caf\xe9\r\n"
+    assert read(data, "--raw") == (ids(data), "")
+    assert read(b"caf\xe9\r\n", "--raw", "--encoding", "latin1") == (ids("café\r\n"), "")
+
+
+@pytest.mark.parametrize("data", [b"a\0", b"\0" * 64, b"one\0two\0six\0ten\0", b"\1\0\2\0" * 8])
+def test_nul_is_counted_in_what_is_named(data):
+    assert read(data) == (ids(data), "")
+    assert run("count", stdin=data) == (0, f"{len(ids(data))}\n", "")
+
+
+def test_a_lone_bom_is_empty():
+    assert run("count", stdin=codecs.BOM_UTF8) == (0, "0\n", "")
+
+
+def test_memory_does_not_grow_with_a_file():
+    # Mostly ASCII, with a few wide characters at uneven distances, as code is.
+    plain, wide = "Some words and a number: 12345.\n", "Now 中文 and 😀.\n"
+    runs = random.Random(1).choices(range(4000), k=4000)
+    with Path("large.txt").open("w", encoding="utf-8", newline="\r\n") as file:
+        file.writelines(plain * run + wide for run in runs)
+    script = (
+        "from omnitok.cli import main; main(['count', 'large.txt']);"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    num_tokens, peak_kib = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert num_tokens == len(ids(plain)) * sum(runs) + len(ids(wide)) * len(runs)
+    assert peak_kib * 1024 < Path("large.txt").stat().st_size / 3
+    Path("large.txt").unlink()
