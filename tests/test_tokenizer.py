@@ -65,7 +65,7 @@ def test_bytes_count_as_python_decodes_them():
 
 def test_a_long_str_counts_the_same_wherever_its_windows_end():
     for shift in range(4):
-        text = "x" * shift + "é \ud83d\ude00" * 150_000
+        text = "x" * shift + "é \ud83d\ude00" * 600_000
         assert tok.count(text) == tok.encode(text).num_tokens
 
 

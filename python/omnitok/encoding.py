@@ -11,12 +11,15 @@ if TYPE_CHECKING:
 class Encoding:
     """A text's ids and its two counts. It unpacks into `tokens, num_tokens, num_chars`."""
 
-    __slots__ = ("num_chars", "num_tokens", "tokens")
+    __slots__ = ("num_chars", "tokens")
 
     def __init__(self, tokens: list[int], num_chars: int) -> None:
         self.tokens = tokens
-        self.num_tokens = len(tokens)
         self.num_chars = num_chars
+
+    @property
+    def num_tokens(self) -> int:
+        return len(self.tokens)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.tokens, self.num_tokens, self.num_chars))

@@ -13,7 +13,7 @@ const LONG_TEXT_BYTES: usize = 8 << 10;
 
 /// A longer `str` that is not ASCII is converted in windows where that is possible: Python
 /// would keep a UTF-8 copy of the whole for as long as the `str` lives.
-const WINDOW_CHARS: usize = 1 << 18;
+const WINDOW_CHARS: usize = 1 << 20;
 
 /// An argument that is text.
 pub enum Input<'a> {
