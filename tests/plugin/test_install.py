@@ -1,5 +1,6 @@
 """Building the library, the health check and the help file."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -85,6 +86,7 @@ def test_each_complaint_of_health_has_a_cure(version, tmp_path):
         assert "does not load" in complaints(editor)
 
     shutil.copy2(ROOT / "lua/omnitok/native.so", tmp_path / "lua/omnitok")
+    os.utime(tmp_path / "lua/omnitok/native.so", (1e9, 1e9))
     (tmp_path / "rust").mkdir()
     (tmp_path / "rust/newer.rs").touch()
     for model, expected in [("claude-opus-4", "estimates"), ("gpt4o", "gpt-4o")]:

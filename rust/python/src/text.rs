@@ -13,6 +13,9 @@ const LONG_TEXT_BYTES: usize = 8 << 10;
 
 /// A longer `str` that is not ASCII is converted in windows where that is possible: Python
 /// would keep a UTF-8 copy of the whole for as long as the `str` lives.
+const LONG_STR_CHARS: usize = 1 << 18;
+
+/// Enough to be worth sharing between cores.
 const WINDOW_CHARS: usize = 1 << 20;
 
 /// An argument that is text.
@@ -142,7 +145,7 @@ pub fn detach_if_long<R: Send>(
 /// Whether `object` is a `str` that is better taken by [`for_each_window`].
 pub fn needs_windows(object: &Bound<PyAny>) -> PyResult<bool> {
     Ok(object.is_instance_of::<PyString>()
-        && object.len()? > WINDOW_CHARS
+        && object.len()? > LONG_STR_CHARS
         && !object.call_method0("isascii")?.is_truthy()?)
 }
 
