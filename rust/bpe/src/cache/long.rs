@@ -6,9 +6,9 @@
 use super::Answer;
 use crate::hardware::prefetch;
 
-/// With the slots, 3 MB in all.
+/// With the slots, a little over 2 MB in all.
 const ARENA_BYTES: usize = if cfg!(test) { 256 } else { 1 << 20 };
-const SLOT_COUNT: usize = ARENA_BYTES / 32;
+const SLOT_COUNT: usize = ARENA_BYTES / 128;
 
 /// Longer pieces hardly ever come again.
 const MAX_PIECE_BYTES: usize = 256;

@@ -25,14 +25,14 @@ impl Workspace {
                 start = ends[index];
             }
             let mut missed: u64 = 0;
-            for index in (0..len).rev() {
+            for index in 0..len {
                 let entry = cache.first(set_indexes[index]);
                 let is_hit = entry.key == keys[index];
                 if KEEP_ANSWERS {
                     answers[index] = entry.answer;
                 }
                 token_count += select_unpredictable(is_hit, entry.answer.count, 0);
-                missed = missed * 2 + u64::from(!is_hit);
+                missed |= u64::from(!is_hit) << index;
             }
             self.misses.extend(ones(missed).map(|index| Miss {
                 key: keys[index],
