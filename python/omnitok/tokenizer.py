@@ -85,10 +85,8 @@ class Tokenizer:
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
     ) -> Encoding:
         """The text's ids, its number of tokens and its number of characters."""
-        # Calling `__init__` would add a fifth to the cost of a short text.
-        new = object.__new__(Encoding)
-        new.tokens, new.num_chars = self._backend.encode(text, parse_special, add_special_tokens)
-        return new
+        tokens, num_chars = self._backend.encode(text, parse_special, add_special_tokens)
+        return Encoding(tokens, num_chars)
 
     def count(
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False

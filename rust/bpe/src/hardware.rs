@@ -1,5 +1,5 @@
-//! What the encoder asks of the machine: prefetches, huge pages and newer instructions.
-//! None of them changes a result. This is the crate's only `unsafe` module.
+//! What the encoder asks of the machine: prefetches, bit scans, huge pages and newer
+//! instructions. None of them changes a result. This is the crate's only `unsafe` module.
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, handle_alloc_error};

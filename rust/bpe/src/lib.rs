@@ -2,6 +2,7 @@
 //!
 //! A [`Model`] is compiled once into a block of bytes, which [`Bpe`] then uses in place: from
 //! the heap, from a mapped file or from the executable. Text arrives already split into pieces.
+//! A [`TrieModel`] puts WordPiece or Unigram behind the same tables and caches.
 //!
 //! ```
 //! use omnitok_bpe::{Bpe, Model};
