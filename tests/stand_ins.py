@@ -136,7 +136,9 @@ def sglang(path, body):
 def tgi(path, body):
     if path != "/tokenize":
         return 404, b""
-    if not body.get("inputs"):
+    if "inputs" not in body:
+        return 422, b"missing field `inputs`"
+    if not body["inputs"]:
         return 422, {"error": "`inputs` cannot be empty", "error_type": "validation"}
     text = body["inputs"]
     encoding = judge().encode(text)
@@ -146,10 +148,13 @@ def tgi(path, body):
     ]
 
 
-def tabbyapi(path, body):
+def tabbyapi(path, body, adds_eos=True):
+    """The real one never adds EOS. With it, the ids can be compared with other backends'."""
     if path == "/v1/token/encode":
         add, parse = body.get("add_bos_token", True), body.get("encode_special_tokens", True)
         tokens = ids(body["text"], add, parse)
+        if add and not adds_eos:
+            tokens.pop()
         return 200, {"tokens": tokens, "length": len(tokens)}
     if path == "/v1/token/decode":
         skip = not body.get("decode_special_tokens", True)
@@ -158,12 +163,14 @@ def tabbyapi(path, body):
 
 
 def koboldcpp(path, body):
+    """A version that leaves special tokens out of a decoding. Its texts are C strings."""
     if path in ("/api/extra/tokencount", "/api/extra/tokenize"):
-        tokens = ids(body.get("prompt", ""), body.get("special", True))
+        tokens = ids(body.get("prompt", "").partition("\0")[0], body.get("special", True))
         return 200, {"value": len(tokens), "ids": tokens}
     if path == "/api/extra/detokenize":
-        return 200, {"result": judge().decode(body["ids"], False), "success": True}
-    return NOT_FOUND
+        text = judge().decode(body["ids"], True) if len(body["ids"]) < 65_536 else ""
+        return 200, {"result": text.partition("\0")[0].replace("\ufffd", ""), "success": True}
+    return 404, b""
 
 
 def hosted(path, body):
@@ -187,6 +194,6 @@ SELF_HOSTED = {
     "vllm": vllm,
     "sglang": sglang,
     "tgi": tgi,
-    "tabbyapi": tabbyapi,
+    "tabbyapi": functools.partial(tabbyapi, adds_eos=False),
     "koboldcpp": koboldcpp,
 }

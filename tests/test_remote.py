@@ -54,8 +54,10 @@ def test_options_mean_the_same_on_every_server(serve, kind, named):
     tok = connect(serve(SELF_HOSTED[kind]), server=kind if named else None)
     assert (tok.backend, tok.engine, tok.exact) == ("remote", kind, True)
     for text in ["", " ", "<s>", TEXT, *texts.random_texts(20)]:
+        text = text.replace("\0", "") if kind == "koboldcpp" else text
         assert tuple(tok.encode(text)) == (ids(text), len(ids(text)), len(text))
-        assert tok.encode(text, add_special_tokens=True).tokens == ids(text, True)
+        marked = ids(text, True)[:-1] if kind == "tabbyapi" else ids(text, True)
+        assert tok.encode(text, add_special_tokens=True).tokens == marked
 
     def does(call, expected, *, only_on):
         if kind in only_on:
@@ -70,12 +72,44 @@ def test_options_mean_the_same_on_every_server(serve, kind, named):
         plain,
         only_on={"llama.cpp", "tabbyapi"},
     )
-    does(lambda: tok.decode(ids(TEXT)), TEXT, only_on=SELF_HOSTED.keys() - {"tgi"})
+    decoded = TEXT.replace("<s>", "") if kind == "koboldcpp" else TEXT
+    does(lambda: tok.decode(ids(TEXT)), decoded, only_on=SELF_HOSTED.keys() - {"tgi"})
     does(
         lambda: tok.decode(ids(TEXT), skip_special_tokens=True),
         TEXT.replace("<s>", ""),
         only_on={"sglang", "tabbyapi"},
     )
+
+
+def test_a_tabbyapi_that_ignores_parse_special_is_found_out(serve):
+    ignored = {"encode_special_tokens": True}
+    tok = connect(serve(lambda path, body: stand_ins.tabbyapi(path, body | ignored)))
+    assert tok.encode(TEXT).tokens == ids(TEXT)
+    with pytest.raises(omnitok.UnsupportedError, match="no parse_special=False"):
+        tok.encode(TEXT, parse_special=False)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda tok: tok.count("one\0two"), omnitok.UnsupportedError, r"past U\+0000"),
+        (lambda tok: tok.decode(ids("a") * 65_536), omnitok.LimitError, "at most 65535 ids"),
+        (lambda tok: tok.stream_decoder().push(ids("中")[0]), omnitok.UnsupportedError, "stream"),
+    ],
+)
+def test_what_koboldcpp_would_lose_in_silence_is_refused(serve, call, error, message):
+    tok = connect(serve(stand_ins.koboldcpp))
+    assert len(tok.decode(ids("a") * 65_535)) == 65_535
+    with pytest.raises(error, match=message):
+        call(tok)
+
+
+def test_a_tgi_without_offsets_gives_no_wrong_ids(serve):
+    reply = [{"id": id, "text": "", "start": 0, "stop": 0} for id in ids("Hello", True)]
+    tok = connect(serve(lambda *_: (200, reply)), server="tgi")
+    assert tok.encode("Hello", add_special_tokens=True).tokens == ids("Hello", True)
+    with pytest.raises(omnitok.RemoteError, match="no token that covers the text"):
+        tok.encode("Hello")
 
 
 @pytest.mark.parametrize(
@@ -117,6 +151,28 @@ def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
     assert connect(other, server="anthropic").count("Hello") == 8
     assert home.requests[0].headers["x-api-key"] == KEY
     assert "x-api-key" not in other.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("service", "first", "second"),
+    [("gemini", "GOOGLE_API_KEY", "GEMINI_API_KEY"), ("cohere", "CO_API_KEY", "COHERE_API_KEY")],
+)
+def test_a_key_is_found_where_the_sdk_finds_it(serve, monkeypatch, service, first, second):
+    home = serve(stand_ins.hosted)
+    row = dataclasses.replace(remote.SERVERS[service], home=home.url)
+    monkeypatch.setattr(remote, "HOSTED", (row,))
+    tok, (header, prefix) = connect(home, "m"), row.key_header
+    monkeypatch.setenv(second, "second")
+    for value, sent in (("", "second"), ("first", "first")):
+        monkeypatch.setenv(first, value)
+        tok.count("Hello")
+        assert home.requests[-1].headers[header.lower()] == prefix + sent
+
+
+def test_gemini_is_asked_about_a_message_of_the_user(serve):
+    server = serve(stand_ins.hosted)
+    assert connect(server, "models/m", server="gemini").count("Hello") == 1
+    assert server.requests[0].body == {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]}
 
 
 def test_a_connection_is_used_again_and_replaced_when_closed(serve):

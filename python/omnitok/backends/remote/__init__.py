@@ -25,10 +25,10 @@ def connect(
         raise ValueError(f"the remote backend needs a base_url, or one of {hosted} as its server")
     url = checked_base_url(base_url)
 
-    # A service's own variable is read for its own host alone.
+    # A service's own variables are read for its own host alone.
     service = next((service for service in HOSTED if service.home == url), None)
-    variable = (service and service.key_variable) or "OMNITOK_API_KEY"
-    client = Client(url, key, variable, _seconds(timeout))
+    variables = service.key_variables if service else ("OMNITOK_API_KEY",)
+    client = Client(url, key, variables, _seconds(timeout))
 
     server = server or service
     if server in HOSTED and not model:

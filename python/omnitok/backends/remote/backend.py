@@ -28,12 +28,14 @@ class RemoteBackend:
         server, route = self._server, self._server.encode
         if route is None:
             raise UnsupportedError(f"{server.name} gives counts and no ids; use count")
-        if not (parse_special or route.takes(Slot.PARSE_SPECIAL)):
+        if not parse_special and self._always_parses:
             self._refuse("parse_special=False")
         if add_special_tokens and not (route.takes(Slot.ADD_SPECIAL) or server.always_marks):
             self._refuse("add_special_tokens=True")
         if server.max_chars is not None and len(text) > server.max_chars:
             raise LimitError(f"{server.name} takes at most {server.max_chars} characters at once")
+        if server.stops_at_nul and "\0" in text:
+            self._refuse("way to read past U+0000")
 
         if not text and not add_special_tokens:
             return []
@@ -65,6 +67,8 @@ class RemoteBackend:
             self._refuse("decoding")
         if skip and not route.takes(Slot.SKIP_SPECIAL, Slot.KEEP_SPECIAL):
             self._refuse("skip_special_tokens=True")
+        if (limit := self._server.max_ids) is not None and len(ids) > limit:
+            raise LimitError(f"{self.engine} decodes at most {limit} ids at once")
         if not ids:
             return b""
         values = {Slot.IDS: ids, Slot.SKIP_SPECIAL: skip, Slot.KEEP_SPECIAL: not skip}
@@ -76,6 +80,8 @@ class RemoteBackend:
 
     def decoding_may_change(self, ids: list[int]) -> bool:
         """A server gives text, where the start of a character looks like a broken one."""
+        if self._server.drops_broken_chars:
+            self._refuse("stream decoding")
         return self.decode_bytes(ids, skip_special_tokens=False).decode().endswith("\ufffd")
 
     def offsets(self, text: str, **options: bool) -> NoReturn:
@@ -91,6 +97,20 @@ class RemoteBackend:
             self._reject(route, "no tokens for a text that is not empty", reply)
         if telltale is not None and telltale not in reply:
             self._reject(route, f"no {telltale}", reply)
+
+    @cached_property
+    def _always_parses(self) -> bool:
+        """Where the row cannot say, the server is tried on the spelling of its own BOS."""
+        route = self._server.encode
+        if route is None or not route.takes(Slot.PARSE_SPECIAL):
+            return True
+        if not self._server.may_always_parse:
+            return False
+        bos = self._ids(route, self._ask_ids(route, "", True, True))[:1]
+        spelling = self.decode_bytes(bos, skip_special_tokens=False).decode()
+        if not spelling:
+            return False
+        return bos[0] in self._ids(route, self._ask_ids(route, spelling, False, False))
 
     @cached_property
     def _markers(self) -> tuple[list[int], list[int]]:

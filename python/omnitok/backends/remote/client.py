@@ -24,7 +24,7 @@ _MAX_PAUSE = 30
 _MAX_REDIRECTS = 3
 
 _MEANINGS = {
-    401: "refused the request; give the right api_key, or set {variable}",
+    401: "refused the request; give the right api_key, or set {variables}",
     403: "forbids the request; check what the key may do",
     404: "has no such route or model",
     429: "limits the rate of requests; try again later",
@@ -37,10 +37,12 @@ class UnreachableError(RemoteError):
 
 
 class Client:
-    def __init__(self, base_url: str, key: str | None, key_variable: str, timeout: float) -> None:
+    def __init__(
+        self, base_url: str, key: str | None, key_variables: tuple[str, ...], timeout: float
+    ) -> None:
         self.base_url = base_url
         self._given_key = key
-        self._key_variable = key_variable
+        self._key_variables = key_variables
         self._timeout = timeout
         self._connections = Connections(urlsplit(base_url), timeout)
 
@@ -67,7 +69,8 @@ class Client:
         said = self.quoted(reply.body.decode(errors="replace"))
         if reply.status == 200:
             raise RemoteError(f"{url} gave a reply that is not JSON ({said}); is the URL right?")
-        meaning = _MEANINGS.get(reply.status, "failed").format(variable=self._key_variable)
+        variables = " or ".join(self._key_variables)
+        meaning = _MEANINGS.get(reply.status, "failed").format(variables=variables)
         raise RemoteError(f"{url} {meaning} (HTTP {reply.status}: {said})", reply.status)
 
     def quoted(self, said: str) -> str:
@@ -79,9 +82,9 @@ class Client:
         return repr(" ".join(said[:200].split()))
 
     def _key(self) -> str:
-        """The variable is read each time, since a tokenizer is memoised and a key may change."""
-        given = self._given_key
-        key = (os.environ.get(self._key_variable, "") if given is None else given).strip()
+        """Variables are read each time, since a tokenizer is memoised and a key may change."""
+        found = next(filter(None, map(os.environ.get, self._key_variables)), "")
+        key = (found if self._given_key is None else self._given_key).strip()
         if not (key.isascii() and key.isprintable()):
             raise ValueError("the API key has a character that no key has; copy it again")
         return key

@@ -56,11 +56,18 @@ class Server:
     """A field of its reply that tells it from a later row with the same request."""
     always_marks: bool = False
     """It adds BOS and the like, asked or not. They are the tokens that cover no text."""
+    may_always_parse: bool = False
+    """Some of its engines take the option against parsing special tokens, and ignore it."""
+    stops_at_nul: bool = False
+    """It reads a text only as far as the first U+0000."""
+    drops_broken_chars: bool = False
+    """Its decoding has nothing, not even U+FFFD, for part of a character."""
     max_chars: int | None = None
+    max_ids: int | None = None
     home: str | None = None
     """A hosted service's base URL."""
-    key_variable: str | None = None
-    """Where the key for `home` is found."""
+    key_variables: tuple[str, ...] = ()
+    """Where the key for `home` is found, in the order of the service's own SDK."""
     key_header: tuple[str, str] = ("Authorization", "Bearer ")
     headers: Mapping[str, str] = field(default_factory=dict)
 
@@ -112,11 +119,15 @@ SELF_HOSTED = (
             {"tokens": _IDS, "decode_special_tokens": Slot.KEEP_SPECIAL},
             ("text",),
         ),
+        may_always_parse=True,
     ),
     Server(
         "koboldcpp",
         Route("/api/extra/tokencount", {"prompt": _TEXT, "special": _ADD}, ("ids",)),
         Route("/api/extra/detokenize", {"ids": _IDS}, ("result",)),
+        stops_at_nul=True,
+        drops_broken_chars=True,
+        max_ids=65_535,
     ),
 )
 
@@ -129,7 +140,7 @@ HOSTED = (
             ("input_tokens",),
         ),
         home="https://api.anthropic.com",
-        key_variable="ANTHROPIC_API_KEY",
+        key_variables=("ANTHROPIC_API_KEY",),
         key_header=("x-api-key", ""),
         headers={"anthropic-version": "2023-06-01"},
     ),
@@ -137,11 +148,11 @@ HOSTED = (
         "gemini",
         count=Route(
             "/v1beta/models/{model}:countTokens",
-            {"contents": [{"parts": [{"text": _TEXT}]}]},
+            {"contents": [{"role": "user", "parts": [{"text": _TEXT}]}]},
             ("totalTokens",),
         ),
         home="https://generativelanguage.googleapis.com",
-        key_variable="GEMINI_API_KEY",
+        key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         key_header=("x-goog-api-key", ""),
     ),
     Server(
@@ -150,7 +161,7 @@ HOSTED = (
             "/v1/responses/input_tokens", {"model": _MODEL, "input": _TEXT}, ("input_tokens",)
         ),
         home="https://api.openai.com",
-        key_variable="OPENAI_API_KEY",
+        key_variables=("OPENAI_API_KEY",),
     ),
     Server(
         "cohere",
@@ -158,7 +169,7 @@ HOSTED = (
         Route("/v1/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
         max_chars=65_536,
         home="https://api.cohere.com",
-        key_variable="COHERE_API_KEY",
+        key_variables=("CO_API_KEY", "COHERE_API_KEY"),
     ),
 )
 
