@@ -145,6 +145,7 @@ def test_a_wrong_type_is_named(call, message):
 
 
 def test_a_pickle_is_a_small_checked_reference():
+    tok = omnitok.from_pretrained("gpt-4o")  # Other tests empty the memo after this module loads.
     data = pickle.dumps(tok)
     assert len(data) < 300
     assert pickle.loads(data) is tok is copy.deepcopy(tok) is omnitok.from_pretrained("gpt-4o")
