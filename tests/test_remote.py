@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import omnitok
-from omnitok import loading
+from omnitok import loading, openai_api
 from omnitok.backends import remote
 from omnitok.backends.remote import client, connections
 from tests import stand_ins, texts
@@ -390,7 +390,7 @@ class TestTokenize:
         monkeypatch.setenv("OPENAI_API_BASE", f"{server.url}/azure/api.openai.com/v1")
         assert omnitok.tokenize("Hello", "gpt-4o") == ids("Hello")
         for host in ("openai.com.example", "myopenai.com", "vm.cloudapp.azure.com"):
-            assert not omnitok.openai_api._is_openai(f"https://{host}/v1")
+            assert not openai_api._is_openai(f"https://{host}/v1")
 
     def test_any_json_does_not_pass_for_a_server(self, serve, monkeypatch):
         monkeypatch.setenv("OPENAI_API_BASE", serve(lambda *_: (200, {"status": "ok"})).url)

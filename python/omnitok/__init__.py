@@ -9,21 +9,8 @@ Importing this package imports only what a first count needs. That rules out `ty
 alone takes longer, so the modules on that path define `TYPE_CHECKING` themselves.
 """
 
-from omnitok.chunk import Chunk
 from omnitok.encoding import Encoding
-from omnitok.errors import (
-    DownloadError,
-    Error,
-    FormatError,
-    GrammarError,
-    LimitError,
-    ModelNotFoundError,
-    RemoteError,
-    UnsupportedError,
-)
 from omnitok.loading import from_pretrained
-from omnitok.openai_api import tokenize
-from omnitok.registry import register
 from omnitok.tokenizer import Tokenizer
 
 __all__ = [
@@ -38,7 +25,45 @@ __all__ = [
     "RemoteError",
     "Tokenizer",
     "UnsupportedError",
+    "__version__",
     "from_pretrained",
     "register",
     "tokenize",
 ]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from omnitok.chunk import Chunk
+    from omnitok.errors import (
+        DownloadError,
+        Error,
+        FormatError,
+        GrammarError,
+        LimitError,
+        ModelNotFoundError,
+        RemoteError,
+        UnsupportedError,
+    )
+    from omnitok.openai_api import tokenize
+    from omnitok.registry import register
+
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> object:
+        """The names above, each of which loads on its first use."""
+        if name not in __all__:
+            raise AttributeError(f"module 'omnitok' has no attribute {name!r}")
+        from importlib import import_module
+
+        if name == "__version__":
+            value = import_module("importlib.metadata").version("omnitok")
+        else:
+            homes = {"Chunk": "chunk", "register": "registry", "tokenize": "openai_api"}
+            value = getattr(import_module(f"omnitok.{homes.get(name, 'errors')}"), name)
+        globals()[name] = value
+        return value
+
+
+def __dir__() -> list[str]:
+    return __all__

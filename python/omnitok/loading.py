@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 
-from omnitok import backends, registry
-from omnitok.errors import FormatError
+from omnitok import choosing
 from omnitok.reference import Reference
 from omnitok.tokenizer import Tokenizer
 
@@ -73,12 +72,16 @@ def from_pretrained(
     _settle_backend(options, has_key=_text("api_key", api_key) is not None)
     reference = Reference(_path_text("name", name), not isinstance(name, str), options)
 
-    mode_class = registry.find(options.get("mode", "auto"))
-    key = reference.key(), mode_class, api_key, backends.forced()
+    mode_class = None
+    if "mode" in options:
+        from omnitok import registry
+
+        mode_class = registry.find(mode)
+    key = reference.key(), mode_class, api_key, choosing.forced()
     stamp = reference.stamp()
     known = _loaded.get(key)
     if refresh or known is None or known[0] != stamp:
-        opened = backends.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
+        opened = choosing.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
         known = _loaded[key] = stamp, Tokenizer(reference, *opened)
     return known[1]
 
@@ -87,6 +90,8 @@ def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
     """Load a pickled tokenizer. Stored pickles name this function and these arguments."""
     tokenizer = from_pretrained(name, **options)
     if tokenizer._backend.fingerprint != fingerprint:
+        from omnitok.errors import FormatError
+
         raise FormatError(
             f"{name!r} is not the same tokenizer here as where it was pickled; "
             "give both places the same files and backend, or load it again by name"

@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-BUILT_IN = ("auto", "hf", "slow", "mistral", "grok2", "deepseek_v32")
+_BUILT_IN = ("auto", "hf", "slow", "mistral", "grok2", "deepseek_v32")
 
 _registered: dict[str, str | type] = {}
 
@@ -15,7 +15,7 @@ def register(mode: str, tokenizer_class: str | type) -> None:
     """Make `from_pretrained(name, mode=mode)` call `tokenizer_class.from_pretrained`.
 
     The class may be named as `"module:Class"`, and is then imported on first use. Its
-    `from_pretrained(name, **options)` returns an `omnitok.backends.protocol.Backend`.
+    `from_pretrained(name, **options)` returns an `omnitok.backends.Backend`.
     """
     if not isinstance(mode, str):
         raise TypeError(f"mode must be str, not {type(mode).__name__}")
@@ -25,7 +25,7 @@ def register(mode: str, tokenizer_class: str | type) -> None:
         raise ValueError(f"{mode!r} cannot be registered; give the mode a name of its own")
     if isinstance(tokenizer_class, str) and not all(tokenizer_class.partition(":")):
         raise ValueError(f'{tokenizer_class!r} is not of the form "module:Class"')
-    if mode in BUILT_IN or mode in _registered:
+    if mode in _BUILT_IN or mode in _registered:
         import warnings
 
         warnings.warn(f"the mode {mode!r} exists already, and is replaced", stacklevel=2)
@@ -35,8 +35,8 @@ def register(mode: str, tokenizer_class: str | type) -> None:
 def find(mode: str) -> Any:
     """The class that is registered for a mode, or None if the mode is built in."""
     found = _registered.get(mode)
-    if found is None and mode not in BUILT_IN:
-        modes = ", ".join(dict.fromkeys([*BUILT_IN, *_registered]))
+    if found is None and mode not in _BUILT_IN:
+        modes = ", ".join(dict.fromkeys([*_BUILT_IN, *_registered]))
         raise ValueError(f"no mode is called {mode!r}; choose from {modes}, or register it")
     if not isinstance(found, str):
         return found

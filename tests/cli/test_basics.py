@@ -141,4 +141,4 @@ def test_counting_a_file_imports_nothing_slow():
     imported = run("count", "hello.txt", PYTHONPROFILEIMPORTTIME="1")[2]
     ours = imported[imported.index(" site\n") :].split()
     assert "omnitok.cli" in ours
-    assert {"json", "pathspec", "rich", "tomllib", "typing"}.isdisjoint(ours)
+    assert {"json", "pathspec", "rich", "shutil", "threading", "tomllib", "typing"}.isdisjoint(ours)

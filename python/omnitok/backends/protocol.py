@@ -12,7 +12,7 @@ class Backend(Protocol):
 
     - `count(text, *, parse_special, add_special_tokens) -> int`
     - `offsets(text, *, parse_special, add_special_tokens) -> list[tuple[int, int]]`
-    - `vocab`, an `omnitok.backends.vocab.Vocab`
+    - `vocab`, an `omnitok.backends.Vocab`
     - `decoding_may_change(ids) -> bool`, if later ids can change how the last few are decoded
     - `context_window`, the most tokens that the model takes
     - `exact`, false if its numbers are estimates

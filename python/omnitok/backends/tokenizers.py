@@ -9,7 +9,7 @@ import tokenizers
 from omnitok.backends.faults import reported_as
 from omnitok.backends.files.tokenizer_json import BYTE_TOKEN, TokenizerJson
 from omnitok.backends.text import Span
-from omnitok.backends.vocab import Vocab
+from omnitok.backends.vocab import Vocab, joined
 from omnitok.errors import FormatError, UnsupportedError
 
 _FAILED = "tokenizers failed on this input ({}); choose the native backend"
@@ -50,9 +50,9 @@ class TokenizersBackend:
 
     def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
         # The library passes over unknown ids, and has no way to give part of a character.
-        joined = self.vocab.join(ids, skip_special_tokens)
+        spelled = joined(self.vocab, ids, skip_special_tokens)
         if self._file.is_byte_level:
-            return joined
+            return spelled
         with reported_as(UnsupportedError, _FAILED):
             return str(self._parsing.decode(ids, skip_special_tokens=skip_special_tokens)).encode()
 

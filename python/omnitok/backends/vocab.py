@@ -16,6 +16,8 @@ class Vocab:
             and the others are their bytes in GPT-2's alphabet.
         added: The ids of the texts that are matched before splitting.
         special: Those of `added` that are special.
+        bos_id: With `eos_id`, `pad_id` and `unk_id`: by default, that of a special token with a
+            customary name, such as `<s>`.
     """
 
     def __init__(
@@ -69,12 +71,6 @@ class Vocab:
             raise TypeError(f"token must be str or bytes, not {type(token).__name__}")
         return self._ids.get(token)
 
-    def join(self, ids: list[int], skip_special_tokens: bool) -> bytes:
-        """The bytes of these tokens, end to end. An unknown id is a `KeyError`."""
-        if skip_special_tokens:
-            ids = [id for id in ids if id not in self._special_ids]
-        return b"".join(map(self._tokens.__getitem__, ids))
-
     def _role(self, stated: int | None, *names: str) -> int | None:
         """The id that the files state, or else that of a special token with a customary name."""
         if stated in self._tokens:
@@ -90,6 +86,13 @@ class Vocab:
         for text, id in self._added.items():
             ids[text] = ids[text.encode()] = id
         return ids
+
+
+def joined(vocab: Vocab, ids: list[int], skip_special_tokens: bool) -> bytes:
+    """The bytes of these tokens, end to end. An unknown id is a `KeyError`."""
+    if skip_special_tokens:
+        ids = [id for id in ids if id not in vocab._special_ids]
+    return b"".join(map(vocab._tokens.__getitem__, ids))
 
 
 def unknown_id(model: str, id: object) -> ValueError:

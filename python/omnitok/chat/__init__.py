@@ -14,8 +14,6 @@ from omnitok.errors import UnsupportedError
 if TYPE_CHECKING:
     from omnitok.tokenizer import Tokenizer
 
-__all__ = ["apply_chat_template", "count_messages"]
-
 
 def count_messages(
     tok: Tokenizer,

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import functools
+import os
 import re
 import sys
 
+import omnitok
 from omnitok.cli.output import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 _COMMANDS = {
     "count": "count the tokens of files, folders or standard input",
@@ -27,8 +30,21 @@ _MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000}
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # argparse makes a formatter for each option, and one with no width imports `shutil`.
+        formatter = functools.partial(argparse.HelpFormatter, width=_help_width())
+        super().__init__(formatter_class=formatter, **options)
+
     def error(self, message: str) -> NoReturn:
         super().error(one_line(message))
+
+
+class _Version(argparse.Action):
+    """argparse's own action wants the version at once, and finding it is slow."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        print(f"omnitok {omnitok.__version__}")
+        parser.exit()
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -39,6 +55,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Which tokens, and how many?",
         epilog="Exit status: 0 for success, 1 for over --budget, 2 for an error.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     subparsers = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -128,6 +145,13 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
         action="store_false",
         help="also read what .gitignore leaves out",
     )
+
+
+def _help_width() -> int:
+    try:
+        return (os.get_terminal_size().columns or 80) - 2
+    except OSError:
+        return 78
 
 
 def _amount(text: str) -> int:

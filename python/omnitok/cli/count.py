@@ -10,7 +10,6 @@ from omnitok.cli.counting import Counting
 from omnitok.cli.output import BOLD, DIM, RED, counted, one_line
 from omnitok.cli.reading import Inputs
 from omnitok.cli.table import write_table
-from omnitok.cli.tree import tree_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,6 +97,8 @@ class _Result:
 
     def _lines(self) -> list[tuple[tuple[int, ...], str]]:
         if self._arguments.tree:
+            from omnitok.cli.tree import tree_lines
+
             return list(tree_lines(self._counts))
         return [(count.num_tokens, one_line(count.path)) for count in self._counts]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import chain
 
-from omnitok.cli.background import Background
 from omnitok.cli.progress import Bar
 from omnitok.cli.reading import FAULTS
 
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from omnitok import Tokenizer
+    from omnitok.cli.background import Background
     from omnitok.cli.reading import Inputs
 
 _BATCH_CHARS = 4 << 20
@@ -68,6 +68,8 @@ class Counting:
             # The other backends gain nothing from a batch, and it would hold up the bar.
             self._flush()
         elif self._batch_chars >= _BATCH_CHARS:
+            from omnitok.cli.background import Background
+
             batch = self._take_batch()
             self._running = Background(lambda: self._count_batch(batch))
 

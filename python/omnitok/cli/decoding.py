@@ -1,6 +1,7 @@
 """From a file's bytes to its text as an editor shows it: no BOM, and LF for CRLF."""
 
 import codecs
+import functools
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = {
@@ -12,11 +13,6 @@ _MARKS = {
 }
 _ANY_MARK = tuple(_MARKS)
 _SAMPLE_BYTES = 1024
-
-#: As Windows reads it: the five bytes that Python's codec refuses are control characters.
-_WINDOWS_1252 = "".join(
-    bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)
-)
 
 
 class Decoder:
@@ -69,7 +65,7 @@ class Decoder:
 
     def _characters(self, block: bytes, final: bool) -> str:
         if self._is_windows_1252:
-            return codecs.charmap_decode(block, "strict", _WINDOWS_1252)[0]
+            return codecs.charmap_decode(block, "strict", _windows_1252())[0]
         state = self._decoder.getstate()
         try:
             text = self._decoder.decode(block, final)
@@ -86,6 +82,12 @@ class Decoder:
             return self._decoder.decode(block, final)
         self._is_undecided = self._is_undecided and text.isascii()
         return text
+
+
+@functools.cache
+def _windows_1252() -> str:
+    """As Windows reads it: the five bytes that Python's codec refuses are control characters."""
+    return "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
 def _unmarked_utf16(sample: bytes) -> str | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from operator import attrgetter
 
-from omnitok.cli.ignoring import Rules
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+
+    from omnitok.cli.ignoring import Rules
 
     #: Ignore files, the strongest first, each with the way from it to the folder at hand.
     Scope = list[tuple[Rules, str]]
@@ -77,6 +77,8 @@ class Walk:
     def _read(self, path: str) -> Scope:
         if not os.path.isfile(path):
             return []
+        from omnitok.cli.ignoring import Rules
+
         try:
             with open(path, "rb") as file:
                 data = file.read()

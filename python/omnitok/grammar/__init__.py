@@ -14,3 +14,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 __all__ = ["Grammar", "GuidanceBackend", "apply_token_bitmask", "validate_request"]
+
+
+def __dir__() -> list[str]:
+    return __all__

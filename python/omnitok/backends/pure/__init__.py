@@ -18,6 +18,7 @@ from omnitok.backends.pure.merge import Merger
 from omnitok.backends.pure.split import Splitter
 from omnitok.backends.spec import Spec
 from omnitok.backends.text import Span, spans_of
+from omnitok.backends.vocab import joined
 from omnitok.errors import UnsupportedError
 
 # Most pieces have been seen before. These bound the memory that remembering them takes.
@@ -45,7 +46,7 @@ class PureBackend:
         return before + ids + after if add_special_tokens else ids
 
     def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
-        return self.vocab.join(ids, skip_special_tokens)
+        return joined(self.vocab, ids, skip_special_tokens)
 
     def offsets(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[Span]:
         tokens: list[bytes] = []

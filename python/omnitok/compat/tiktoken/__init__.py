@@ -11,3 +11,7 @@ __all__ = [
     "get_encoding",
     "list_encoding_names",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,7 +12,7 @@ from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from omnitok import Tokenizer, backends, from_pretrained
+from omnitok import Tokenizer, choosing, from_pretrained
 from omnitok.backends import catalog
 from omnitok.backends.text import spans_of
 from omnitok.reference import Reference
@@ -270,7 +270,7 @@ def _finder(tokens: frozenset[str]) -> re.Pattern[str]:
 
 def _backend() -> str:
     """One of omnitok's own engines: a drop-in that ran on tiktoken would have its faults."""
-    return "python" if backends.forced() == "python" or backends.native_failure() else "native"
+    return "python" if choosing.forced() == "python" or choosing.native_failure() else "native"
 
 
 def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) -> Tokenizer:
@@ -281,7 +281,7 @@ def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) 
         path = Path(folder, "mergeable_ranks.tiktoken")
         path.write_bytes(b"".join(lines))
         reference = Reference(str(path), True, options)
-        return Tokenizer(reference, *backends.load(reference, None, refresh=False, api_key=None))
+        return Tokenizer(reference, *choosing.load(reference, None, refresh=False, api_key=None))
 
 
 def _checked(text: str) -> str:
