@@ -1,8 +1,9 @@
 //! OpenAI's encodings, whose tables are part of the library.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use omnitok_bpe::Bpe;
+use once_cell::race::OnceBox;
 
 use crate::engine::{AddedToken, Dialect, Pipeline, Spec, Split};
 use crate::error::Result;
@@ -11,13 +12,14 @@ use crate::tokenizer::{Identity, Metadata, Tokenizer};
 
 pub fn built_in(name: &str, entry: &Entry) -> Result<Tokenizer> {
     /// One for each vocabulary, so that the models that share it also share its caches.
-    static VOCABULARIES: LazyLock<Vec<(&str, Arc<Bpe>)>> = LazyLock::new(|| {
+    static VOCABULARIES: OnceBox<Vec<(&str, Arc<Bpe>)>> = OnceBox::new();
+    let vocabularies = VOCABULARIES.get_or_init(|| {
         let open = |tables| Arc::new(Bpe::new(tables).expect("the build wrote these tables"));
-        omnitok_vocab::TABLES.iter().map(|&(ranks, tables)| (ranks, open(tables))).collect()
+        Box::new(omnitok_vocab::TABLES.iter().map(|&(name, tables)| (name, open(tables))).collect())
     });
     let row = entry.row;
     let (_, bpe) =
-        VOCABULARIES.iter().find(|(ranks, _)| *ranks == row.ranks).expect("it is built in");
+        vocabularies.iter().find(|(ranks, _)| *ranks == row.ranks).expect("it is built in");
     let identity = Identity { name: name.to_owned(), exact: entry.exact, path: None };
     let metadata = Metadata {
         fingerprint: format!("{}:{}", entry.encoding, CATALOG.ranks[&row.ranks]),
