@@ -1,69 +1,102 @@
-"""Measure omnitok against its peers, and print Markdown tables.
+"""Measure omnitok against its peers, save the results, and print them as Markdown.
 
 Exit status: 1 if omnitok failed or its ids were not the judge's, 2 if the run could not be set up.
 """
 
 import argparse
+import re
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import corpus, report
+from benchmarks import chart, corpus, machine, report, results, rounds, scoreboard, suites, targets
 from benchmarks.debian import DownloadError
-from benchmarks.libraries import LIBRARIES, TOKENIZERS_0_23, InstallError, upgrade_peers
-from benchmarks.models import ENCODINGS, NAMES, Model
-from benchmarks.rounds import measure
+from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, InstallError, upgrade_peers
+from benchmarks.models import NAMES, Model
+from benchmarks.results import Result
 from benchmarks.rows import Workload
-from benchmarks.suites import SUITES
-from tests.material import seed_tiktoken
+from tests.material import cache_dir, seed_tiktoken
 
 
 def main() -> int:
     options = _parse_options()
     try:
-        return _run(options)
-    except (DownloadError, InstallError) as error:
+        found = results.load(options.results) if options.saved else list(_measure(options))
+        if not found:
+            raise LookupError("No row matches these suites, --models and --rows.")
+        print(report.document(found) if options.details else scoreboard.document(found))
+        if options.chart:
+            options.chart.write_text(chart.draw(results.load(options.results)), encoding="utf-8")
+    except (DownloadError, InstallError, LookupError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
-
-
-def _run(options: argparse.Namespace) -> int:
-    libraries = [library for name, library in LIBRARIES.items() if name in options.libraries]
-    workload = Workload(options.megabytes, options.held_out)
-    if options.upgrade_peers:
-        upgrade_peers()
-    seed_tiktoken()
-    print(report.conditions(libraries, workload, options.rounds), flush=True)
-
-    failures = []
-    for name in options.suites or SUITES:
-        results = []
-        for model in options.models:
-            for row in SUITES[name].rows(workload):
-                title = f"{name}: {model.label}, {row.label}"
-                if sys.stderr.isatty():
-                    print(title, file=sys.stderr)
-                result = measure(
-                    row, model, libraries, rounds=options.rounds, timeout=options.timeout
-                )
-                results.append(result)
-                if result.fails:
-                    failures.append(title)
-        print(report.section(name, _summary(name), results, libraries), flush=True)
-
-    for title in failures:
-        print(f"omnitok did not match the judge on {title}", file=sys.stderr)
+    failures = [result for result in found if result.fails]
+    for result in failures:
+        print(f"omnitok did not match the judge on {_title(result)}", file=sys.stderr)
     return 1 if failures else 0
 
 
+def _measure(options: argparse.Namespace) -> Iterator[Result]:
+    """Each row's result, saved as soon as it is known."""
+    if options.upgrade_peers:
+        upgrade_peers()
+    seed_tiktoken()
+    libraries = [library for name, library in LIBRARIES.items() if name in options.libraries]
+    conditions = _conditions(options)
+    started = time.monotonic()
+    for suite in options.suites or targets.SUITES:
+        for model in options.models or suites.default_models(suite):
+            for row in suites.rows(suite, Workload(model, options.megabytes, options.held_out)):
+                if not options.rows.search(row.label):
+                    continue
+                cells = rounds.measure(row, model, libraries, options.rounds)
+                result = Result(
+                    suite, model.label, row.label, options.held_out, cells, row.baseline, conditions
+                )
+                results.save([result], options.results)
+                print(f"{time.monotonic() - started:4.0f} s  {_title(result)}", file=sys.stderr)
+                yield result
+
+
+def _conditions(options: argparse.Namespace) -> str:
+    which = "second corpus" if options.held_out else "corpus"
+    build = f"; omnitok's build `{OMNITOK.build()}`" if OMNITOK.name in options.libraries else ""
+    return (
+        f"{machine.description()}{build}; {options.megabytes:g} MB of each kind from the {which} "
+        f"`{corpus.fingerprint(options.held_out)}`; medians of {options.rounds}"
+    )
+
+
+def _title(result: Result) -> str:
+    return f"{result.suite}: {result.model}, {result.label}"
+
+
 def _parse_options() -> argparse.Namespace:
+    summaries = (f"  {name:15}{suites.summary(name)}" for name in suites.NAMES)
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="suites:\n" + "\n".join(f"  {name:12}{_summary(name)}" for name in SUITES),
+        epilog="\n".join(["suites:", *summaries]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    add = parser.add_argument
-    add("suites", nargs="*", type=_suite, metavar="SUITE", help="default: all of them")
+    add = parser.add_argument_group("what to measure").add_argument
+    add(
+        "suites",
+        nargs="*",
+        type=_suite,
+        metavar="SUITE",
+        help=f"default: those with targets, which are {', '.join(targets.SUITES)}",
+    )
+    add(
+        "--models",
+        nargs="+",
+        type=_model,
+        metavar="NAME",
+        help=f"of {', '.join(NAMES)}, or the path of a tokenizer.json; "
+        "default: all for first-pass and startup, and otherwise the first",
+    )
+    add("--rows", type=_pattern, default="", metavar="REGEX", help='such as "count, (code|prose)"')
     add(
         "--libraries",
         nargs="+",
@@ -73,38 +106,38 @@ def _parse_options() -> argparse.Namespace:
         help=f"of {', '.join(LIBRARIES)}; default: all but the last, which is very slow",
     )
     add(
-        "--models",
-        nargs="+",
-        type=_model,
-        default=[Model(name) for name in ENCODINGS],
-        metavar="NAME",
-        help=f"of {', '.join(NAMES)} (default: the first two), or the path of a tokenizer.json",
-    )
-    add(
         "--megabytes",
         type=float,
-        default=corpus.TUNING_MEGABYTES,
+        default=corpus.DEFAULT_MEGABYTES,
         help="text of each kind (default: %(default)s)",
     )
     add("--rounds", type=int, default=3, help="samples for each median (default: %(default)s)")
-    add("--timeout", type=float, default=60, help="seconds for a process (default: %(default)s)")
     add("--held-out", action="store_true", help="confirm figures on the second corpus")
     add("--upgrade-peers", action="store_true", help="first install the peers' newest versions")
+
+    add = parser.add_argument_group("what to show").add_argument
+    add(
+        "--results",
+        type=Path,
+        default=cache_dir() / "benchmark.json",
+        metavar="FILE",
+        help="where results are saved; a run replaces only its own rows (default: %(default)s)",
+    )
+    add("--saved", action="store_true", help="measure nothing, and show all the saved results")
+    add("--details", action="store_true", help="show every library's figures")
+    add("--chart", type=Path, metavar="FILE", help="also draw the saved results as SVG")
+
     options = parser.parse_args()
-    if min(options.megabytes, options.rounds, options.timeout) <= 0:
-        parser.error("--megabytes, --rounds and --timeout must be positive")
-    if sys.platform != "linux":
+    if min(options.megabytes, options.rounds) <= 0:
+        parser.error("--megabytes and --rounds must be positive")
+    if sys.platform != "linux" and not options.saved:
         parser.error("pinning a process to a core needs Linux")
     return options
 
 
-def _summary(suite: str) -> str:
-    return (SUITES[suite].__doc__ or "").partition("\n")[0]
-
-
 def _suite(name: str) -> str:
-    if name not in SUITES:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(SUITES)}")
+    if name not in suites.NAMES:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(suites.NAMES)}")
     return name
 
 
@@ -114,6 +147,13 @@ def _model(name: str) -> Model:
     if not Path(name).is_file():
         raise argparse.ArgumentTypeError(f"{name!r} is not {', '.join(NAMES)} or a file")
     return Model(str(Path(name).absolute()))
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regex: {error}") from None
 
 
 if __name__ == "__main__":

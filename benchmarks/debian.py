@@ -31,7 +31,7 @@ def unpack(packages: Iterable[Package], folder: Path) -> Path:
             raise DownloadError(
                 f"The benchmark corpus is made of Debian packages, and {program} is not on PATH. "
                 "Run `python -m benchmarks.corpus` on Debian, in a container if you like, and "
-                "copy the folder that it names into this checkout's cache."
+                "copy the folders that it names into this checkout's cache."
             )
     apt = _Apt(folder)
     apt.run("apt-get", "update")

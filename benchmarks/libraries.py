@@ -4,13 +4,14 @@ All run on the interpreter of one empty virtual environment and find their packa
 PYTHONPATH, so that none starts more slowly for the `.pth` files that are installed beside it.
 """
 
+import hashlib
 import importlib.metadata
 import importlib.util
 import subprocess
 import sys
 import sysconfig
 import venv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from benchmarks.cache import cached
 
 _PYTHON = sys.implementation.cache_tag
 _REQUIREMENTS = {
-    "peers": ("tiktoken==0.14.*", "fastokens", "gigatoken", "splintr-rs", "tokenizers==1.*"),
+    "peers": ("tiktoken", "fastokens", "gigatoken", "splintr-rs", "tokenizers>=1"),
     "tokenizers-0.23": ("tokenizers==0.23.*",),
 }
 
@@ -35,6 +36,7 @@ class Library:
     distribution: str
     environment: str | None
     """A key of `_REQUIREMENTS`, or None for the environment that runs the benchmark."""
+    on_one_core: bool = False
 
     def import_path(self) -> list[str]:
         """The folders that hold this library and its dependencies, installing a peer if need be."""
@@ -53,6 +55,12 @@ class Library:
         found = importlib.metadata.distributions(name=self.distribution, path=self.import_path())
         return next((distribution.version for distribution in found), "unknown")
 
+    def build(self) -> str:
+        """A short hash of the library's code, which tells two builds of one version apart."""
+        files = sorted(Path(self.import_path()[0], self.module).rglob("*"))
+        code = (file.read_bytes() for file in files if file.suffix in (".py", ".so"))
+        return hashlib.sha256(b"".join(code)).hexdigest()[:8]
+
 
 OMNITOK = Library("omnitok", "omnitok", "omnitok", None)
 TIKTOKEN = Library("tiktoken", "tiktoken", "tiktoken", "peers")
@@ -69,6 +77,10 @@ LIBRARIES = {
         TOKENIZERS_0_23,
     )
 }
+
+OMNITOK_ON_ONE_CORE = replace(OMNITOK, name="omnitok-one-core", on_one_core=True)
+SPLINTR_BUNDLED = replace(LIBRARIES["splintr"], name="splintr-bundled")
+"""splintr starts sooner from the vocabularies in its wheel, but reads long texts at half speed."""
 
 
 @cache

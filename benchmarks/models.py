@@ -1,18 +1,21 @@
 """The models to measure, each as a local file, so that no library downloads anything."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from benchmarks import convert
 from benchmarks.cache import cached
-from benchmarks.libraries import TIKTOKEN, TOKENIZERS_0_23, Library
+from benchmarks.libraries import SPLINTR_BUNDLED, TIKTOKEN, TOKENIZERS_0_23, Library
 from tests import models
 from tests.material import rank_file
 
 ENCODINGS = ("o200k_base", "cl100k_base")
+CHARTED = ENCODINGS[0]
 
 _PUBLISHED: dict[str, Callable[[], Path]] = {
     "smollm2": lambda: models.hub(models.SMOLLM2) / "tokenizer.json",
@@ -27,7 +30,24 @@ _CONVERTED: dict[str, Callable[[], dict[str, Any]]] = {
     "qwen": lambda: convert.from_ranks(models.qwen(), convert.QWEN_PATTERN, nfc=True),
     "mistral": lambda: convert.from_sentencepiece(models.mistral("tokenizer.model.v1")),
 }
-NAMES = (*_CONVERTED, *_PUBLISHED)
+TITLES = {
+    "o200k_base": "o200k",
+    "cl100k_base": "cl100k",
+    "smollm2": "SmolLM2",
+    "llama3": "Llama 3",
+    "qwen": "Qwen",
+    "deepseek": "DeepSeek",
+    "mistral": "Mistral (SentencePiece)",
+    "bert": "BERT",
+    "xlm-r": "XLM-R",
+}
+NAMES = tuple(TITLES)
+
+_IN_SPLINTR = {name: name for name in (*ENCODINGS, "llama3")} | {
+    "qwen": "qwen3",
+    "deepseek": "deepseek_v3",
+    "mistral": "mistral_v1",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,10 @@ class Model:
     @property
     def label(self) -> str:
         return self.name if self.name in NAMES else "/".join(Path(self.name).parts[-2:])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(Path(self._tokenizer_json()).read_bytes()).hexdigest()
 
     @property
     def judges(self) -> tuple[Library, ...]:
@@ -50,10 +74,16 @@ class Model:
         return self.name if self.name in ENCODINGS else self._tokenizer_json()
 
     def runs_on(self, library: Library) -> bool:
+        """False where a library has no way to be given this model."""
+        if library == SPLINTR_BUNDLED:
+            return self.name in _IN_SPLINTR
         return self.name in ENCODINGS or library != TIKTOKEN
 
     def file_for(self, library: Library) -> str:
-        if self.name in ENCODINGS and library.module != "tokenizers":
+        """The model in the form that suits the library best."""
+        if library == SPLINTR_BUNDLED:
+            return _IN_SPLINTR[self.name]
+        if self.name in ENCODINGS and library.module not in ("splintr", "tokenizers"):
             return str(rank_file(self.name))
         return self._tokenizer_json()
 

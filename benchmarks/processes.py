@@ -5,15 +5,17 @@ import os
 import pickle
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.adapters import CANNOT_LOAD
 from benchmarks.libraries import Library, interpreter
-from benchmarks.models import Model
-from benchmarks.timings import Sample, Timing
+from benchmarks.rows import Sample, Turn
+from benchmarks.timings import Timing
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
 
@@ -33,45 +35,63 @@ class InWorker:
     timing: Timing
     core_count: int = 1
 
-    def __call__(self, library: Library, model: Model, timeout: float) -> Sample:
-        job = pickle.dumps((library.module, model.source, model.file_for(library), self.timing))
+    def __call__(self, turn: Turn) -> Sample:
+        library, model = turn.library, turn.model
+        job = (library.module, model.source, model.file_for(library), self.timing, turn.check)
         arguments = ["-m", "benchmarks.worker"]
-        _, line = run_python(library, arguments, timeout, stdin=job, core_count=self.core_count)
+        _, line = run_python(turn, arguments, stdin=pickle.dumps(job), core_count=self.core_count)
         return Sample(*json.loads(line))
 
 
 def run_python(
-    library: Library,
-    arguments: list[str],
-    timeout: float,
-    *,
-    stdin: bytes = b"",
-    core_count: int = 1,
+    turn: Turn, arguments: list[str], *, stdin: bytes = b"", core_count: int = 1
 ) -> tuple[float, str]:
     """Return the `time.monotonic()` at which the process was started, and its last line."""
-    command = [str(interpreter()), *arguments]
+    command, variables = [str(interpreter()), *arguments], _variables(turn.library)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with _pinned(1 if turn.library.on_one_core else core_count):
+        started = time.monotonic()
+        process = subprocess.Popen(command, cwd=_REPOSITORY, env=variables, **pipes)
+    with process, _limited(process, turn.cpu_seconds):
+        output, complaints = process.communicate(stdin)
+    if process.returncode == -signal.SIGALRM:
+        raise ProcessError("timed out", f"not done after {turn.cpu_seconds} s of CPU time")
+    if process.returncode < 0:
+        raise ProcessError("crashed", signal.strsignal(-process.returncode) or "killed")
+    if process.returncode > 0:
+        complaint = complaints.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        outcome = "cannot load it" if process.returncode == CANNOT_LOAD else "failed"
+        raise ProcessError(outcome, complaint)
+    return started, output.decode().splitlines()[-1]
+
+
+def _variables(library: Library) -> dict[str, str]:
     # Settings such as PYTHONDONTWRITEBYTECODE would change what is measured.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    variables["PYTHONPATH"] = os.pathsep.join(library.import_path())
-    with _pinned(core_count):
-        started = time.monotonic()
-        try:
-            done = subprocess.run(
-                command,
-                input=stdin,
-                capture_output=True,
-                cwd=_REPOSITORY,
-                env=variables,
-                timeout=timeout,
-            )
-        except subprocess.TimeoutExpired:
-            raise ProcessError("timed out", f"not done after {timeout:g} s") from None
-    if done.returncode < 0:
-        raise ProcessError("crashed", signal.strsignal(-done.returncode) or "killed")
-    if done.returncode > 0:
-        complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ProcessError("crashed", complaint[:200])
-    return started, done.stdout.decode().splitlines()[-1]
+    return variables | {"PYTHONPATH": os.pathsep.join(library.import_path())}
+
+
+@contextmanager
+def _limited(process: subprocess.Popen[bytes], cpu_seconds: int) -> Iterator[None]:
+    """Limit CPU time rather than wall time, so that a busy machine disqualifies no peer.
+
+    RLIMIT_CPU will not do: while it is set, the process's CPU clock moves only once a tick.
+    """
+    done = threading.Event()
+
+    def watch() -> None:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            while not done.wait(1):
+                fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+                user_ticks, system_ticks = map(int, fields[11:13])
+                if user_ticks + system_ticks > cpu_seconds * os.sysconf("SC_CLK_TCK"):
+                    process.send_signal(signal.SIGALRM)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @contextmanager

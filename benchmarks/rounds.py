@@ -1,78 +1,117 @@
-"""Measure a row for every library, and judge their ids.
+"""Measure a row for every library, and judge their outputs.
 
 A machine's speed drifts, so the libraries take turns within each round, a different one going
 first each time. Only ratios within a row mean anything.
 """
 
-import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from benchmarks.libraries import OMNITOK, Library
+from benchmarks import checks
+from benchmarks.libraries import Library
 from benchmarks.models import Model
 from benchmarks.processes import ProcessError
-from benchmarks.rows import Row
-from benchmarks.timings import Sample
+from benchmarks.results import Cell, is_ours, merit
+from benchmarks.rows import Row, Turn
+from benchmarks.timings import Figures
+
+# A peer is dropped below this share of the fastest peer's speed. Figures from an earlier run were
+# taken in other conditions, so they get a wider margin.
+_CLOSE_IN_THIS_RUN = 0.6
+_CLOSE_IN_AN_EARLIER_RUN = 0.45
+
+_CPU_SECONDS_OF_A_PEER = 30
+_CPU_SECONDS_OF_OURS_OR_A_JUDGE = 120
 
 
-@dataclass
-class Cell:
-    """How one library did on one row."""
+def measure(row: Row, model: Model, libraries: Sequence[Library], rounds: int) -> dict[str, Cell]:
+    """Each library's samples, by its name."""
+    right_digest = _right_digest(row, model)
+    modules = {library.module for library in libraries}
+    entrants = [*libraries, *(variant for variant in row.variants if variant.module in modules)]
+    turns = {
+        library.name: Turn(library, model, _cpu_seconds(library), check=True)
+        for library in entrants
+        if model.runs_on(library)
+    }
+    cells = {name: _checked(row, turn, right_digest) for name, turn in turns.items()}
 
-    samples: list[Sample] = field(default_factory=list)
-    error: ProcessError | None = None
-
-    def median(self, unit: str) -> float:
-        return statistics.median(sample.figures[unit] for sample in self.samples)
-
-
-@dataclass(frozen=True)
-class Result:
-    """How every library did on one row."""
-
-    label: str
-    baseline: str | None
-    model: Model
-    cells: dict[Library, Cell]
-    right_digest: str | None
-    """None if no judge finished."""
-
-    def finished(self, library: Library) -> bool:
-        return library in self.cells and self.cells[library].error is None
-
-    def agrees(self, library: Library) -> bool:
-        """Whether it finished, with the judge's results in every round."""
-        return self.finished(library) and all(
-            sample.digest == self.right_digest for sample in self.cells[library].samples
-        )
-
-    @property
-    def fails(self) -> bool:
-        """Whether omnitok ran and was not shown to be right."""
-        return OMNITOK in self.cells and not self.agrees(OMNITOK)
+    names = [name for name, cell in cells.items() if cell.problem is None]
+    if row.drop_slow == "at once":
+        figures = {name: cells[name].earlier or cells[name].samples[0] for name in names}
+        names = _contenders(figures, _CLOSE_IN_AN_EARLIER_RUN)
+    for finished_rounds in range(rounds):
+        for name in names:
+            # A check that was made in this run is the library's first sample.
+            if len(cells[name].samples) == finished_rounds:
+                _add_sample(row, turns[name]._replace(check=False), cells[name])
+        names = [name for name in names[1:] + names[:1] if cells[name].problem is None]
+        if row.drop_slow != "never":
+            figures = {name: _best_figures(cells[name]) for name in names}
+            names = _contenders(figures, _CLOSE_IN_THIS_RUN)
+    return cells
 
 
-def measure(
-    row: Row, model: Model, libraries: Sequence[Library], *, rounds: int, timeout: float
-) -> Result:
-    def sample(library: Library, cell: Cell) -> None:
-        if cell.error is None:
-            try:
-                cell.samples.append(row.measure(library, model, timeout))
-            except ProcessError as error:
-                cell.error = error
+def _cpu_seconds(library: Library) -> int:
+    return _CPU_SECONDS_OF_OURS_OR_A_JUDGE if is_ours(library.name) else _CPU_SECONDS_OF_A_PEER
 
-    cells = {library: Cell() for library in libraries if model.runs_on(library)}
-    turns = list(cells)
-    for _ in range(rounds):
-        for library in turns:
-            sample(library, cells[library])
-        turns = turns[1:] + turns[:1]
 
+def _right_digest(row: Row, model: Model) -> str | None:
     for judge in model.judges:
-        cell = cells.get(judge, Cell())
-        if not cell.samples:
-            sample(judge, cell)
-        if cell.samples:
-            return Result(row.label, row.baseline, model, cells, cell.samples[0].digest)
-    return Result(row.label, row.baseline, model, cells, None)
+        turn = Turn(judge, model, _CPU_SECONDS_OF_OURS_OR_A_JUDGE, check=True)
+        try:
+            return checks.check(row.judge or row.measure, turn)[0].digest
+        except ProcessError:
+            continue
+    return None
+
+
+def _checked(row: Row, turn: Turn, right_digest: str | None) -> Cell:
+    """A cell after its check. omnitok changes while its version does not, so it is checked anew."""
+    cell = Cell(turn.library.version())
+    try:
+        if is_ours(turn.library.name):
+            sample, is_new = row.measure(turn), True
+        else:
+            sample, is_new = checks.check(row.measure, turn)
+    except ProcessError as error:
+        cell.problem, cell.detail = error.outcome, str(error)
+        return cell
+    if is_new:
+        cell.samples.append(sample.figures)
+    else:
+        cell.earlier = sample.figures
+    if right_digest is None:
+        cell.problem, cell.detail = "unchecked", "no judge finished"
+    elif sample.digest != right_digest:
+        cell.problem = "differs"
+    return cell
+
+
+def _add_sample(row: Row, turn: Turn, cell: Cell) -> None:
+    try:
+        cell.samples.append(row.measure(turn).figures)
+    except ProcessError as error:
+        cell.problem, cell.detail = error.outcome, str(error)
+
+
+def _best_figures(cell: Cell) -> Figures:
+    """Noise only ever slows a library, so none is dropped for less than its best."""
+    samples = [*cell.samples, *filter(None, [cell.earlier])]
+    return {
+        unit: max((sample[unit] for sample in samples), key=lambda figure: merit(figure, unit))
+        for unit in samples[0]
+    }
+
+
+def _contenders(figures: dict[str, Figures], share: float) -> list[str]:
+    """omnitok, and the peers that reach `share` of the best peer's merit in some unit."""
+    peers = [figures[name] for name in figures if not is_ours(name)]
+
+    def is_close(figure: float, unit: str) -> bool:
+        return merit(figure, unit) >= share * max(merit(peer[unit], unit) for peer in peers)
+
+    return [
+        name
+        for name, own in figures.items()
+        if is_ours(name) or any(is_close(figure, unit) for unit, figure in own.items())
+    ]

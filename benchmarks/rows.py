@@ -2,19 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from benchmarks import corpus
 from benchmarks.libraries import Library
-from benchmarks.models import Model
-from benchmarks.timings import Sample
+from benchmarks.models import CHARTED, Model
+from benchmarks.timings import Figures
 
 
 @dataclass(frozen=True)
 class Workload:
-    """The text that the command line asks for."""
+    """The model and the text that the command line asks for."""
 
+    model: Model
     megabytes: float
     held_out: bool
+
+    @property
+    def is_charted(self) -> bool:
+        """Whether the chart draws on it, and so needs every round of every peer."""
+        return self.model.name == CHARTED and not self.held_out
 
     def texts(self, kind: str, megabytes: float | None = None) -> list[bytes]:
         """Documents of `kind` as UTF-8: as many as were asked for, unless `megabytes` is given."""
@@ -22,12 +29,40 @@ class Workload:
         return [text.encode() for text in corpus.documents(kind, size, held_out=self.held_out)]
 
 
+class Turn(NamedTuple):
+    """One library's turn at a row."""
+
+    library: Library
+    model: Model
+    cpu_seconds: int
+    check: bool
+    """Whether the sample needs a digest. A library's first turn always does."""
+
+
+class Sample(NamedTuple):
+    """One measurement."""
+
+    figures: Figures
+    digest: str | None
+    """Of the outputs. Libraries agree when their digests are equal."""
+
+
+Measure = Callable[[Turn], Sample]
+"""Takes one sample, or raises `ProcessError`. Its pickle names its job in the cache."""
+
+
 @dataclass(frozen=True)
 class Row:
-    """One line of a table, for each model."""
+    """One line of a table."""
 
     label: str
-    measure: Callable[[Library, Model, float], Sample]
-    """Take one sample within so many seconds, or raise `ProcessError`."""
+    measure: Measure
+    judge: Measure | None = None
+    """A cheaper way to the same digest."""
+    variants: tuple[Library, ...] = ()
+    """Other ways to run a library, which take turns beside it."""
+    drop_slow: Literal["never", "after a round", "at once"] = "never"
+    """When to drop peers that are far behind. "at once" goes by figures kept from an earlier run,
+    so it is only for CPU time, which a busy machine changes little."""
     baseline: str | None = None
     """The label of another row, to give omnitok's ratio to itself there."""

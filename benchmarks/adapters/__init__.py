@@ -4,6 +4,11 @@ Every call goes through exactly one Python method, so that all libraries pay the
 The start-up suite times these imports too: an adapter imports its library and nothing else.
 """
 
+import sys
+
+CANNOT_LOAD = 3
+"""The exit status of a process whose library refuses the model."""
+
 
 class BaseAdapter:
     """A loaded tokenizer. The calls for several cores default to the plain ones."""
@@ -11,6 +16,10 @@ class BaseAdapter:
     def __init__(self, name: str, file: str) -> None:
         """Load the model `name`, whose rank file or tokenizer.json is the local `file`."""
         raise NotImplementedError
+
+    @property
+    def library(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
 
     def count(self, text: str) -> int:
         raise NotImplementedError
@@ -34,3 +43,13 @@ class BaseAdapter:
     def encode_long(self, text: str) -> list[int]:
         """Encode one long text, on several cores if the library can."""
         return self.encode(text)
+
+
+def load(module: str, name: str, file: str) -> BaseAdapter:
+    """The adapter in `module`, with the model loaded. If the library refuses it, exit."""
+    adapter = __import__(f"{__name__}.{module}", fromlist=["Adapter"]).Adapter
+    try:
+        return adapter(name, file)
+    except Exception as error:
+        print(*str(error).split(), file=sys.stderr)
+        sys.exit(CANNOT_LOAD)

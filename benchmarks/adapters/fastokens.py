@@ -9,14 +9,16 @@ class Adapter(BaseAdapter):
     def __init__(self, name: str, file: str) -> None:
         if file.endswith(".tiktoken"):
             self.tokenizer = Tokenizer.from_tiktoken(file, encoding=name)
+            self.encode_plain = self.tokenizer.encode_ordinary
         else:
             self.tokenizer = Tokenizer.from_file(file)
+            self.encode_plain = self.tokenizer.encode
 
     def count(self, text: str) -> int:
-        return len(self.tokenizer.encode(text))
+        return len(self.encode_plain(text))
 
     def encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text).ids
+        return self.encode_plain(text).ids
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids)

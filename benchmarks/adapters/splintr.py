@@ -7,18 +7,18 @@ from benchmarks.adapters import BaseAdapter
 
 class Adapter(BaseAdapter):
     def __init__(self, name: str, file: str) -> None:
-        if file.endswith(".tiktoken"):
-            self.tokenizer = splintr.Tokenizer.from_pretrained(name)  # bundled in its wheel
-            self.encode_plain = self.tokenizer.encode_ordinary
-        else:
+        if file.endswith(".json"):
             self.tokenizer = splintr.from_json(file)
-            self.encode_plain = self.tokenizer.encode_raw
+        else:
+            self.tokenizer = splintr.Tokenizer.from_pretrained(file)  # bundled in its wheel
+        # The flat calls always add the model's template, such as BERT's [CLS] and [SEP].
+        self.template_length = len(self.tokenizer.encode_flat("")) // 4
 
     def count(self, text: str) -> int:
-        return len(self.tokenizer.encode_flat(text)) // 4
+        return len(self.tokenizer.encode_flat(text)) // 4 - self.template_length
 
     def encode(self, text: str) -> list[int]:
-        return self.encode_plain(text)
+        return self.tokenizer.encode_raw(text)
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids)
@@ -29,6 +29,9 @@ class Adapter(BaseAdapter):
 
     def encode_batch(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer.encode_batch(texts)
+
+    def count_long(self, text: str) -> int:
+        return len(self.encode_long(text))
 
     def encode_long(self, text: str) -> list[int]:
         return self.tokenizer.encode_rayon(text)

@@ -9,6 +9,8 @@ class Adapter(BaseAdapter):
     def __init__(self, name: str, file: str) -> None:
         tokenizer = Tokenizer.from_file(file)
         self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        # 0.23 works out offsets, unless it is asked for its fast call.
+        self.encode_all = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
 
     def count(self, text: str) -> int:
         return len(self.tokenizer.encode(text, add_special_tokens=False))
@@ -20,9 +22,9 @@ class Adapter(BaseAdapter):
         return self.tokenizer.decode(ids, skip_special_tokens=False)
 
     def count_batch(self, texts: list[str]) -> list[int]:
-        encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
+        encodings = self.encode_all(texts, add_special_tokens=False)
         return [len(encoding) for encoding in encodings]
 
     def encode_batch(self, texts: list[str]) -> list[list[int]]:
-        encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
+        encodings = self.encode_all(texts, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import budgeting, corpus, timings
+from benchmarks import corpus
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
+from benchmarks.timings import budgeting, encoding
 
 
 def rows(workload: Workload) -> Iterator[Row]:
     for kind in corpus.KINDS:
         text, baseline = b"".join(workload.texts(kind)), f"{kind}, encode"
-        yield Row(baseline, InWorker(partial(timings.first_pass, [text], "list")))
+        yield Row(baseline, InWorker(partial(encoding.first_pass, [text], "list")))
         for max_tokens, overlap in ((512, 0), (512, 64)):
             timing = partial(budgeting.chunk, text, max_tokens, overlap)
             yield Row(f"{kind}, {max_tokens} tokens, overlap {overlap}", InWorker(timing), baseline)

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus, timings
+from benchmarks import corpus
+from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
+from benchmarks.timings import encoding
 
 
 def rows(workload: Workload) -> Iterator[Row]:
     for kind in corpus.KINDS:
-        yield Row(kind, InWorker(partial(timings.decode, workload.texts(kind))))
+        measure = InWorker(partial(encoding.decode, workload.texts(kind)))
+        yield Row(kind, measure, variants=(SPLINTR_BUNDLED,), drop_slow="at once")

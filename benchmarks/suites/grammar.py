@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import corpus
-from benchmarks.libraries import OMNITOK, Library
-from benchmarks.models import Model
+from benchmarks.libraries import OMNITOK
 from benchmarks.processes import InWorker, ProcessError
-from benchmarks.rows import Row, Workload
-from benchmarks.timings import Sample
+from benchmarks.rows import Row, Sample, Turn, Workload
 
 _RECORD_COUNT = 200
 
@@ -25,14 +23,14 @@ def rows(workload: Workload) -> Iterator[Row]:
         yield Row(kind, partial(_measure, json.dumps(records, ensure_ascii=False)))
 
 
-def _measure(document: str, library: Library, model: Model, timeout: float) -> Sample:
-    from benchmarks import masks  # the other suites run without llguidance
+def _measure(document: str, turn: Turn) -> Sample:
+    from benchmarks.timings import masks  # the other suites run without llguidance
 
-    if library == OMNITOK:
+    if turn.library == OMNITOK:
         timing = partial(masks.through_omnitok, document)
-    elif library == model.judges[0]:
-        timing = partial(masks.bare, document, model.source)
+    elif turn.library == turn.model.judges[0]:
+        timing = partial(masks.bare, document, turn.model.source)
     else:
         raise ProcessError("no masks", "it has no part in this suite")
     # Both run in omnitok's environment, and so on the same llguidance.
-    return InWorker(timing)(OMNITOK, model, timeout)
+    return InWorker(timing)(turn._replace(library=OMNITOK))

@@ -5,14 +5,18 @@ import string
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus, timings
+from benchmarks import corpus
+from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
+from benchmarks.timings import encoding
 
 
 def rows(workload: Workload) -> Iterator[Row]:
+    if workload.held_out:  # no corpus is read
+        return
     byte_count = round(min(workload.megabytes, 1) * corpus.MEGABYTE)
-    letters = random.Random(int(workload.held_out)).choices(string.ascii_lowercase, k=byte_count)
+    letters = random.Random(0).choices(string.ascii_lowercase, k=byte_count)
     runs = {
         "a letter": "a" * byte_count,
         "a space": " " * byte_count,
@@ -20,4 +24,5 @@ def rows(workload: Workload) -> Iterator[Row]:
         "random letters": "".join(letters),
     }
     for label, text in runs.items():
-        yield Row(label, InWorker(partial(timings.first_pass, [text.encode()], "list")))
+        measure = InWorker(partial(encoding.first_pass, [text.encode()], "list"))
+        yield Row(label, measure, variants=(SPLINTR_BUNDLED,), drop_slow="at once")

@@ -5,21 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from unittest import mock
 
-from benchmarks import corpus, timings
-from benchmarks.libraries import Library
-from benchmarks.models import Model
+from benchmarks import corpus
 from benchmarks.processes import InWorker
-from benchmarks.rows import Row, Workload
+from benchmarks.rows import Row, Sample, Turn, Workload
+from benchmarks.timings import encoding
 
 
 def rows(workload: Workload) -> Iterator[Row]:
     for kind in corpus.KINDS:
-        timing = partial(timings.first_pass, workload.texts(kind), "count")
+        timing = partial(encoding.first_pass, workload.texts(kind), "count")
         yield Row(f"count, {kind}", partial(_without_rust, InWorker(timing)))
 
 
-def _without_rust(
-    measure: InWorker, library: Library, model: Model, timeout: float
-) -> timings.Sample:
+def _without_rust(measure: InWorker, turn: Turn) -> Sample:
     with mock.patch.dict(os.environ, OMNITOK_BACKEND="python"):
-        return measure(library, model, timeout)
+        return measure(turn)

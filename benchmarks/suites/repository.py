@@ -12,11 +12,9 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.cache import cached
-from benchmarks.libraries import OMNITOK, Library
-from benchmarks.models import Model
+from benchmarks.libraries import OMNITOK
 from benchmarks.processes import run_python
-from benchmarks.rows import Row, Workload
-from benchmarks.timings import Sample
+from benchmarks.rows import Row, Sample, Turn, Workload
 
 _FILE_COUNT = 5_000
 _FILES_PER_FOLDER = 12
@@ -24,8 +22,8 @@ _FILES_PER_FOLDER = 12
 _SCRIPT = """
 import sys
 from pathlib import Path
-from benchmarks.adapters.{module} import Adapter
-tokenizer = Adapter(*sys.argv[2:])
+from benchmarks import adapters
+tokenizer = adapters.load(*sys.argv[2:])
 texts = (path.read_text("utf-8") for path in Path(sys.argv[1]).rglob("*.src"))
 print(sum({counts}), "total")
 """
@@ -59,12 +57,15 @@ def _plant(root: Path) -> None:
         (folder / f"file{index}.src").write_bytes(texts[index % len(texts)].encode())
 
 
-def _count(tree: Path, counts: str, library: Library, model: Model, timeout: float) -> Sample:
+def _count(tree: Path, counts: str, turn: Turn) -> Sample:
+    library, model = turn.library, turn.model
     if library == OMNITOK:
         arguments = ["-m", "omnitok", "count", "--no-parse-special", "-m", model.source, str(tree)]
     else:
-        script = _SCRIPT.format(module=library.module, counts=counts)
-        arguments = ["-c", script, str(tree), model.source, model.file_for(library)]
-    run_python(library, arguments, timeout, core_count=2)  # fills the caches on disk
-    started, line = run_python(library, arguments, timeout, core_count=2)
+        script = _SCRIPT.format(counts=counts)
+        loaded = [library.module, model.source, model.file_for(library)]
+        arguments = ["-c", script, str(tree), *loaded]
+    if turn.check:
+        run_python(turn, arguments, core_count=2)  # fills the caches on disk
+    started, line = run_python(turn, arguments, core_count=2)
     return Sample({"ms": (time.monotonic() - started) * 1e3}, digest=line)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import timings
+from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
+from benchmarks.timings import encoding
 
 _BYTE_COUNT = 50
 
@@ -16,5 +17,6 @@ def rows(workload: Workload) -> Iterator[Row]:
     slices = (prose[start : start + _BYTE_COUNT] for start in starts)
     # A slice that is not ASCII may have cut a character in two.
     texts = list(dict.fromkeys(text for text in slices if text.isascii()))
-    for output in timings.OUTPUTS:
-        yield Row(output, InWorker(partial(timings.per_call, texts, output)))
+    for output in encoding.OUTPUTS:
+        measure = InWorker(partial(encoding.per_call, texts, output))
+        yield Row(output, measure, variants=(SPLINTR_BUNDLED,), drop_slow="at once")

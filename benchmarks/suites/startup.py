@@ -2,34 +2,39 @@
 
 from collections.abc import Iterator
 
-from benchmarks.libraries import Library
-from benchmarks.models import Model
+from benchmarks.libraries import SPLINTR_BUNDLED
+from benchmarks.models import NAMES
 from benchmarks.processes import run_python
-from benchmarks.rows import Row, Workload
-from benchmarks.timings import Sample
+from benchmarks.rows import Row, Sample, Turn, Workload
+
+MODELS = NAMES
 
 # The process reads the clock itself, so that its exit is not timed. It reports VmHWM, which starts
 # from nothing at exec, whereas ru_maxrss starts from the size of the parent.
 _SCRIPT = """
 import sys, time
-from benchmarks.adapters.{module} import Adapter
-tokenizer = Adapter(*sys.argv[1:])
+from benchmarks import adapters
+tokenizer = adapters.load(*sys.argv[1:])
 count = tokenizer.count("Hello, world! How many tokens is this?")
 counted = time.monotonic()
 with open("/proc/self/status") as status:
     peak_kib = status.read().split("VmHWM:")[1].split()[0]
-print(count, counted, peak_kib)
+print(counted, peak_kib, count, tokenizer.encode("Prêt? 就绪, готово: 12345 x_y();"))
 """
 
 
 def rows(workload: Workload) -> Iterator[Row]:
-    yield Row("first count", _start)
+    if not workload.held_out:  # no corpus is read
+        drop_slow = "never" if workload.is_charted else "after a round"
+        yield Row("first count", _start, variants=(SPLINTR_BUNDLED,), drop_slow=drop_slow)
 
 
-def _start(library: Library, model: Model, timeout: float) -> Sample:
-    arguments = ["-c", _SCRIPT.format(module=library.module), model.source, model.file_for(library)]
-    run_python(library, arguments, timeout)  # writes bytecode, and fills the caches on disk
-    started, line = run_python(library, arguments, timeout)
-    count, counted, peak_kib = line.split()
+def _start(turn: Turn) -> Sample:
+    library, model = turn.library, turn.model
+    arguments = ["-c", _SCRIPT, library.module, model.source, model.file_for(library)]
+    if turn.check:
+        run_python(turn, arguments)  # writes bytecode, and fills the caches on disk
+    started, line = run_python(turn, arguments)
+    counted, peak_kib, outputs = line.split(maxsplit=2)
     figures = {"ms": (float(counted) - started) * 1e3, "peak MB": int(peak_kib) * 1024 / 1e6}
-    return Sample(figures, digest=count)
+    return Sample(figures, digest=outputs)

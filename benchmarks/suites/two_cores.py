@@ -1,34 +1,43 @@
-"""A batch of source files, and one long text, on one core and then on two. Wall time."""
+"""A batch of source files, and one long text. Two cores, wall time."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus, timings
+from benchmarks import corpus, machine
+from benchmarks.libraries import OMNITOK_ON_ONE_CORE
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
+from benchmarks.timings import Timing, encoding
 
 _LONG_TEXT_MEGABYTES = 50
 """In a default run. It scales with --megabytes."""
 
 
 def rows(workload: Workload) -> Iterator[Row]:
-    texts, text = workload.texts("code"), _long_text(workload)
-    size = f"{len(text) / corpus.MEGABYTE:.3g} MB"
-    for output in timings.OUTPUTS:
-        yield from _on_one_and_two(f"{output}, batch", partial(timings.batch, texts, output))
-        yield from _on_one_and_two(f"{output}, {size}", partial(timings.long_text, text, output))
+    if machine.core_count() < 2:
+        return
+    megabytes = _LONG_TEXT_MEGABYTES * workload.megabytes / corpus.DEFAULT_MEGABYTES
+    texts, text = workload.texts("code"), _long_text(workload, megabytes)
+    for output in encoding.OUTPUTS:
+        yield _row(f"{output}, batch", partial(encoding.batch, texts, output), texts)
+        yield _row(
+            f"{output}, {megabytes:.3g} MB", partial(encoding.long_text, text, output), [text]
+        )
 
 
-def _on_one_and_two(label: str, timing: timings.Timing) -> Iterator[Row]:
-    one_core = Row(f"{label}, 1 core", InWorker(timing))
-    yield one_core
-    if len(os.sched_getaffinity(0)) >= 2:
-        yield Row(f"{label}, 2 cores", InWorker(timing, core_count=2), baseline=one_core.label)
+def _row(label: str, timing: Timing, texts: list[bytes]) -> Row:
+    return Row(
+        label,
+        InWorker(timing, core_count=2),
+        judge=InWorker(partial(encoding.untimed, texts)),
+        variants=(OMNITOK_ON_ONE_CORE,),
+        drop_slow="after a round",
+    )
 
 
-def _long_text(workload: Workload) -> bytes:
-    """Code, and then prose where the code runs out, so that no document is repeated."""
-    megabytes = _LONG_TEXT_MEGABYTES * workload.megabytes / corpus.TUNING_MEGABYTES
-    code = b"".join(workload.texts("code", megabytes))
-    return code + b"".join(workload.texts("prose", megabytes - len(code) / corpus.MEGABYTE))
+def _long_text(workload: Workload, megabytes: float) -> bytes:
+    """Code, and then the next kind where one runs out, so that no document is repeated."""
+    text = b""
+    for kind in corpus.KINDS:
+        text += b"".join(workload.texts(kind, megabytes - len(text) / corpus.MEGABYTE))
+    return text

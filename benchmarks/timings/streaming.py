@@ -1,34 +1,32 @@
-"""The timed loop of the `stream-decode` suite. Like `timings`, it runs in a worker."""
+"""The timed loop of the `stream-decode` suite."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from functools import partial
 
 from benchmarks.adapters import BaseAdapter
-from benchmarks.timings import Sample
+from benchmarks.timings import Timed
 
 Push = Callable[[int], str | None]
 
 
-def stream_decode(texts: list[bytes], tokenizer: BaseAdapter) -> Sample:
+def stream_decode(texts: list[bytes], tokenizer: BaseAdapter) -> Timed:
     """The mean CPU time of a token, with a new decoder for each text."""
     rows = [tokenizer.encode(text.decode().replace("\ufffd", "")) for text in texts]
-    digest, seconds = hashlib.sha256(), 0.0
+    decoded, seconds = [], 0.0
     for ids in rows:
         start = time.process_time()
         push = _decoder(tokenizer)
         parts = [push(id) for id in ids]
         seconds += time.process_time() - start
-        digest.update("".join(filter(None, parts)).encode())
-    return Sample({"µs": seconds / sum(map(len, rows)) * 1e6}, digest.hexdigest())
+        decoded.append("".join(filter(None, parts)).encode())
+    return Timed({"µs": seconds / sum(map(len, rows)) * 1e6}, decoded)
 
 
 def _decoder(tokenizer: BaseAdapter) -> Push:
-    library = type(tokenizer).__module__.rpartition(".")[2]
-    if library == "omnitok":
+    if tokenizer.library == "omnitok":
         return tokenizer.tokenizer.stream_decoder().push
-    if library == "tokenizers":
+    if tokenizer.library == "tokenizers":
         from tokenizers.decoders import DecodeStream
 
         return partial(DecodeStream(skip_special_tokens=False).step, tokenizer.tokenizer)

@@ -1,37 +1,41 @@
-"""The timed loops of the `truncate` and `chunk` suites. Like `timings`, they run in a worker.
+"""The timed loops of the `truncate` and `chunk` suites.
 
 A peer encodes, slices the ids and decodes them, which need not give text that fits. So ours is
-checked here, and a digest covers only what the two ways must share.
+checked here, and the outputs are only what the two ways must share.
 """
 
 import time
 
 from benchmarks.adapters import BaseAdapter
-from benchmarks.timings import Sample
+from benchmarks.timings import Timed
 
 _SHARED_CHARS = 100
 
 
-def truncate(data: bytes, max_tokens: int, tokenizer: BaseAdapter) -> Sample:
+def truncate(data: bytes, max_tokens: int, tokenizer: BaseAdapter) -> Timed:
     """The CPU time of one call."""
     text = data.decode()
     tokenizer.decode(tokenizer.encode("Load what a first call loads."))
     start = time.process_time()
-    if is_ours(tokenizer):
+    if tokenizer.library == "omnitok":
         kept = tokenizer.tokenizer.truncate(text, max_tokens)
     else:
         kept = tokenizer.decode(tokenizer.encode(text)[:max_tokens])
     seconds = time.process_time() - start
-    if is_ours(tokenizer) and not 0.99 * max_tokens <= tokenizer.count(kept) <= max_tokens:
+    if (
+        tokenizer.library == "omnitok"
+        and not 0.99 * max_tokens <= tokenizer.count(kept) <= max_tokens
+    ):
         raise ValueError("the result does not fill the budget")
-    return Sample({"µs": seconds * 1e6}, str(tokenizer.encode(kept[:_SHARED_CHARS])))
+    return Timed({"µs": seconds * 1e6}, [tokenizer.encode(kept[:_SHARED_CHARS])])
 
 
-def chunk(data: bytes, max_tokens: int, overlap: int, tokenizer: BaseAdapter) -> Sample:
+def chunk(data: bytes, max_tokens: int, overlap: int, tokenizer: BaseAdapter) -> Timed:
     """One call, in CPU time."""
     text = data.decode()
+    tokenizer.decode(tokenizer.encode("Load what a first call loads."))
     start = time.process_time()
-    if is_ours(tokenizer):
+    if tokenizer.library == "omnitok":
         chunks = tokenizer.tokenizer.chunk(text, max_tokens, overlap=overlap)
     else:
         ids, chunks = tokenizer.encode(text), []
@@ -40,8 +44,4 @@ def chunk(data: bytes, max_tokens: int, overlap: int, tokenizer: BaseAdapter) ->
     seconds = time.process_time() - start
     if any(tokenizer.count(part.text) > max_tokens for part in chunks):
         raise ValueError("a chunk is over the budget")
-    return Sample({"MB/s": len(data) / 1e6 / seconds}, str(tokenizer.count(text)))
-
-
-def is_ours(tokenizer: BaseAdapter) -> bool:
-    return type(tokenizer).__module__.endswith(".omnitok")
+    return Timed({"MB/s": len(data) / 1e6 / seconds}, [[tokenizer.count(text)]])

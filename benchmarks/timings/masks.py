@@ -12,7 +12,7 @@ import llguidance.tiktoken
 import tiktoken
 
 from benchmarks.models import ENCODINGS
-from benchmarks.timings import Sample
+from benchmarks.timings import Timed
 from omnitok.grammar import GuidanceBackend
 
 _PROPERTIES = {
@@ -29,7 +29,7 @@ _RECORD = {
 _SCHEMA = {"type": "array", "items": _RECORD}
 
 
-def through_omnitok(document: str, adapter: Any) -> Sample:
+def through_omnitok(document: str, adapter: Any) -> Timed:
     tok = adapter.tokenizer
     backend = GuidanceBackend(tok, eos_ids=[_eos_id(tok)])
     grammar = backend.compile_grammar("json", _SCHEMA)
@@ -38,7 +38,7 @@ def through_omnitok(document: str, adapter: Any) -> Sample:
     return _walk(tok.encode(document).tokens, fill, grammar.accept_tokens, mask)
 
 
-def bare(document: str, source: str, adapter: Any) -> Sample:
+def bare(document: str, source: str, adapter: Any) -> Timed:
     """llguidance on its own reading of an encoding or a tokenizer.json. omnitok gives the ids."""
     tok = adapter.tokenizer
     if source in ENCODINGS:
@@ -56,7 +56,7 @@ def _eos_id(tok: Any) -> int:
     return len(tok.vocab) - 1 if tok.vocab.eos_id is None else tok.vocab.eos_id
 
 
-def _walk(ids: list[int], fill: Any, accept: Any, mask: Any) -> Sample:
+def _walk(ids: list[int], fill: Any, accept: Any, mask: Any) -> Timed:
     seconds, digest = 0.0, hashlib.sha256()
     for id in ids:
         start = time.process_time()
@@ -65,4 +65,4 @@ def _walk(ids: list[int], fill: Any, accept: Any, mask: Any) -> Sample:
         digest.update(mask.tobytes())
         if not accept([id]):
             raise ValueError(f"the schema refuses the token {id}")
-    return Sample({"µs": seconds / len(ids) * 1e6}, digest.hexdigest())
+    return Timed({"µs": seconds / len(ids) * 1e6}, [digest.digest()])

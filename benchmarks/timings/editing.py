@@ -1,10 +1,10 @@
-"""The timed loop of the `edit` suite. Like `timings`, it runs in a worker."""
+"""The timed loop of the `edit` suite."""
 
 import random
 import time
 
 from benchmarks.adapters import BaseAdapter
-from benchmarks.timings import Sample
+from benchmarks.timings import Timed
 
 _BATCH_COUNT = 4
 _BATCH_EDITS = 500
@@ -12,15 +12,14 @@ _BATCH_EDITS = 500
 Edit = tuple[int, int, str]
 
 
-def edit(data: bytes, tokenizer: BaseAdapter) -> Sample:
+def edit(data: bytes, tokenizer: BaseAdapter) -> Timed:
     """The mean CPU time from an edit at a random place to the new count.
 
     A peer has to count the whole text again, which takes the same time whatever the edit. So it
     counts once for each batch of edits, with warm caches, and is not charged for making the text.
     """
     text = data.decode()
-    is_ours = type(tokenizer).__module__.endswith(".omnitok")
-    document = tokenizer.tokenizer.document(text) if is_ours else None
+    document = tokenizer.tokenizer.document(text) if tokenizer.library == "omnitok" else None
     if document is None:
         tokenizer.count(text)
     rng = random.Random(0)
@@ -37,7 +36,7 @@ def edit(data: bytes, tokenizer: BaseAdapter) -> Sample:
                 count = document.num_tokens
         seconds += (time.process_time() - start) / (1 if document is None else len(edits))
         counts.append(count)
-    return Sample({"µs": seconds / _BATCH_COUNT * 1e6}, str(counts))
+    return Timed({"µs": seconds / _BATCH_COUNT * 1e6}, [counts])
 
 
 def _random_edits(rng: random.Random, length: int) -> list[Edit]:
