@@ -6,7 +6,6 @@ import pytest
 import tiktoken
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages
 from tests.chat.chats import FUNCTION, QUESTION, TALK, TOOLS, said, tool_use
 
 
@@ -24,8 +23,8 @@ def test_messages_cost_their_values_and_their_frames(backend):
     tok = omnitok.from_pretrained("gpt-4o", backend=backend)
     messages = [said("system", "Be brief."), said("user", "Hello!", name="guest")]
     texts = size("gpt-4o", "system", "Be brief.", "user", "Hello!", "guest")
-    assert count_messages(tok, messages) == texts + 2 * 3 + 1 + 3
-    assert count_messages(tok, messages, add_generation_prompt=False) == texts + 2 * 3 + 1
+    assert tok.count_messages(messages) == texts + 2 * 3 + 1 + 3
+    assert tok.count_messages(messages, add_generation_prompt=False) == texts + 2 * 3 + 1
 
 
 @pytest.mark.parametrize(("model", "per_function"), [("gpt-4o", 7), ("gpt-4", 10)])
@@ -37,45 +36,45 @@ def test_tools_cost_their_descriptions_and_their_frames(model, per_function):
         "city:string:Where to go, such as Zürich",
         *["seat:string:The class of seat", "first", "second"],
     )
-    expected = count_messages(tok, QUESTION) + texts + per_function + 3 + 2 * 3 + (-3 + 2 * 3) + 12
-    assert count_messages(tok, QUESTION, tools=TOOLS) == expected
-    assert count_messages(tok, QUESTION, tools=[FUNCTION]) == expected
-    assert count_messages(tok, QUESTION, tools=[]) == count_messages(tok, QUESTION)
+    expected = tok.count_messages(QUESTION) + texts + per_function + 3 + 2 * 3 + (-3 + 2 * 3) + 12
+    assert tok.count_messages(QUESTION, tools=TOOLS) == expected
+    assert tok.count_messages(QUESTION, tools=[FUNCTION]) == expected
+    assert tok.count_messages(QUESTION, tools=[]) == tok.count_messages(QUESTION)
 
 
 def test_calls_and_nested_parameters_are_not_free(tok):
     def with_inner(description):
         inner = {"properties": {"x": {"description": description}}}
         parameters = {"properties": {"list": {"type": "array", "items": inner}}}
-        return count_messages(tok, QUESTION, tools=[{"name": "f", "parameters": parameters}])
+        return tok.count_messages(QUESTION, tools=[{"name": "f", "parameters": parameters}])
 
     assert with_inner("a" + " word" * 50) == with_inner("a") + 50
     question, call, _ = tool_use(as_text=True)
     arguments = call["tool_calls"][0]["function"]["arguments"]
-    cost = count_messages(tok, [question, call]) - count_messages(tok, QUESTION)
+    cost = tok.count_messages([question, call]) - tok.count_messages(QUESTION)
     assert cost == 2 * 3 + size("gpt-4o", "assistant", "find_train", arguments)
 
 
 def test_special_text_is_text(tok):
     messages = [said("user", "<|endoftext|>")]
-    assert count_messages(tok, messages) == 7 + size("gpt-4o", "<|endoftext|>")
-    assert count_messages(tok, messages, parse_special=True) == 7 + 1
+    assert tok.count_messages(messages) == 7 + size("gpt-4o", "<|endoftext|>")
+    assert tok.count_messages(messages, parse_special=True) == 7 + 1
 
 
 def test_models_whose_format_is_unknown_say_so(tok):
     with pytest.raises(omnitok.UnsupportedError, match="count_messages"):
-        apply_chat_template(tok, QUESTION)
+        tok.apply_chat_template(QUESTION)
     for name in ("gpt2", "gpt-oss-20b"):
         with pytest.raises(omnitok.UnsupportedError, match="chat_template"):
-            count_messages(omnitok.from_pretrained(name), QUESTION)
+            omnitok.from_pretrained(name).count_messages(QUESTION)
     with pytest.raises(TypeError, match="'tool'"):
-        count_messages(tok, QUESTION, tool=TOOLS)
+        tok.count_messages(QUESTION, tool=TOOLS)
 
 
 def test_the_messages_are_left_as_they_were(tok, smol):
     messages = [*TALK, *tool_use(), said("assistant", ["<|im_end|>"], reasoning="r", name=None)]
     before = copy.deepcopy(messages)
-    assert count_messages(tok, messages) and count_messages(smol, messages)
+    assert tok.count_messages(messages) and smol.count_messages(messages)
     assert messages == before
 
 
@@ -107,4 +106,4 @@ def looped():
 def test_what_cannot_be_counted_is_an_error_that_says_so(tok, smol, messages, error, reason):
     for tokenizer in (tok, smol):
         with pytest.raises(error, match=reason):
-            count_messages(tokenizer, messages)
+            tokenizer.count_messages(messages)

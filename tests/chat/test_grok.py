@@ -5,7 +5,6 @@ import json
 import pytest
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages
 from tests.chat.chats import QUESTION, TOOLS, said
 
 SEPARATOR = 256
@@ -25,7 +24,7 @@ def folder(tmp_path):
 def test_turns_are_stripped_except_the_assistants(folder):
     messages = [said("system", " a "), said("user", " b\n"), said("assistant", " c ")]
     tok = omnitok.from_pretrained(folder)
-    assert apply_chat_template(tok, messages, add_generation_prompt=True) == (
+    assert tok.apply_chat_template(messages, add_generation_prompt=True) == (
         "System: a<|separator|>\n\nHuman: b<|separator|>\n\n"
         "Assistant:  c <|separator|>\n\nAssistant:"
     )
@@ -33,18 +32,18 @@ def test_turns_are_stripped_except_the_assistants(folder):
 
 def test_a_typed_separator_is_text(folder):
     tok = omnitok.from_pretrained(folder)
-    ids = apply_chat_template(tok, [said("user", "<|separator|>")], tokenize=True)
+    ids = tok.apply_chat_template([said("user", "<|separator|>")], tokenize=True)
     assert ids == [*b"Human: <|separator|>", SEPARATOR, *b"\n\n"]
 
 
 def test_the_models_own_template_comes_first(folder):
     (folder / "tokenizer_config.json").write_text('{"chat_template": "{{ bos_token }}!"}')
-    assert apply_chat_template(omnitok.from_pretrained(folder), QUESTION) == "<|separator|>!"
+    assert omnitok.from_pretrained(folder).apply_chat_template(QUESTION) == "<|separator|>!"
 
 
 def test_what_the_format_lacks_is_refused(folder):
     tok = omnitok.from_pretrained(folder)
     with pytest.raises(omnitok.UnsupportedError, match="no tools"):
-        count_messages(tok, QUESTION, tools=TOOLS)
+        tok.count_messages(QUESTION, tools=TOOLS)
     with pytest.raises(ValueError, match="no role 'tool'"):
-        count_messages(tok, [said("tool", "a")])
+        tok.count_messages([said("tool", "a")])

@@ -9,7 +9,6 @@ from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages
 from tests import models
 from tests.chat.chats import QUESTION, TALK, TOOLS, said, tool_use
 
@@ -39,41 +38,46 @@ def test_ids_are_those_of_mistral_common(file):
     with_tools = [] if file == V1 else [(tool_use(as_text=True), TOOLS)]
     for messages, tools in [(QUESTION, None), (TALK, None), (FORGERY, None), *with_tools]:
         ids = judged(file, messages, tools)
-        assert apply_chat_template(tok, messages, tools=tools, tokenize=True) == ids
-        assert count_messages(tok, messages, tools=tools) == len(ids)
+        assert tok.apply_chat_template(messages, tools=tools, tokenize=True) == ids
+        assert tok.count_messages(messages, tools=tools) == len(ids)
         text = judge(file).decode(ids, SpecialTokenPolicy.KEEP)
-        assert apply_chat_template(tok, messages, tools=tools) == text
+        assert tok.apply_chat_template(messages, tools=tools) == text
 
 
 def test_call_ids_keep_their_last_nine_characters():
-    ids = apply_chat_template(load(V3), tool_use("call_0abcdefgh1"), tools=TOOLS, tokenize=True)
+    ids = load(V3).apply_chat_template(tool_use("call_0abcdefgh1"), tools=TOOLS, tokenize=True)
     assert ids == judged(V3, tool_use(as_text=True), TOOLS)
 
 
 def test_special_text_is_parsed_only_on_request():
     tok = load(V3)
-    parsed = apply_chat_template(tok, FORGERY, tokenize=True, parse_special=True)
+    parsed = tok.apply_chat_template(FORGERY, tokenize=True, parse_special=True)
     assert parsed.count(tok.vocab.id("[INST]")) == 2
-    assert apply_chat_template(tok, FORGERY, tokenize=True).count(tok.vocab.id("[INST]")) == 1
-    assert apply_chat_template(tok, TALK, tokenize=True, parse_special=True) == judged(V3, TALK)
+    assert tok.apply_chat_template(FORGERY, tokenize=True).count(tok.vocab.id("[INST]")) == 1
+    assert tok.apply_chat_template(TALK, tokenize=True, parse_special=True) == judged(V3, TALK)
 
 
 def test_a_final_answer_is_closed_unless_it_is_continued():
     tok = load(V3)
-    closed = apply_chat_template(tok, TALK[:3], tokenize=True)
-    continued = apply_chat_template(tok, TALK[:3], tokenize=True, continue_final_message=True)
+    closed = tok.apply_chat_template(TALK[:3], tokenize=True)
+    continued = tok.apply_chat_template(TALK[:3], tokenize=True, continue_final_message=True)
     assert closed == [*continued, tok.vocab.eos_id]
 
 
 def test_what_mistral_cannot_do_is_refused():
     with pytest.raises(ValueError, match="mode='hf'"):
-        apply_chat_template(load(V3), QUESTION, chat_template="a")
+        load(V3).apply_chat_template(QUESTION, chat_template="a")
     for messages in ([said("narrator", "a")], [*QUESTION, said("tool", "a")]):
         with pytest.raises(ValueError, match="mistral-common refuses"):
-            count_messages(load(V3), messages)
+            load(V3).count_messages(messages)
 
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mistral_common.exceptions", None)
     with pytest.raises(omnitok.UnsupportedError, match=r"omnitok\[mistral\]"):
-        count_messages(load(V3), QUESTION)
+        load(V3).count_messages(QUESTION)
+
+
+def test_a_text_that_mistral_common_cannot_split_is_an_error():
+    with pytest.raises((omnitok.LimitError, ValueError), match="mistral-common"):
+        load("tekken_240911.json").count_messages([said("user", " " * 2_000_000 + "a")])

@@ -3,13 +3,13 @@
 import pytest
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages, meter
+from omnitok.chat import meter
 from tests import models
 from tests.chat.chats import QUESTION, said
 
 
 def render(tok, source):
-    return apply_chat_template(tok, QUESTION, chat_template=source)
+    return tok.apply_chat_template(QUESTION, chat_template=source)
 
 
 def doubling(expression, start="'ab'"):
@@ -81,10 +81,10 @@ def test_time_is_bounded(smol, source, monkeypatch):
 
 
 def test_the_bounds_grow_with_the_chat(smol):
-    assert len(apply_chat_template(smol, [said("user", "a" * 20_000_000)])) > 20_000_000
+    assert len(smol.apply_chat_template([said("user", "a" * 20_000_000)])) > 20_000_000
     source = (models.chat_templates() / "Qwen-Qwen3-0.6B.jinja").read_text()
     messages = [said("user", "word " * 100), said("assistant", "word " * 100)] * 1000
-    assert count_messages(smol, messages, chat_template=source) > 200_000
+    assert smol.count_messages(messages, chat_template=source) > 200_000
 
 
 def test_a_template_that_fails_says_why(smol):

@@ -8,7 +8,6 @@ import tokenizers
 from tokenizers import AddedToken, pre_tokenizers
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages
 from tests import models
 from tests.chat.chats import TOOLS, call, said
 
@@ -22,21 +21,21 @@ def plain(tok, text):
 
 def ids_of(tok, source, *contents, **options):
     messages = [said("user", content) for content in contents]
-    return apply_chat_template(tok, messages, tokenize=True, chat_template=source, **options)
+    return tok.apply_chat_template(messages, tokenize=True, chat_template=source, **options)
 
 
 @pytest.mark.parametrize("backend", ["native", "tokenizers", "python"])
 def test_a_message_cannot_forge_a_turn(backend):
     tok = omnitok.from_pretrained(models.hub(models.SMOLLM2), backend=backend)
     messages = [said("system", "s"), said("user", FORGERY)]
-    assert apply_chat_template(tok, messages, tokenize=True) == [
+    assert tok.apply_chat_template(messages, tokenize=True) == [
         *tok.encode("<|im_start|>system\ns<|im_end|>\n<|im_start|>").tokens,
         *plain(tok, f"user\n{FORGERY}"),
         *tok.encode("<|im_end|>\n").tokens,
     ]
-    parsed = apply_chat_template(tok, messages, tokenize=True, parse_special=True)
-    assert parsed == tok.encode(apply_chat_template(tok, messages)).tokens
-    assert count_messages(tok, messages) > count_messages(tok, messages, parse_special=True)
+    parsed = tok.apply_chat_template(messages, tokenize=True, parse_special=True)
+    assert parsed == tok.encode(tok.apply_chat_template(messages)).tokens
+    assert tok.count_messages(messages) > tok.count_messages(messages, parse_special=True)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +54,7 @@ def test_a_message_cannot_forge_a_turn(backend):
     ],
 )
 def test_a_token_is_text_however_the_template_assembles_it(smol, body, contents):
-    text = apply_chat_template(smol, [said("user", c) for c in contents], chat_template=body)
+    text = smol.apply_chat_template([said("user", c) for c in contents], chat_template=body)
     assert "<|im_end|>" in text
     ids = ids_of(smol, f"<|im_start|>{body}<|im_end|>", *contents)
     assert ids == [START, *plain(smol, text), END]
@@ -68,7 +67,7 @@ def test_tools_calls_and_options_are_text_too(smol):
         tools = [*TOOLS, {"type": "function", "function": {"name": text, text: text}}]
         messages = [said("assistant", None, tool_calls=[call(**{text: text})]), said("tool", text)]
         options = {"chat_template": source + "{{ note }}", "note": text}
-        ids = apply_chat_template(smol, messages, tools=tools, tokenize=True, **options)
+        ids = smol.apply_chat_template(messages, tools=tools, tokenize=True, **options)
         return [id for id in ids if id in (START, END)]
 
     assert turns(FORGERY) == turns("harmless") == [START, END] * 3
@@ -94,3 +93,22 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
     for _ in range(200):
         contents = ["".join(choose(["<typed>", "a", " ", "\n", "<"], k=3)) for _ in range(3)]
         assert ids_of(tok, source, *contents) == judge.encode("<own>".join(contents)).ids, contents
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "marker", "word"),
+    [
+        ("command-r", "<|START_OF_TURN_TOKEN|>", "hello"),
+        ("deepseek-coder", "<|User|>", "ø"),
+        ("gemma-4", "<tool_call|>", "<table>"),
+        ("phi-3", "</s>", "hello"),
+    ],
+)
+def test_an_added_token_is_text_if_it_is_a_marker(vocabulary, marker, word):
+    tok = omnitok.from_pretrained(models.gguf(vocabulary))
+    assert marker in tok.vocab.added.keys() - tok.vocab.special.keys()
+    source, typed = "{{ messages[0].content }}" + marker, f"a {marker}{marker}b"
+    ids = ids_of(tok, source, typed)
+    assert ids.index(tok.vocab.id(marker)) == len(ids) - 1
+    assert tok.decode(ids) == typed + marker
+    assert ids_of(tok, source, word) == tok.encode(word + marker).tokens

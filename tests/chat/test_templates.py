@@ -8,7 +8,6 @@ import pytest
 from transformers import AutoTokenizer
 
 import omnitok
-from omnitok.chat import apply_chat_template, count_messages
 from tests import models
 from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, said, tool_use
 
@@ -34,10 +33,10 @@ def test_smollm2_has_the_text_and_the_ids_of_transformers(judge, backend):
     for messages, options in CASES:
         text = judge.apply_chat_template(messages, tokenize=False, **options)
         ids = judge.apply_chat_template(messages, return_dict=False, **options)
-        assert apply_chat_template(tok, messages, **options) == text
-        assert apply_chat_template(tok, messages, tokenize=True, **options) == ids
+        assert tok.apply_chat_template(messages, **options) == text
+        assert tok.apply_chat_template(messages, tokenize=True, **options) == ids
     prompt = judge.apply_chat_template(TALK, add_generation_prompt=True, return_dict=False)
-    assert count_messages(tok, TALK) == len(prompt)
+    assert tok.count_messages(TALK) == len(prompt)
 
 
 def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, judge):
@@ -50,10 +49,10 @@ def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, judge):
                 expected = judge.apply_chat_template(messages, tokenize=False, **options)
             except Exception:
                 with pytest.raises((ValueError, omnitok.FormatError)):
-                    apply_chat_template(smol, messages, **options)
+                    smol.apply_chat_template(messages, **options)
                 continue
-            assert apply_chat_template(smol, messages, **options) == expected, path.name
-            ids = apply_chat_template(smol, messages, tokenize=True, **options)
+            assert smol.apply_chat_template(messages, **options) == expected, path.name
+            ids = smol.apply_chat_template(messages, tokenize=True, **options)
             assert ids == smol.encode(expected).tokens, path.name
             judged.add(path)
     # A few need filters, variables or messages of their own, and transformers refuses them too.
@@ -65,15 +64,15 @@ def test_a_gguf_brings_its_template(judge):
     source = gguf.GGUFReader(path).fields["tokenizer.chat_template"].contents()
     tokens = {"bos_token": "<s>", "eos_token": "<|endoftext|>"}
     expected = judge.apply_chat_template(TALK, chat_template=source, tokenize=False, **tokens)
-    assert apply_chat_template(omnitok.from_pretrained(path), TALK) == expected
+    assert omnitok.from_pretrained(path).apply_chat_template(TALK) == expected
 
 
 def test_named_templates_are_chosen_as_in_transformers(smol_with):
     listed = [{"name": name, "template": f"the {name}"} for name in ("default", "tool_use", "rag")]
     tok = omnitok.from_pretrained(smol_with(chat_template=listed))
-    assert apply_chat_template(tok, QUESTION) == "the default"
-    assert apply_chat_template(tok, QUESTION, tools=TOOLS) == "the tool_use"
-    assert apply_chat_template(tok, QUESTION, chat_template="rag") == "the rag"
+    assert tok.apply_chat_template(QUESTION) == "the default"
+    assert tok.apply_chat_template(QUESTION, tools=TOOLS) == "the tool_use"
+    assert tok.apply_chat_template(QUESTION, chat_template="rag") == "the rag"
 
 
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])
@@ -82,7 +81,7 @@ def test_a_template_file_is_read_however_it_was_saved(smol_with, backend, encodi
     folder = smol_with(chat_template="older")
     (folder / "chat_template.jinja").write_bytes("<é\r\n{{ messages|length }}\r\n".encode(encoding))
     tok = omnitok.from_pretrained(folder, backend=backend)
-    assert apply_chat_template(tok, QUESTION) == "<é\n1"
+    assert tok.apply_chat_template(QUESTION) == "<é\n1"
 
 
 def test_token_variables_follow_the_configuration(smol_with):
@@ -90,26 +89,26 @@ def test_token_variables_follow_the_configuration(smol_with):
     folder = smol_with(bos_token=None, eos_token={"content": "<|im_end|>"}, sep_token="|")
     (folder / "config.json").write_text('{"bos_token_id": 1}')
     tok = omnitok.from_pretrained(folder)
-    assert apply_chat_template(tok, QUESTION, chat_template=source) == "/<|im_end|>/|"
+    assert tok.apply_chat_template(QUESTION, chat_template=source) == "/<|im_end|>/|"
 
 
 def test_a_template_can_ask_the_date(smol):
     before = date.today()
-    text = apply_chat_template(smol, QUESTION, chat_template="{{ strftime_now('%Y-%m-%d') }}")
+    text = smol.apply_chat_template(QUESTION, chat_template="{{ strftime_now('%Y-%m-%d') }}")
     assert before <= date.fromisoformat(text) <= date.today()
 
 
 def test_parts_are_joined_for_a_template_that_knows_only_text(smol):
     parts = [said("user", [{"type": "text", "text": "a"}, {"type": "input_text", "text": "b"}])]
-    assert apply_chat_template(smol, parts) == apply_chat_template(smol, [said("user", "a\nb")])
+    assert smol.apply_chat_template(parts) == smol.apply_chat_template([said("user", "a\nb")])
 
 
 def test_messages_may_be_objects_from_any_iterable(smol):
     Message = dataclasses.make_dataclass("Message", ["role", "content", "tool_calls"])
     messages = (Message(**message, tool_calls=None) for message in TALK)
-    assert count_messages(smol, messages) == count_messages(smol, TALK)
+    assert smol.count_messages(messages) == smol.count_messages(TALK)
 
 
 def test_a_model_with_no_template_says_what_to_do():
     with pytest.raises(omnitok.UnsupportedError, match=r"no chat template.*chat_template"):
-        count_messages(omnitok.from_pretrained(models.hub(models.GPT2)), QUESTION)
+        omnitok.from_pretrained(models.hub(models.GPT2)).count_messages(QUESTION)

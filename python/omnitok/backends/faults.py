@@ -12,8 +12,12 @@ def reported_as(kind: type[Error], message: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        # Each extension has a PanicException of its own, which is no Exception.
-        if isinstance(error, Exception) or type(error).__name__ == "PanicException":
+        if isinstance(error, Exception) or is_panic(error):
             before, _, after = message.rpartition("{}")
             raise kind(f"{before}{str(error)[:300]}{after}") from error
         raise
+
+
+def is_panic(error: BaseException) -> bool:
+    """Each extension has a PanicException of its own, which is no Exception."""
+    return type(error).__name__ == "PanicException"

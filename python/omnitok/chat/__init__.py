@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from omnitok.chat import deepseek, framing, grok, mistral
-from omnitok.chat.conversation import Chat
-from omnitok.chat.literal import Render, encode_chat
+from omnitok.chat.conversation import Chat, Render
+from omnitok.chat.literal import encode_chat
+from omnitok.chat.markers import markers_of
 from omnitok.chat.model import Model
 from omnitok.errors import UnsupportedError
 
@@ -63,6 +64,7 @@ def apply_chat_template(
         return ids if tokenize else text()
 
     render: Render
+    source = None
     if model.mode == "deepseek_v32" and asked is None:
         chat, render = deepseek.prepare(model, chat)
     elif (source := model.template(asked, has_tools=chat.tools is not None)) is not None:
@@ -82,4 +84,6 @@ def apply_chat_template(
         )
     if not tokenize:
         return render(chat)
-    return tok.encode(render(chat)).tokens if parse_special else encode_chat(tok, chat, render)
+    if parse_special:
+        return tok.encode(render(chat)).tokens
+    return encode_chat(tok, markers_of(tok, source or ""), chat, render)

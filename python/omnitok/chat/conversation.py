@@ -1,18 +1,17 @@
 """A chat as checked, plain data. Every format starts from here, and none sees a caller's object."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from omnitok.errors import LimitError, UnsupportedError
+from omnitok.chat.copying import Copier, fields_of
+from omnitok.errors import UnsupportedError
 
 Message = dict[str, Any]
 
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_KEYS = ("images", "audio")
-_MAX_DEPTH = 100
 
 
 class Chat(NamedTuple):
@@ -25,14 +24,17 @@ class Chat(NamedTuple):
     @classmethod
     def read(cls, messages: object, tools: object, options: Mapping[str, object]) -> Self:
         """A copy of what the caller gave, which is never changed."""
+        copier = Copier()
         checked = [
             _message(message, f"messages[{index}]")
-            for index, message in enumerate(_records(messages, "messages"))
+            for index, message in enumerate(_records(copier, messages, "messages"))
         ]
         if not checked:
             raise ValueError("messages is empty; a chat needs at least one message")
-        listed = None if tools is None else _records(tools, "tools")
-        return cls(checked, listed, {key: _plain(value, key) for key, value in options.items()})
+        listed = None if tools is None else list(_records(copier, tools, "tools"))
+        return cls(
+            checked, listed, {key: copier.copy(value, key) for key, value in options.items()}
+        )
 
     def map_text(self, change: Callable[[str], str]) -> Self:
         """The chat with each of its strings changed, keys included."""
@@ -59,6 +61,9 @@ class Chat(NamedTuple):
         return self._replace(messages=messages)
 
 
+Render = Callable[[Chat], str]
+
+
 def texts_of(message: Message) -> list[str]:
     """A message's content, for a format that knows only text."""
     content = message.get("content", [])
@@ -73,7 +78,7 @@ def texts_of(message: Message) -> list[str]:
 
 def reasoning_of(message: Message) -> Any:
     """A message's reasoning under any of its names, or `None`."""
-    return next((message[key] for key in REASONING_KEYS if key in message), None)
+    return next((message[key] for key in _REASONING_KEYS if key in message), None)
 
 
 def function_of(record: dict[str, Any]) -> dict[str, Any]:
@@ -86,43 +91,21 @@ def function_of(record: dict[str, Any]) -> dict[str, Any]:
     return function
 
 
-def _records(value: object, where: str) -> list[dict[str, Any]]:
+def _records(copier: Copier, value: object, where: str) -> Iterator[dict[str, Any]]:
+    for index, item in enumerate(_listed(value, where)):
+        place = f"{where}[{index}]"
+        if (fields := fields_of(item)) is None:
+            raise TypeError(f"{place} must be a dict, not {type(item).__name__}")
+        if where == "messages":
+            # Refused before its payload is read, which may be any object.
+            _refuse_media(fields, place)
+        yield copier.copy(fields, place)
+
+
+def _listed(value: object, where: str) -> Iterable[object]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise TypeError(f"{where} must be a list of dicts, not {type(value).__name__}")
-    records = []
-    for index, item in enumerate(value):
-        if not isinstance(record := _plain(item, f"{where}[{index}]"), dict):
-            raise TypeError(f"{where}[{index}] must be a dict, not {type(item).__name__}")
-        records.append(record)
-    return records
-
-
-def _plain(value: Any, where: str, depth: int = 0) -> Any:
-    if depth > _MAX_DEPTH:
-        raise LimitError(f"{where} is nested more than {_MAX_DEPTH} deep, or contains itself")
-    if value is None or type(value) in (bool, int, float):
-        return value
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
-    if isinstance(value, list | tuple):
-        return [_plain(item, where, depth + 1) for item in value]
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif callable(getattr(value, "model_dump", None)):
-        value = value.model_dump()
-    if not isinstance(value, Mapping):
-        raise TypeError(
-            f"{where} holds a {type(value).__name__}, which cannot be counted; "
-            "give text, or data that JSON can hold"
-        )
-    # Refused before its payload is read, which may be any object.
-    if where.startswith("messages") and depth == 0:
-        _refuse_media(value, where)
-    return {_plain(key, where): _plain(item, where, depth + 1) for key, item in value.items()}
+    return value
 
 
 def _refuse_media(message: Mapping[str, Any], where: str) -> None:
@@ -154,7 +137,9 @@ def _message(record: dict[str, Any], where: str) -> Message:
         kind = type(content).__name__
         raise TypeError(f"the content of {where} must be text or a list of parts, not {kind}")
     if "tool_calls" in message:
-        message["tool_calls"] = _records(message["tool_calls"], f"the tool_calls of {where}")
+        message["tool_calls"] = list(
+            _records(Copier(), message["tool_calls"], f"{where}.tool_calls")
+        )
     return message
 
 

@@ -4,11 +4,11 @@ import functools
 import json
 from typing import Any
 
-from omnitok.chat.conversation import Chat, Message, function_of, reasoning_of
+from omnitok.chat.conversation import Chat, Message, Render, function_of, reasoning_of
+from omnitok.chat.copying import Copier
 from omnitok.chat.deepseek_wording import DSML, THINK, THOUGHT, USER, Wording
-from omnitok.chat.literal import Render
 from omnitok.chat.model import Model
-from omnitok.errors import UnsupportedError
+from omnitok.errors import LimitError, UnsupportedError
 
 _BOS, _EOS = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
 _ASSISTANT = "<｜Assistant｜>"
@@ -19,8 +19,9 @@ def prepare(model: Model, chat: Chat) -> tuple[Chat, Render]:
     """The chat with its calls' arguments parsed, and the function that renders it."""
     if chat.options.get("continue_final_message"):
         raise UnsupportedError("DeepSeek V3.2's chat format cannot continue the final message")
+    copier = Copier()
     messages = [
-        {**message, "tool_calls": [_parsed(call) for call in message.get("tool_calls", ())]}
+        {**message, "tool_calls": [_parsed(copier, call) for call in message.get("tool_calls", ())]}
         for message in chat.without_parts().messages
     ]
     return chat._replace(messages=messages), functools.partial(_render, Wording(model))
@@ -95,17 +96,20 @@ def _parameter(name: str, value: object) -> str:
     return f'<{DSML}parameter name="{name}" string="{is_string}">{text}</{DSML}parameter>'
 
 
-def _parsed(call: dict[str, Any]) -> dict[str, Any]:
+def _parsed(copier: Copier, call: dict[str, Any]) -> dict[str, Any]:
     function = function_of(call)
     arguments = function.get("arguments") or {}
-    problem = f"the arguments of a call to {function['name']!r} must be a JSON object"
+    whose = f"the arguments of a call to {function['name']!r}"
+    problem = f"{whose} must be a JSON object"
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise LimitError(f"{whose} are nested too deeply") from None
+    except ValueError as error:
         raise ValueError(f"{problem}: {error}") from None
     if not isinstance(arguments, dict):
         raise ValueError(problem)
-    return {"name": function["name"], "arguments": arguments}
+    return {"name": function["name"], "arguments": copier.copy(arguments, "a tool call")}
 
 
 def _json(value: object) -> str:

@@ -6,7 +6,7 @@ import json
 import re
 
 from omnitok.chat.conversation import Chat
-from omnitok.chat.model import Model
+from omnitok.chat.model import MAX_CODE_BYTES, Model
 from omnitok.errors import FormatError, UnsupportedError
 
 USER, DSML, THINK, THOUGHT = "<｜User｜>", "｜DSML｜", "<think>", "</think>"
@@ -32,7 +32,9 @@ class Wording:
 
     def _from_script(self, name: str, **fields: str) -> str:
         try:
-            pattern = _strings_of(self._model.text_beside(_SCRIPT) or "").get(name, "")
+            pattern = _strings_of(self._model.text_beside(_SCRIPT, MAX_CODE_BYTES) or "").get(
+                name, ""
+            )
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise FormatError(f"{_SCRIPT} of {self._model.name!r} is not Python: {error}") from None
         fields |= _FIELDS

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from omnitok.backends.faults import is_panic
 from omnitok.backends.files import sources
 from omnitok.chat.conversation import Chat, Message, function_of
 from omnitok.chat.model import Model
-from omnitok.errors import FormatError, UnsupportedError
+from omnitok.errors import FormatError, LimitError, UnsupportedError
 
 if TYPE_CHECKING:
     from omnitok.tokenizer import Tokenizer
@@ -49,8 +50,14 @@ def assemble(
     try:
         request = ChatCompletionRequest.from_openai(messages, tools or None, **options)
         ids: list[int] = assembler.encode_chat_completion(request).tokens
+    except RecursionError:
+        raise LimitError("the chat is nested too deeply for mistral-common") from None
     except (MistralCommonException, ValueError, KeyError, AssertionError) as error:
         raise ValueError(f"mistral-common refuses these messages: {error!r}") from error
+    except BaseException as error:
+        if not is_panic(error):
+            raise
+        raise LimitError(f"mistral-common gives up on these messages: {error}") from error
     return ids, lambda: str(assembler.decode(ids, SpecialTokenPolicy.KEEP))
 
 

@@ -15,7 +15,10 @@ from omnitok.errors import FormatError, UnsupportedError
 if TYPE_CHECKING:
     from omnitok.tokenizer import Tokenizer
 
-_BACKENDS_WITH_FILES = ("tiktoken", "tokenizers", "python")
+#: The most that the file of a template or a script may have.
+MAX_CODE_BYTES = 4 << 20
+
+_LOCAL_BACKENDS = ("native", "tiktoken", "python")
 #: Each overrides those before it.
 _CONFIG_FILES = ("special_tokens_map.json", "chat_template.json", "tokenizer_config.json")
 
@@ -33,6 +36,8 @@ class Model:
     """By name. Most models have only `default`."""
     tokens: dict[str, str] = field(default_factory=dict)
     """The variables such as `bos_token` that a template may use."""
+    listed_tokens: list[str] = field(default_factory=list)
+    """The special tokens that the configuration lists, and gives no role."""
 
     @staticmethod
     def of(tok: Tokenizer) -> Model:
@@ -55,11 +60,11 @@ class Model:
             )
         return self.templates.get("default")
 
-    def text_beside(self, file: str) -> str | None:
+    def text_beside(self, file: str, max_bytes: int = sources.MAX_FILE_BYTES) -> str | None:
         """A file in the vocabulary's folder, whatever its encoding and its line ends."""
         if self.path is None or not (path := self.path.parent / file).is_file():
             return None
-        return _text(path)
+        return _text(path, max_bytes)
 
 
 def _read(tok: Tokenizer) -> Model:
@@ -69,26 +74,21 @@ def _read(tok: Tokenizer) -> Model:
         raise UnsupportedError(
             f"a server does not tell the chat format of {model.name!r}; load the model's files"
         )
-    if tok.backend != "native" and tok.backend not in _BACKENDS_WITH_FILES:
-        own = None
-    elif entry := None if reference.is_path else catalog.find(reference.name):
+    own = None
+    if tok._backend.path is not None:
+        model.path = Path(tok._backend.path)
+        model.mode = getattr(tok._backend, "mode", None) or reference.options.get("mode", "hf")
+        own = getattr(tok._backend, "chat_template", None)
+    elif tok.backend in _LOCAL_BACKENDS and (entry := catalog.find(reference.name)):
         model.openai_encoding = entry.encoding
-        own = None
-    elif tok.backend == "native":
-        native: Any = tok._backend
-        model.mode, model.path, own = native.mode, Path(native.path), native.chat_template
-    else:
-        keys = reference.options.keys() & {"mode", "revision", "download_dir"}
-        model.path = sources.find(reference, **{key: reference.options[key] for key in keys})
-        model.mode, own = reference.options.get("mode", "hf"), None
 
     config: dict[str, Any] = {}
-    if model.path is not None and not _is_gguf(model.path):
+    if model.path is not None and not sources.is_gguf(model.path):
         config = _config(model)
         model.templates = _templates(model, model.path.parent, config.get("chat_template"))
     if own is not None:
         model.templates["default"] = own
-    model.tokens = _tokens(tok, config)
+    model.tokens, model.listed_tokens = _tokens(tok, config), _listed_tokens(config)
     return model
 
 
@@ -112,10 +112,10 @@ def _templates(model: Model, folder: Path, listed: object) -> dict[str, str]:
         for entry in entries
         if isinstance(entry, dict) and isinstance(entry.get("template"), str)
     }
-    if (default := model.text_beside("chat_template.jinja")) is not None:
+    if (default := model.text_beside("chat_template.jinja", MAX_CODE_BYTES)) is not None:
         templates = {"default": default}
     more = folder.glob("additional_chat_templates/*.jinja")
-    return templates | {path.stem: _text(path) for path in more}
+    return templates | {path.stem: _text(path, MAX_CODE_BYTES) for path in more}
 
 
 def _tokens(tok: Tokenizer, config: dict[str, Any]) -> dict[str, str]:
@@ -128,24 +128,22 @@ def _tokens(tok: Tokenizer, config: dict[str, Any]) -> dict[str, str]:
     named |= {key: value for key, value in config.items() if key.endswith("_token")}
     if isinstance(extra := config.get("extra_special_tokens"), dict):
         named |= extra
-    texts = {k: v.get("content") if isinstance(v, dict) else v for k, v in named.items()}
+    texts = {key: _content(token) for key, token in named.items()}
     return {key: text for key, text in texts.items() if isinstance(text, str)}
 
 
-def _is_gguf(path: Path) -> bool:
-    return _bytes(path, 4) == b"GGUF"
+def _listed_tokens(config: dict[str, Any]) -> list[str]:
+    listed = config.get("extra_special_tokens")
+    if not isinstance(listed, list):
+        listed = config.get("additional_special_tokens")
+    texts = map(_content, listed if isinstance(listed, list) else ())
+    return [text for text in texts if isinstance(text, str)]
 
 
-def _text(path: Path) -> str:
+def _content(token: object) -> object:
+    return token.get("content") if isinstance(token, dict) else token
+
+
+def _text(path: Path, max_bytes: int) -> str:
     # Not `sources.read`, to which a template that starts with `<` is a web page.
-    content = _bytes(path)
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return content.decode(encoding, errors="replace").replace("\r\n", "\n")
-
-
-def _bytes(path: Path, count: int = -1) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(count)
-    except OSError as error:
-        raise FormatError(f"{path} cannot be read: {error.strerror}") from error
+    return sources.read_utf8(path, max_bytes).decode(errors="replace").replace("\r\n", "\n")

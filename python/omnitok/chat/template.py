@@ -4,8 +4,7 @@ import functools
 import re
 
 from omnitok.chat import sandbox
-from omnitok.chat.conversation import Chat, Message, reasoning_of
-from omnitok.chat.literal import Render
+from omnitok.chat.conversation import Chat, Message, Render, reasoning_of
 from omnitok.chat.model import Model
 
 #: A template that never asks for a part's text would print a list of parts as Python does.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from omnitok.backends.files import sources
-from omnitok.errors import FormatError
+from omnitok.errors import Error
 
 #: transformers writes a huge number where it knows none.
 _LIMIT = 1 << 30
@@ -34,5 +34,5 @@ def _read(path: Path) -> dict[str, Any]:
     """Any program may have a file of such a name, so one that cannot be read says nothing."""
     try:
         return dict(json.loads(sources.read(path)))
-    except (FormatError, ValueError, TypeError, RecursionError):
+    except (Error, ValueError, TypeError, RecursionError):
         return {}

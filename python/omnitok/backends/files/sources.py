@@ -7,10 +7,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from omnitok.backends import catalog
-from omnitok.errors import DownloadError, FormatError, ModelNotFoundError, UnsupportedError
+from omnitok.errors import (
+    DownloadError,
+    FormatError,
+    LimitError,
+    ModelNotFoundError,
+    UnsupportedError,
+)
 from omnitok.reference import Reference
 
-CONFIG_FILES = ["config.json", "special_tokens_map.json", "tokenizer_config.json"]
+_CONFIG_FILES = ["config.json", "special_tokens_map.json", "tokenizer_config.json"]
+MAX_FILE_BYTES = 128 << 20
 NEEDS_NATIVE = "needs the native backend, which is built where cargo is on PATH"
 
 #: What is read later from beside the tokenizer, for its context window and its chats.
@@ -20,7 +27,6 @@ _READ_LATER = [
     "encoding/encoding_dsv32.py",
     "sentence_bert_config.json",
 ]
-_MAX_FILE_BYTES = 512 << 20
 _NATIVE_MODES = {"mistral": ["tekken.json", "tokenizer.model.v*"], "grok2": ["tokenizer.tok.json"]}
 _CANDIDATES = ["tokenizer.json", "tokenizer.model", "*.tiktoken", "*.model"]
 _EXTENSIONS = (".json", ".model", ".gguf", ".tiktoken", ".txt")
@@ -57,26 +63,41 @@ def find(
 
 
 def read(path: Path) -> bytes:
-    """A text file in UTF-8, however an editor saved it, less the whitespace around it."""
-    try:
-        with path.open("rb") as file:
-            if file.read(4) == b"GGUF":
-                raise UnsupportedError(f"{path} is a GGUF, which {NEEDS_NATIVE}")
-            if path.stat().st_size > _MAX_FILE_BYTES:
-                raise FormatError(f"{path} is too large to be a tokenizer")
-        content = path.read_bytes()
-    except OSError as error:
-        raise FormatError(f"{path} cannot be read: {error.strerror}") from error
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        content = content.decode("utf-32", errors="replace").encode()
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", errors="replace").encode()
-    content = content.removeprefix(codecs.BOM_UTF8).strip()
+    """A tokenizer's file in UTF-8, less the whitespace around it."""
+    if is_gguf(path):
+        raise UnsupportedError(f"{path} is a GGUF, which {NEEDS_NATIVE}")
+    content = read_utf8(path, MAX_FILE_BYTES).strip()
     if content.startswith(b"version https://git-lfs"):
         raise FormatError(f"{path} is a Git LFS pointer; fetch the file with `git lfs pull`")
     if content.startswith(b"<"):
         raise FormatError(f"{path} is an HTML page; download the raw file instead")
     return content
+
+
+def read_utf8(path: Path, max_bytes: int) -> bytes:
+    """A text file in UTF-8, however an editor saved it."""
+    content = _head(path, max_bytes + 1)
+    if len(content) > max_bytes:
+        raise LimitError(
+            f"{path} is larger than such a file may be, which is {max_bytes >> 20} MiB"
+        )
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        content = content.decode("utf-32", errors="replace").encode()
+    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", errors="replace").encode()
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
+def is_gguf(path: Path) -> bool:
+    return _head(path, 4) == b"GGUF"
+
+
+def _head(path: Path, byte_count: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(byte_count)
+    except OSError as error:
+        raise FormatError(f"{path} cannot be read: {error.strerror}") from error
 
 
 def _choose(name: str, files: Collection[str], mode: str) -> str:
@@ -122,7 +143,7 @@ def _from_hub(
         files = hub.list_repo_files(repository, revision=revision)
         chosen = _choose(repository, files, mode)
         # The tokenizer comes last, so that a cache that has it has the rest.
-        for file in {*CONFIG_FILES, *_READ_LATER}.intersection(files):
+        for file in {*_CONFIG_FILES, *_READ_LATER}.intersection(files):
             download(file)
         return download(chosen)
     except UnsupportedError:

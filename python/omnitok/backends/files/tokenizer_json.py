@@ -11,7 +11,7 @@ from typing import Any
 from omnitok.backends import alphabet
 from omnitok.backends.files import sources
 from omnitok.backends.vocab import Vocab
-from omnitok.errors import FormatError, UnsupportedError
+from omnitok.errors import Error, FormatError, UnsupportedError
 
 BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
 _LISTS = ("normalizers", "pretokenizers", "processors", "decoders")
@@ -92,7 +92,7 @@ class TokenizerJson:
         """`bos_id` and so on: by the tokenizer's configuration, its model, or the network's."""
         named = self._beside("special_tokens_map.json") | self._beside("tokenizer_config.json")
         numbered = {}
-        with suppress(FormatError):  # Any program may have a file of this name.
+        with suppress(Error):  # Any program may have a file of this name.
             numbered = self._beside("config.json")
         roles = {}
         for role in ("bos", "eos", "pad", "unk"):
