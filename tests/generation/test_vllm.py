@@ -14,7 +14,13 @@ import omnitok
 from omnitok.compat.vllm import TokenizerLike, get_tokenizer, tokenizer_from_config
 from tests import models
 
-TEXTS = ["", "a", "Hello, world. Don't stop!", " 東京 🦙 naïve\n\tx ", "[SEP] <|im_end|> one two"]
+TEXTS = [
+    "",
+    "a",
+    "Hello, world. Don't stop!",
+    " 東京 🦙 naïve\n\tx ",
+    "[SEP] <|im_end|><repo_name> one",
+]
 MESSAGES = [{"role": "user", "content": "Hi <|im_end|>"}, {"role": "assistant", "content": "Yo"}]
 
 judged = pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT])
@@ -32,17 +38,22 @@ def both(repo, side="right"):
 @judged
 def test_properties_and_vocabulary(repo):
     ours, judge = both(repo)
-    for name in ("bos_token_id", "eos_token_id", "pad_token_id", "is_fast", "vocab_size"):
+    for name in ("bos_token_id", "eos_token_id", "pad_token_id", "is_fast"):
         assert getattr(ours, name) == getattr(judge, name), name
     vocab = judge.get_vocab()
     assert (len(ours), ours.get_vocab()) == (len(judge), vocab)
     assert ours.get_added_vocab() == judge.get_added_vocab()
     assert ours.max_token_id == max(vocab.values())
     assert ours.max_chars_per_token == max(map(len, vocab))
-    # transformers' own list leaves out the special tokens that its configuration gives no role.
-    special = {id: t.content for id, t in judge.added_tokens_decoder.items() if t.special}
-    assert dict(zip(ours.all_special_ids, ours.all_special_tokens, strict=True)) == special
-    assert set(judge.all_special_ids) <= set(special)
+
+
+@pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, "deepseek"])
+def test_special_tokens_and_the_size_before_any_were_added(repo):
+    folder = models.deepseek().parent if repo == "deepseek" else models.hub(repo)
+    ours, judge = get_tokenizer(folder), AutoTokenizer.from_pretrained(folder)
+    for name in ("all_special_tokens", "all_special_ids", "vocab_size"):
+        assert getattr(ours, name) == getattr(judge, name), name
+    assert len(ours) == ours.max_token_id + 1 == len(judge)
 
 
 @judged

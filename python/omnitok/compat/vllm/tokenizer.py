@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self, SupportsIndex, cast, overload
 
 import omnitok
+from omnitok.compat.vllm import configuration
 from omnitok.compat.vllm.markers import Markers, truncate_pair
 
 
@@ -63,11 +64,11 @@ class TokenizerLike:
 
     @property
     def all_special_tokens(self) -> list[str]:
-        return list(self._tok.vocab.special)
+        return list(self._special_tokens)
 
     @property
     def all_special_ids(self) -> list[int]:
-        return list(self._tok.vocab.special.values())
+        return list(self._special_tokens.values())
 
     @property
     def bos_token_id(self) -> int | None:
@@ -85,14 +86,14 @@ class TokenizerLike:
     def is_fast(self) -> bool:
         return self._tok.backend != "python"
 
-    @property
+    @cached_property
     def vocab_size(self) -> int:
-        """The highest id plus one, added tokens included."""
-        return len(self._tok.vocab)
+        """Without the tokens that were added to the model's own. `len()` has those too."""
+        return configuration.vocab_size(self._tok)
 
     @property
     def max_token_id(self) -> int:
-        return self.vocab_size - 1
+        return len(self) - 1
 
     @cached_property
     def max_chars_per_token(self) -> int:
@@ -103,7 +104,7 @@ class TokenizerLike:
         return self._truncation_side
 
     def __len__(self) -> int:
-        return self.vocab_size
+        return len(self._tok.vocab)
 
     def __bool__(self) -> bool:
         """True even for a server's tokenizer, which has no length."""
@@ -228,6 +229,11 @@ class TokenizerLike:
         return {token: id for id in range(len(vocab)) if (token := vocab.token(id))}
 
     @cached_property
+    def _special_tokens(self) -> dict[str, int]:
+        tokens = configuration.special_tokens(self._tok)
+        return {token: id for token in tokens if (id := self._tok.vocab.id(token)) is not None}
+
+    @cached_property
     def _special_ids(self) -> frozenset[int]:
         return frozenset(self.all_special_ids)
 
@@ -237,7 +243,7 @@ class TokenizerLike:
 
     def _token(self, id: SupportsIndex) -> str:
         id = operator.index(id)
-        return self._tok.vocab.token(id) if id < self.vocab_size else ""
+        return self._tok.vocab.token(id) if id < len(self) else ""
 
     def _encode_each(self, texts: str | Sequence[str]) -> Sequence[list[int]]:
         batch = self._tok.encode_batch([texts] if isinstance(texts, str) else texts)
