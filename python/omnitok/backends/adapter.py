@@ -16,7 +16,9 @@ from omnitok.backends.files import context
 from omnitok.backends.protocol import Backend
 from omnitok.backends.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.vocab import Vocab, unknown_id
-from omnitok.errors import UnsupportedError
+from omnitok.errors import LimitError, UnsupportedError
+
+MAX_HELD_BYTES = 256 << 20
 
 #: Tells apart backends that have no fingerprint of their own.
 _SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
@@ -186,6 +188,11 @@ class Counter:
 
     def push(self, text: str | bytes) -> None:
         self._bytes += text if isinstance(text, bytes) else repaired(as_str(text)).encode()
+        if len(self._bytes) > MAX_HELD_BYTES:
+            raise LimitError(
+                f"it has more than {MAX_HELD_BYTES >> 20} MiB, which only the native backend "
+                "counts; split it"
+            )
 
     def finish(self) -> tuple[int, int]:
         text = self._bytes.decode(errors="replace")

@@ -30,7 +30,11 @@ def find(name: str) -> Entry | None:
     # What still has a slash is a path or a repository, whatever it starts with.
     if "/" in name or "\\" in name:
         return None
-    if encoding := name if name in table()["encodings"] else encoding_of_model(name):
+    if name in table()["encodings"]:
+        return Entry(name, exact=True)
+    # A fine-tuned model has the encoding of its base.
+    base = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
+    if encoding := encoding_of_model(base) or encoding_of_model(name):
         return Entry(encoding, exact=True)
     estimates = table()["estimates"]
     is_estimated = name.startswith(tuple(estimates["prefixes"]))

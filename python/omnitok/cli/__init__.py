@@ -34,6 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0  # The reader has all that it wants.
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except MemoryError:
+        report("there is not enough memory for this input; split it")
+        return FAILURE
     except FAULTS as error:
         report(str(error))
         return FAILURE

@@ -2,22 +2,25 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
 
 from omnitok import Tokenizer
 from omnitok.cli.output import one_line, write, write_json, write_line
 from omnitok.cli.reading import Inputs, label
+
+_BATCH_IDS = 1 << 16
 
 
 def encode(tokenizer: Tokenizer, arguments: Namespace) -> int:
     """Print the ids of each input on a line."""
 
     def encode_one(path: str, text: str) -> None:
-        encoding = tokenizer.encode(text, **arguments.text_options)
+        tokens, num_tokens, num_chars = tokenizer.encode(text, **arguments.text_options)
         if arguments.json:
-            sizes = {"num_tokens": encoding.num_tokens, "num_chars": encoding.num_chars}
-            write_json({"path": path, "tokens": encoding.tokens, **sizes})
+            sizes = {"num_tokens": num_tokens, "num_chars": num_chars}
+            write_json({"path": path, "tokens": tokens, **sizes})
         else:
-            write_line(" ".join(map(str, encoding.tokens)))
+            write_line(_spaced(tokens))
 
     return Inputs(arguments).for_each(encode_one)
 
@@ -73,12 +76,18 @@ def write_heading(path: str) -> None:
     write_line(f"==> {one_line(label(path))} <==")
 
 
-def _parse_ids(text: str) -> list[int]:
+def _spaced(ids: Sequence[int]) -> str:
+    """In batches, since `join` would first make a string of every id."""
+    starts = range(0, len(ids), _BATCH_IDS)
+    return " ".join(" ".join(map(str, ids[start : start + _BATCH_IDS])) for start in starts)
+
+
+def _parse_ids(text: str) -> Iterator[int]:
     """Ids between spaces or commas, in brackets or not, or as `encode --json` prints them."""
-    if text.lstrip().startswith("{") and '"tokens"' in text:
-        text = " ".join(re.findall(r'"tokens":\s*\[([^\]]*)\]', text))
-    words = re.findall(r"[^\s,\[\]]+", text)
-    for word in words:
+    if text.lstrip().startswith("{"):
+        text = " ".join(re.findall(r'"tokens":\s*(\[[^\[\]]*\])', text)) or text
+    for found in re.finditer(r"[^\s,\[\]]+", text):
+        word = found[0]
         if not (word.isascii() and word.isdigit() and len(word) < 20):
             raise ValueError(f"{word[:20]!r} is not an id; give numbers, as `omnitok encode` does")
-    return list(map(int, words))
+        yield int(word)

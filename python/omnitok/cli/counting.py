@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from omnitok import Tokenizer
-    from omnitok.cli.background import Background
+    from omnitok.background import Background
     from omnitok.cli.reading import Inputs
 
 _BATCH_CHARS = 4 << 20
@@ -68,7 +68,7 @@ class Counting:
             # The other backends gain nothing from a batch, and it would hold up the bar.
             self._flush()
         elif self._batch_chars >= _BATCH_CHARS:
-            from omnitok.cli.background import Background
+            from omnitok.background import Background
 
             batch = self._take_batch()
             self._running = Background(lambda: self._count_batch(batch))

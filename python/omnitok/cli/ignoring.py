@@ -18,6 +18,11 @@ _CLASSES = {
     "[:upper:]": "A-Z",
     "[:xdigit:]": "0-9a-fA-F",
 }
+#: A star, and what is fixed between it and the next. Its first match serves as well as any, and
+#: trying them all would take for ever on a rule of many stars.
+_BETWEEN_STARS = re.compile(
+    r"\[\^/\]\*((?:\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[^\\\[(.*+])*?)(?=\[\^/\]\*)"
+)
 
 
 class Rules:
@@ -73,6 +78,7 @@ def _translate(glob: str) -> str | None:
         if expression is None:
             return None
         expression = re.sub(r"\(\?P<\w+>", "(?:", expression.removeprefix("^"))
+        expression = _BETWEEN_STARS.sub(r"(?>[^/]*?\1)", expression)
         if "[" in glob:
             # `[!x]` must not match the slash that ends a folder's name.
             expression = re.sub(r"\[\^(?!/)", "(?!/)[^", expression)

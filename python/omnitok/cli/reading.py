@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from omnitok import Error
+from omnitok import Error, LimitError
 from omnitok.cli.decoding import Decoder
 from omnitok.cli.output import FAILURE, counted, report
 from omnitok.cli.walking import Walk
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 HEAD_BYTES = 1 << 20
 #: Decoding larger ones fragments glibc's heap: at a megabyte, 2 GB of code left 300 MB of it.
 _BLOCK_BYTES = 64 << 10
+
+#: Of one input, in the commands that hold it whole.
+MAX_CHARS = 1 << 29
 
 #: What can go wrong with one input.
 FAULTS = (Error, OSError, ValueError)
@@ -62,12 +65,12 @@ class Inputs:
         if decoder.warning:
             report(f"warning: {label(path)} {decoder.warning}")
 
-    def for_each(self, work: Callable[[str, str], None]) -> int:
+    def for_each(self, work: Callable[[str, str], None], max_chars: int = MAX_CHARS) -> int:
         """Call `work` with the path and the whole text of each input. Gives the exit status."""
         for path in self.paths:
             try:
-                if parts := list(self.parts(path)):
-                    work(path, "".join(parts))
+                if (text := self._whole(path, max_chars)) is not None:
+                    work(path, text)
             except BrokenPipeError:
                 raise
             except FAULTS as error:
@@ -86,6 +89,18 @@ class Inputs:
         kinds = {"binary file": self.binary_count, "symbolic link": self.link_count}
         if skipped := [counted(number, kind) for kind, number in kinds.items() if number]:
             report(f"skipped {' and '.join(skipped)}")
+
+    def _whole(self, path: str, max_chars: int) -> str | None:
+        parts, char_count = [], 0
+        for part in self.parts(path):
+            parts.append(part)
+            char_count += len(part)
+            if char_count > max_chars:
+                raise LimitError(
+                    f"it has more than {max_chars:,} characters, the most that this command "
+                    "holds; split it, or take its start with `head -c`"
+                )
+        return "".join(parts) if parts else None
 
     def _read_block(self, descriptor: int, size: int) -> tuple[bytes, bool]:
         """A block, and whether it is the last. A pipe gives the same blocks as a file."""

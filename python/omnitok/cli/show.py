@@ -11,6 +11,8 @@ from omnitok.cli.reading import Inputs
 #: Black on pale colours, which reads on a light screen and on a dark one.
 _STYLES = [f"38;5;16;48;5;{colour}" for colour in (153, 157, 229, 217, 183)]
 _BAR = "│"
+#: Drawing takes some hundreds of bytes for each token.
+_MAX_CHARS = 1 << 24
 
 Token = tuple[int, tuple[int, int]]
 
@@ -34,7 +36,7 @@ def show(tokenizer: Tokenizer, arguments: Namespace) -> int:
         draw = _in_colours if wants_colour() else _between_bars
         write_line(draw(_stretches(tokenizer, text, tokens), arguments.ids).removesuffix("\n"))
 
-    return inputs.for_each(show_one)
+    return inputs.for_each(show_one, _MAX_CHARS)
 
 
 def _stretches(tokenizer: Tokenizer, text: str, tokens: list[Token]) -> list[tuple[str, list[int]]]:
@@ -71,9 +73,8 @@ def _in_colours(stretches: list[tuple[str, list[int]]], with_ids: bool) -> str:
 
 def _between_bars(stretches: list[tuple[str, list[int]]], with_ids: bool) -> str:
     drawn = ("\n".join(_lines(text, ids, with_ids)) for text, ids in stretches)
-    return "".join(text if text.endswith("\n") else text + _BAR for text in drawn).removesuffix(
-        _BAR
-    )
+    barred = (text if text.endswith("\n") else text + _BAR for text in drawn)
+    return "".join(barred).removesuffix(_BAR)
 
 
 def _lines(text: str, ids: list[int], with_ids: bool) -> list[str]:

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 import numpy as np
 from llguidance import LLMatcher
 
-from omnitok import Tokenizer, UnsupportedError
+from omnitok import LimitError, Tokenizer, UnsupportedError
 from omnitok.grammar.bitmask import Bitmask, word_count
 from omnitok.grammar.matcher import Grammar
 from omnitok.grammar.source import SourceWriter, refusal
+from omnitok.grammar.stack import with_room_for
 from omnitok.grammar.vocabulary import shared_vocabulary
+
+_MAX_VOCAB_SIZE = 1 << 22
 
 
 class GuidanceBackend:
@@ -35,6 +38,8 @@ class GuidanceBackend:
         eos_ids: Iterable[int] | None = None,
     ) -> None:
         size = len(tok.vocab) if vocab_size is None else operator.index(vocab_size)
+        if size > _MAX_VOCAB_SIZE:
+            raise LimitError(f"vocab_size is {size:,}, and may be at most {_MAX_VOCAB_SIZE:,}")
         if eos_ids is None:
             if tok.vocab.eos_id is None:
                 raise UnsupportedError(
@@ -79,6 +84,9 @@ def validate_request(
     It cannot check the special tokens that a Lark grammar names, or that some token can start.
     """
     writer = SourceWriter(disable_any_whitespace, disable_additional_properties, special={})
-    failed, messages = LLMatcher.validate_grammar_with_warnings(writer.write(kind, spec))
+    source = writer.write(kind, spec)
+    failed, messages = with_room_for(
+        source, lambda: LLMatcher.validate_grammar_with_warnings(source)
+    )
     if failed:
         raise refusal(kind, messages[0])

@@ -14,6 +14,7 @@ import numpy as np
 from llguidance import LLMatcher, LLParserLimits
 
 from omnitok.grammar.bitmask import Bitmask, word_count
+from omnitok.grammar.stack import with_room_for
 from omnitok.grammar.vocabulary import Vocabulary
 
 _INT32 = np.dtype(np.int32)
@@ -111,8 +112,9 @@ class Grammar:
 
     def _new_matcher(self) -> LLMatcher:
         log_level = int(os.environ.get("LLGUIDANCE_LOG_LEVEL") or 1)
-        return LLMatcher(
-            self._vocabulary.guidance, self._source, log_level=log_level, limits=_LIMITS
+        guidance, source = self._vocabulary.guidance, self._source
+        return with_room_for(
+            source, lambda: LLMatcher(guidance, source, log_level=log_level, limits=_LIMITS)
         )
 
     def _replay(self) -> None:

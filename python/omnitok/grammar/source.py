@@ -8,9 +8,12 @@ from typing import Any
 
 from llguidance import LLMatcher, grammar_from
 
-from omnitok import GrammarError
+from omnitok import GrammarError, LimitError
+from omnitok.grammar.stack import MAX_LEVELS, level_count
 
-KINDS = ("json", "json_object", "regex", "grammar", "choice", "structural_tag")
+_KINDS = ("json", "json_object", "regex", "grammar", "choice", "structural_tag")
+MAX_CHARS = 1 << 20
+MAX_TAGS = 4096
 
 # Where a schema holds other schemas. Any other keyword, such as `const`, holds data.
 _SUBSCHEMAS = (
@@ -24,6 +27,14 @@ _NAMED_SUBSCHEMAS = (
 )
 
 
+class _GrammarLimitError(GrammarError, LimitError):
+    """Either of the two catches it."""
+
+
+class _PastLimit(Exception):
+    """Says which limit a request is past."""
+
+
 @dataclass(frozen=True)
 class SourceWriter:
     """Writes grammars under a backend's options, for a vocabulary with these `special` tokens."""
@@ -33,8 +44,8 @@ class SourceWriter:
     special: Mapping[str, int]
 
     def write(self, kind: str, spec: object) -> str:
-        if kind not in KINDS:
-            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+        if kind not in _KINDS:
+            raise ValueError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}")
         try:
             match kind:
                 case "json":
@@ -44,13 +55,15 @@ class SourceWriter:
                 case "regex":
                     return grammar_from("regex", _text(kind, spec))
                 case "grammar":
-                    return grammar_from("grammar", _text(kind, spec).removeprefix("\ufeff"))
+                    return grammar_from("grammar", _rules(_text(kind, spec)))
                 case "choice":
                     return grammar_from("choice", _choices(spec))
                 case _:
                     return grammar_from("lark", self._structural_tag(spec))
         except RecursionError:
-            raise refusal(kind, "it is nested too deeply") from None
+            raise refusal(kind, "it is nested too deeply", _GrammarLimitError) from None
+        except _PastLimit as limit:
+            raise refusal(kind, f"it has more than {limit}", _GrammarLimitError) from None
         except ValueError as error:
             raise refusal(kind, str(error)) from None
 
@@ -85,6 +98,8 @@ class SourceWriter:
             raise ValueError('"triggers" must be strings that are not empty')
         if not structures:
             raise ValueError('"structures" is empty')
+        if max(len(triggers), len(structures)) > MAX_TAGS:
+            raise _PastLimit(f"{MAX_TAGS:,} triggers or structures")
 
         tags = " | ".join(f"tag_{n}" for n in range(len(structures)))
         rules = [f"start: ({tags})* rest", "rest: TEXT", r"TEXT: /(.|\n)*/"]
@@ -115,25 +130,51 @@ class SourceWriter:
         )
 
 
-def refusal(kind: str, cause: str) -> GrammarError:
+def refusal(kind: str, cause: str, error: type[GrammarError] = GrammarError) -> GrammarError:
     if len(cause) > 1000:  # llguidance quotes whole lines of the source
         cause = f"{cause[:500]} ... {cause[-500:]}"
-    return GrammarError(f"this {kind} request cannot be compiled: {cause.strip()}")
+    return error(f"this {kind} request cannot be compiled: {cause.strip()}")
 
 
 def _text(kind: str, spec: object) -> str:
     if not isinstance(spec, str):
         raise TypeError(f"a {kind} must be str, not {type(spec).__name__}")
+    _check_size(len(spec))
     return spec
+
+
+def _rules(text: str) -> str:
+    if level_count(text) > MAX_LEVELS:
+        raise _PastLimit(f"{MAX_LEVELS:,} rules and brackets")
+    return text.removeprefix("\ufeff")
+
+
+def _check_size(char_count: int) -> None:
+    if char_count > MAX_CHARS:
+        raise _PastLimit(f"{MAX_CHARS:,} characters")
 
 
 def _json(spec: object) -> Any:
     """The value of JSON text, or a copy of a value."""
-    text = spec if isinstance(spec, str | bytes) else json.dumps(spec)
+    text = spec if isinstance(spec, str | bytes) else _dumped(spec)
+    _check_size(len(text))
     try:
         return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON ({error})") from None
+
+
+def _dumped(value: object) -> str:
+    """A value that shares its parts can be far longer as text, so it is measured first."""
+    waiting, char_count = [value], 0
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str | list | tuple | dict):
+            char_count += len(item)
+            _check_size(char_count)
+        if isinstance(item, list | tuple | dict):
+            waiting += [*item, *item.values()] if isinstance(item, dict) else item
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _field(holder: object, name: str, expected: type) -> Any:

@@ -7,6 +7,11 @@ and a join adds only the two pairs that it creates.
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
+from omnitok.errors import LimitError
+
+#: Merging takes some 200 bytes for each byte of a piece.
+MAX_PIECE_BYTES = 8 << 20
+
 
 @dataclass(frozen=True)
 class Merger:
@@ -18,6 +23,11 @@ class Merger:
 
     def encode(self, piece: bytes) -> list[int]:
         """The ids of one piece."""
+        if len(piece) > MAX_PIECE_BYTES:
+            raise LimitError(
+                f"the text has an unbroken run of more than {MAX_PIECE_BYTES >> 20} MiB, which is "
+                "too long for the python backend; use the native one, or encode it in parts"
+            )
         if self.whole_pieces and piece in self.ids:
             return [self.ids[piece]]
         # As in `tokenizers`, a byte that has no token is dropped before merging.

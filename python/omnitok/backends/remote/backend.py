@@ -2,7 +2,7 @@
 
 import json
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from omnitok.backends.text import repaired
 from omnitok.errors import LimitError, RemoteError, UnsupportedError
 
 _PROBE = "Hello"
+_SHOWN_PARTS = 200
 
 
 class RemoteBackend:
@@ -144,7 +145,9 @@ class RemoteBackend:
         return route.path.format(model=quote(self._model.removeprefix("models/"), safe=""))
 
     def _reject(self, route: Route, fault: str, reply: object) -> NoReturn:
-        url, said = self._client.base_url + self._path(route), json.dumps(reply)
+        # Only its start is shown, and the whole may be huge or nested to the parser's limit.
+        said = "".join(islice(json.JSONEncoder().iterencode(reply), _SHOWN_PARTS))
+        url = self._client.base_url + self._path(route)
         raise RemoteError(f"{url} answered with {fault} ({self._client.quoted(said)})")
 
     def _refuse(self, what: str) -> NoReturn:

@@ -15,11 +15,13 @@ from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from omnitok.backends.remote.connections import Connections, Reply, TooLargeError
 from omnitok.backends.remote.servers import Server
-from omnitok.errors import RemoteError
+from omnitok.errors import LimitError, RemoteError
 from omnitok.tracing import trace
 
+MAX_REPLY_BYTES = 256 << 20
+
 #: Seconds before each retry, unless the server names its own.
-PAUSES = (0.25, 1.0, 2.0)
+_PAUSES = (0.25, 1.0, 2.0)
 _MAX_PAUSE = 30
 _MAX_REDIRECTS = 3
 
@@ -34,6 +36,10 @@ _MEANINGS = {
 
 class UnreachableError(RemoteError):
     """No HTTP reply came, so no other route is worth trying."""
+
+
+class _ReplyLimitError(RemoteError, LimitError):
+    """Either of the two catches it."""
 
 
 class Client:
@@ -56,7 +62,7 @@ class Client:
         body = json.dumps(request, ensure_ascii=False).encode()
 
         reply = self._follow(url, body, headers)
-        for default in PAUSES:
+        for default in _PAUSES:
             pause = _retry_after(reply, default)
             if not (reply.status == 429 or reply.status >= 500) or pause > _MAX_PAUSE:
                 break
@@ -108,13 +114,15 @@ class Client:
 
     def _post(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
         # A byte of text may come back as a token with its spelling and its offsets.
-        max_bytes = (1 << 20) + 128 * len(body)
+        max_bytes = min((1 << 20) + 128 * len(body), MAX_REPLY_BYTES)
         path = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
         try:
             reply = self._connections.post(path, body, headers, max_bytes)
         except TooLargeError:
-            message = f"{self.base_url} gave a reply of more than {max_bytes} bytes: too large"
-            raise RemoteError(f"{message} to be the answer") from None
+            raise _ReplyLimitError(
+                f"{self.base_url} gave a reply that is too large, at more than {max_bytes:,} "
+                "bytes; check the URL, or send a long text in parts"
+            ) from None
         except ConnectionRefusedError:
             cause = "refused the connection; is the server running?"
         except TimeoutError:

@@ -7,19 +7,21 @@ from collections.abc import Callable
 class Background:
     """Starts `work` at once."""
 
-    def __init__(self, work: Callable[[], None]) -> None:
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._result: object = None
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=[work])
         self._thread.start()
 
-    def wait(self) -> None:
-        """Wait for the work to end, and raise what it raised."""
+    def wait(self) -> object:
+        """What the work returns or raises, once it has ended."""
         self._thread.join()
         if self._error is not None:
             raise self._error
+        return self._result
 
-    def _run(self, work: Callable[[], None]) -> None:
+    def _run(self, work: Callable[[], object]) -> None:
         try:
-            work()
+            self._result = work()
         except BaseException as error:
             self._error = error
