@@ -1,7 +1,7 @@
 """What a suite is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
 from benchmarks import corpus
@@ -57,6 +57,7 @@ class Row:
 
     label: str
     measure: Measure
+    _: KW_ONLY
     judge: Measure | None = None
     """A cheaper way to the same digest."""
     variants: tuple[Library, ...] = ()

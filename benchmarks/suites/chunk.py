@@ -14,5 +14,5 @@ def rows(workload: Workload) -> Iterator[Row]:
         text, baseline = b"".join(workload.texts(kind)), f"{kind}, encode"
         yield Row(baseline, InWorker(partial(encoding.first_pass, [text], "list")))
         for max_tokens, overlap in ((512, 0), (512, 64)):
-            timing = partial(budgeting.chunk, text, max_tokens, overlap)
-            yield Row(f"{kind}, {max_tokens} tokens, overlap {overlap}", InWorker(timing), baseline)
+            measure = InWorker(partial(budgeting.chunk, text, max_tokens, overlap))
+            yield Row(f"{kind}, {max_tokens} tokens, overlap {overlap}", measure, baseline=baseline)

@@ -16,4 +16,5 @@ def rows(workload: Workload) -> Iterator[Row]:
             whole = b"".join(workload.texts(kind, megabytes))
             text = whole[: round(megabytes * corpus.MEGABYTE)].decode(errors="ignore").encode()
             baseline = None if megabytes == small else f"{kind}, {small:g} MB"
-            yield Row(f"{kind}, {megabytes:g} MB", InWorker(partial(editing.edit, text)), baseline)
+            measure = InWorker(partial(editing.edit, text))
+            yield Row(f"{kind}, {megabytes:g} MB", measure, baseline=baseline)
