@@ -31,6 +31,13 @@ def test_every_name_and_prefix_of_tiktoken_in_any_case_and_behind_a_provider():
 
 
 @pytest.mark.parametrize(
+    "model", ["gpt-4.1-mini-2025-04-14", "gpt-4.1", "o4-mini-2025-04-16", "gpt-4o", "gpt-4-0613"]
+)
+def test_a_fine_tune_has_the_encoding_of_its_model(model):
+    assert ids(f"ft:{model}:owner:suffix:id") == ids(f"openai/FT:{model}") == ids(model)
+
+
+@pytest.mark.parametrize(
     ("name", "nearest"),
     [("gpt4o", "gpt-4o"), ("o200k", "o200k_base"), ("cl100k-base", "cl100k_base")],
 )

@@ -1,15 +1,25 @@
 //! The models that are known by name, from the catalog that the Python package also carries.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::ops::Deref;
 
+use once_cell::race::OnceBox;
 use serde::Deserialize;
 
 /// The catalog. Its file explains each field.
-pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-    let source = include_str!("../../../../python/omnitok/catalog.toml");
-    toml::from_str(source).expect("the embedded catalog is valid")
-});
+pub static CATALOG: Embedded = Embedded(OnceBox::new());
+
+/// Parsed on first use. A `LazyLock` would hang a child that is forked meanwhile.
+pub struct Embedded(OnceBox<Catalog>);
+
+impl Deref for Embedded {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        let source = include_str!("../../../../python/omnitok/catalog.toml");
+        self.0.get_or_init(|| toml::from_str(source).expect("the embedded catalog is valid"))
+    }
+}
 
 #[derive(Deserialize)]
 pub struct Catalog {
@@ -56,18 +66,9 @@ impl Catalog {
         if name.contains(['/', '\\']) {
             return None;
         }
-        let is_named =
-            |(encoding, row): &(&String, &Row)| **encoding == name || row.models.contains(&name);
-        let by_prefix = || {
-            let rows = self.encodings.iter();
-            let prefixes =
-                rows.flat_map(|entry| entry.1.prefixes.iter().map(move |prefix| (prefix, entry)));
-            let longest = prefixes
-                .filter(|(prefix, _)| name.starts_with(*prefix))
-                .max_by_key(|(prefix, _)| prefix.len());
-            longest.map(|(_, entry)| entry)
-        };
-        if let Some((encoding, row)) = self.encodings.iter().find(is_named).or_else(by_prefix) {
+        if let Some((encoding, row)) =
+            self.encoding(base_model(&name)).or_else(|| self.encoding(&name))
+        {
             return Some(Entry { encoding, row, exact: true });
         }
         let Estimates { prefixes, encoding } = &self.estimates;
@@ -75,10 +76,24 @@ impl Catalog {
         is_estimated.then(|| Entry { encoding, row: &self.encodings[encoding], exact: false })
     }
 
+    /// The encoding that has this name or lists it, or else has its longest prefix.
+    fn encoding(&self, name: &str) -> Option<(&String, &Row)> {
+        let is_named = |(encoding, row): &(&String, &Row)| {
+            *encoding == name || row.models.iter().any(|model| model == name)
+        };
+        self.encodings.iter().find(is_named).or_else(|| {
+            let rows = self.encodings.iter();
+            rows.flat_map(|entry| entry.1.prefixes.iter().map(move |prefix| (prefix, entry)))
+                .filter(|(prefix, _)| name.starts_with(*prefix))
+                .max_by_key(|(prefix, _)| prefix.len())
+                .map(|(_, entry)| entry)
+        })
+    }
+
     /// The context window of a model, of its snapshot, or of what is fine-tuned from either.
     pub fn context_window(&self, name: &str) -> Option<u64> {
         let name = self.bare(name);
-        let name = name.trim_start_matches("ft:").split(':').next()?;
+        let name = base_model(&name).split(':').next()?;
         let is_snapshot = |rest: &str| {
             rest.strip_prefix(['-', '@']).is_some_and(|tag| {
                 let digit_count = tag.bytes().take_while(u8::is_ascii_digit).count();
@@ -118,6 +133,11 @@ impl Catalog {
         }
         bare.to_owned()
     }
+}
+
+/// The model that `ft:MODEL:owner:suffix:id` was tuned from. Any other name stands for itself.
+fn base_model(name: &str) -> &str {
+    name.strip_prefix("ft:").and_then(|rest| rest.split(':').next()).unwrap_or(name)
 }
 
 impl Row {
