@@ -5,8 +5,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-const SOURCES: [&str; 5] =
-    ["src/engine", "src/formats", "src/store", "src/tokenizer.rs", "../bpe/src"];
+const SOURCES: [&str; 8] = [
+    "src/engine",
+    "src/formats",
+    "src/store",
+    "src/tokenizer.rs",
+    "../bpe/src",
+    "../split/src",
+    "../../python/omnitok/catalog.toml",
+    "../../Cargo.lock",
+];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

@@ -1,5 +1,7 @@
 import os
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -32,3 +34,11 @@ def isolate(monkeypatch, home, endpoint):
 def cache(tmp_path):
     """The folder of the server's repository in the Hub's cache."""
     return tmp_path / ".cache/huggingface/hub/models--owner--model"
+
+
+@pytest.fixture
+def public():
+    """A folder that any user can reach."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)

@@ -1,13 +1,13 @@
-"""Loopback stand-ins for the Hub, ModelScope, a file host and a proxy, and a way to use them."""
+"""Loopback stand-ins for the Hub, ModelScope, a file host and a proxy, and what they serve."""
 
+import functools
 import hashlib
 import json
 import re
 import select
 import socket
-import subprocess
-import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +15,6 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import tokenizers
 
-import omnitok
 from tests import models
 
 PROBE = "Naïve tokenizers count 12345  spaces\n\tbadly."
@@ -27,22 +26,10 @@ def tokenizer_files(repo=models.SMOLLM2):
     return {name: (models.hub(repo) / name).read_bytes() for name in names}
 
 
+@functools.cache
 def expected(repo=models.SMOLLM2):
     judge = tokenizers.Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
     return judge.encode(PROBE, add_special_tokens=False).ids
-
-
-def ids(name, text=PROBE, **options):
-    """The ids from a load that reaches the source, which a memoised one would not."""
-    omnitok.loading._loaded.clear()
-    return omnitok.from_pretrained(name, **options).encode(text).tokens
-
-
-def start_load(name, prelude="", **popen):
-    """Another process, which prints the ids of `PROBE`."""
-    load = f"print(omnitok.from_pretrained({name!r}).encode({PROBE!r}).tokens)"
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
-    return subprocess.Popen([sys.executable, "-c", f"import omnitok\n{prelude}\n{load}"], **options)
 
 
 @dataclass
@@ -127,6 +114,20 @@ class Server(ThreadingHTTPServer):
 
         self.tamper = tamper
 
+    def trickle(self, seconds):
+        """Spread the tokenizer over some time. The event says that it has begun."""
+        begun = threading.Event()
+
+        def send(out, body):
+            size = len(body) // 100 + 1
+            for start in range(0, len(body), size):
+                out.write(body[start : start + size])
+                begun.set()
+                time.sleep(seconds / 100)
+
+        self.on("tokenizer.json", lambda answer: setattr(answer, "send", send))
+        return begun
+
     def mend(self):
         self.tamper = lambda request, answer: answer
 
@@ -147,9 +148,8 @@ class Server(ThreadingHTTPServer):
             answer = self.file(request, files.get(unquote(found[2])))
             answer.headers["X-Repo-Commit"] = commit
             return answer
-        files = self.commits.get(query.get("Revision", "main").replace("master", "main"), (0, {}))[
-            1
-        ]
+        revision = query.get("Revision", "main").replace("master", "main")
+        _, files = self.commits.get(revision, (None, {}))
         if url.path == f"/api/v1/models/{REPO}/repo/files" and files:
             entries = [
                 {"Path": name, "Type": "blob", "Sha256": hashlib.sha256(data).hexdigest()}

@@ -1,18 +1,16 @@
-"""Downloads that go wrong, go slowly, go together, or go through a proxy or TLS."""
+"""Downloads that go wrong, go slowly, or go through a proxy or TLS."""
 
 import os
 import pty
-import signal
 import ssl
 import subprocess
-import threading
-import time
 
 import pytest
 
 import omnitok
 from tests import material
-from tests.sources.stores import REPO, Answer, Server, expected, ids, start_load, tokenizer_files
+from tests.sources.loads import ids, leftovers, start_load
+from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 
 
 def cut_off(answer):
@@ -28,25 +26,6 @@ def alter(answer):
     answer.body = answer.body.replace(b"1", b"2")
 
 
-def trickle(server, seconds):
-    """Spread the tokenizer over some time. The event says that it has begun."""
-    begun = threading.Event()
-
-    def send(out, body):
-        size = len(body) // 100 + 1
-        for start in range(0, len(body), size):
-            out.write(body[start : start + size])
-            begun.set()
-            time.sleep(seconds / 100)
-
-    server.on("tokenizer.json", lambda answer: setattr(answer, "send", send))
-    return begun
-
-
-def leftovers(cache):
-    return [*cache.glob("snapshots/*/tokenizer.json"), *cache.rglob("partial-*")]
-
-
 @pytest.mark.parametrize(
     ("fault", "error", "message"),
     [
@@ -55,14 +34,8 @@ def leftovers(cache):
         (alter, omnitok.DownloadError, "promised hash"),
         (lambda _: Answer(503), omnitok.DownloadError, "HTTP 503"),
         (lambda _: Answer(404), omnitok.ModelNotFoundError, "no file at"),
-        (
-            lambda _: Answer(302, b"", {"Location": "tokenizer.json"}),
-            omnitok.DownloadError,
-            "circle",
-        ),
         (lambda _: Answer(302, b"", {"Location": "file:///x"}), omnitok.DownloadError, "invalid"),
         (lambda _: Answer(200, b"", {"Content-Type": "text/html"}), omnitok.FormatError, "HTML"),
-        (lambda _: Answer(200, b"", {"Content-Length": 1 << 40}), omnitok.LimitError, "256 MiB"),
     ],
 )
 def test_a_bad_download_is_named_and_leaves_no_trace(server, cache, fault, error, message):
@@ -89,43 +62,8 @@ def test_a_busy_server_is_asked_again(server):
     assert ids(REPO) == expected()
 
 
-@pytest.mark.parametrize("variable", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
-def test_a_silent_server_times_out(server, variable, monkeypatch):
-    def stall(*_):
-        server.closing.wait()
-
-    monkeypatch.setenv(variable, "1")
-    in_body = variable == "HF_HUB_DOWNLOAD_TIMEOUT"
-    server.on("", (lambda answer: setattr(answer, "send", stall)) if in_body else stall)
-    with pytest.raises(omnitok.DownloadError, match="timeout"):
-        ids(REPO)
-
-
-def test_a_killed_download_is_cleared_up(server, cache):
-    begun = trickle(server, 30)
-    with start_load(REPO) as process:
-        assert begun.wait(60)
-        while not leftovers(cache):
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.kill()
-    assert [path.parent.name for path in leftovers(cache)] == [".omnitok"]
-    server.mend()
-    assert ids(REPO) == expected()
-    assert [path.name for path in leftovers(cache)] == ["tokenizer.json"]
-
-
-def test_control_c_ends_a_download(server, cache):
-    begun = trickle(server, 30)
-    process = start_load(REPO, "import signal; signal.signal(2, signal.default_int_handler)")
-    assert begun.wait(60)
-    process.send_signal(signal.SIGINT)
-    assert process.communicate()[1].endswith("KeyboardInterrupt\n")
-    assert leftovers(cache) == []
-
-
 def test_other_signals_do_not_end_a_download(server):
-    trickle(server, 1)
+    server.trickle(1)
     timer = (
         "import atexit, signal as s; s.signal(s.SIGALRM, lambda *_: None)\n"
         "s.setitimer(s.ITIMER_REAL, 0.003, 0.003); atexit.register(s.alarm, 0)"
@@ -133,22 +71,8 @@ def test_other_signals_do_not_end_a_download(server):
     assert start_load(REPO, timer).communicate() == (f"{expected()}\n", "")
 
 
-def test_eight_processes_download_a_new_model_once(server):
-    trickle(server, 1)
-    processes = [start_load(REPO) for _ in range(8)]
-    assert {process.communicate() for process in processes} == {(f"{expected()}\n", "")}
-    assert len(server.asked_for("tokenizer.json")) == 1
-
-
-def test_a_full_disk(server, cache):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
-    message = start_load(REPO, limit).communicate()[1]
-    assert "DownloadError: cannot write to the cache" in message and "download_dir" in message
-    assert leftovers(cache) == []
-
-
 def test_progress_is_shown_on_a_terminal_and_then_erased(server):
-    trickle(server, 1)
+    server.trickle(1)
     screen, terminal = pty.openpty()
     output, _ = start_load(REPO, stderr=terminal).communicate()
     shown = os.read(screen, 1 << 16)

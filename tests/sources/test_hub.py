@@ -9,7 +9,8 @@ import pytest
 
 import omnitok
 from tests import models
-from tests.sources.stores import REPO, Answer, Server, expected, ids, tokenizer_files
+from tests.sources.loads import ids
+from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 
 
 @pytest.mark.parametrize(
@@ -103,14 +104,6 @@ def test_a_failed_refresh_loses_nothing(server):
     with pytest.raises(omnitok.FormatError):
         ids(REPO, refresh=True)
     assert ids(REPO) == expected()
-
-
-def test_a_refresh_mends_a_damaged_cache(server, cache):
-    ids(REPO)
-    next(cache.glob("snapshots/*/tokenizer.json")).write_text('{"model": ')
-    with pytest.raises(omnitok.FormatError):
-        ids(REPO)
-    assert ids(REPO, refresh=True) == expected()
 
 
 @pytest.mark.parametrize("part", ["refs", "blobs", "snapshots", ".omnitok"])

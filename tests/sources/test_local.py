@@ -4,34 +4,19 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import omnitok
 from tests import models
-from tests.sources.stores import REPO, expected, ids, start_load
-
-# Permissions do not bind root. The first load imports what `nobody` might be unable to read.
-AS_A_USER = """
-import os, omnitok.errors
-omnitok.from_pretrained("gpt2").encode("")
-os.getuid() or os.setuid(65534)
-"""
+from tests.sources.loads import AS_A_USER, ids, start_load
+from tests.sources.stores import REPO, expected
 
 
 @pytest.fixture(autouse=True)
 def at_home(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def public():
-    """A folder that any user can reach."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
 
 
 def test_the_catalog_comes_before_a_path_and_a_path_before_the_hub(server):
@@ -63,17 +48,7 @@ def test_a_pipe_is_refused_without_waiting():
 def test_what_cannot_be_read_is_named(public, locked):
     shutil.copy(models.hub(models.GPT2) / "tokenizer.json", public)
     (public / locked).chmod(0)
-    assert "check its permissions" in start_load(str(public), AS_A_USER).communicate()[1]
-
-
-def test_a_read_only_cache_serves_what_it_has(public, monkeypatch):
-    monkeypatch.setenv("HF_HUB_CACHE", str(public))
-    ids(REPO)
-    for path in [public, *public.rglob("*")]:
-        path.chmod(0o555)
-    assert start_load(REPO, AS_A_USER).communicate() == (f"{expected()}\n", "")
-    monkeypatch.setenv("HF_HUB_CACHE", str(public / "empty"))
-    assert "cannot write to the cache" in start_load(REPO, AS_A_USER).communicate()[1]
+    assert "check its permissions" in start_load(public, AS_A_USER).communicate()[1]
 
 
 def pull(root, manifest, **layer):

@@ -4,7 +4,8 @@ import pytest
 
 import omnitok
 from tests import models
-from tests.sources.stores import REPO, Answer, Server, expected, ids, tokenizer_files
+from tests.sources.loads import ids
+from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
 

@@ -5,7 +5,8 @@ import pytest
 
 import omnitok
 from tests import models
-from tests.sources.stores import REPO, Answer, ids
+from tests.sources.loads import ids
+from tests.sources.stores import REPO, Answer
 
 FILE = "Q4_K_M/model-Q4_K_M-00001-of-00002.gguf"
 NAME = f"{REPO}:q4_k_m"

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::environment::{self, is_on};
-use super::remote::http::{Client, Credentials, Reply, escape, escape_path};
-use super::remote::{Listing, Place, Remote, Store, is_hex};
+use super::remote::address::{escape, escape_path};
+use super::remote::hash::{SHA1_DIGITS, is_hex};
+use super::remote::http::{Client, Credentials, Reply};
+use super::remote::{Listing, Place, Remote, Store};
 use super::repository::Repository;
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;
@@ -102,7 +104,8 @@ impl Hub {
                 404 => continue,
                 _ => return Err(self.not_found(revision, &reply)),
             };
-            let commit = reply.first_header("x-repo-commit").filter(|commit| is_hex(commit, 40));
+            let commit =
+                reply.first_header("x-repo-commit").filter(|commit| is_hex(commit, SHA1_DIGITS));
             listing.commit = listing.commit.or(commit.map(String::from));
         }
         if listing.files.is_empty() {

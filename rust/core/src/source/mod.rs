@@ -17,6 +17,9 @@ use std::path::PathBuf;
 pub use self::name::{Source, resolve, shown};
 use crate::error::Result;
 
+/// Reads as much of the start of a file as its format needs.
+type Consume<'a> = &'a dyn Fn(&mut dyn Read) -> Result<()>;
+
 /// What a name led to: one file, or a folder or repository of them.
 pub trait Files {
     /// The one file that the name stands for, if it does not stand for a folder.
@@ -30,14 +33,15 @@ pub trait Files {
 
     /// A local copy of the start of a file, which may be a model of many gigabytes.
     ///
-    /// `consume` reads as much as the format needs. A remote source fetches and keeps little
-    /// more than that; a source that has the bytes already need not call it.
-    fn fetch_head(
-        &self,
-        file: &str,
-        consume: &dyn Fn(&mut dyn Read) -> Result<()>,
-    ) -> Result<Option<PathBuf>> {
-        let _ = consume;
+    /// A remote source fetches and keeps little more than `consume` reads. A source that has the
+    /// bytes already need not call it.
+    fn fetch_head(&self, file: &str, _consume: Consume) -> Result<Option<PathBuf>> {
         self.fetch(file)
+    }
+
+    /// Fails if a copy that was handed out has been damaged in a cache; the source then starts
+    /// the load again. It reads them all, so it is for when they are about to be read anyway.
+    fn check(&self) -> Result<()> {
+        Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::environment;
-use super::remote::http::{Client, Credentials, escape};
+use super::remote::address::escape;
+use super::remote::http::{Client, Credentials};
 use super::remote::{Listing, Place, Remote, Store};
 use super::repository::Repository;
 use crate::error::{Error, Result};

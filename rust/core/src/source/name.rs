@@ -6,7 +6,7 @@ use super::catalog::{CATALOG, Entry};
 use super::environment::expand_home;
 use super::local::Local;
 use super::remote::Remote;
-use super::remote::http::without_secrets;
+use super::remote::address::without_secrets;
 use super::repository::Repository;
 use super::{hub, modelscope, ollama, url};
 use crate::error::{Error, Result};

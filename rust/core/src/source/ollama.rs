@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::environment;
 use super::local::{Local, file_names, unreadable};
-use super::remote::is_hex;
+use super::remote::hash::{SHA256_DIGITS, is_hex};
 use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
@@ -81,7 +81,7 @@ fn model_file(root: &Path, manifest: &Path, name: &str) -> Result<PathBuf> {
              tensors; load the model's Hub repository instead"
         ))
     })?;
-    let hash = layer.digest.strip_prefix("sha256:").filter(|hash| is_hex(hash, 64));
+    let hash = layer.digest.strip_prefix("sha256:").filter(|hash| is_hex(hash, SHA256_DIGITS));
     let hash = hash.ok_or_else(|| damaged("has a digest that is not a SHA-256"))?;
     let blob = root.join(format!("blobs/sha256-{hash}"));
     if matches!(blob.try_exists(), Ok(false)) {

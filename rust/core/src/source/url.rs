@@ -2,8 +2,10 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::remote::http::{Client, escape_path, parse, without_secrets};
-use super::remote::{Listing, Place, Remote, Store, is_inside, short_hash};
+use super::remote::address::{escape_path, parse, without_secrets};
+use super::remote::hash::short_hash;
+use super::remote::http::Client;
+use super::remote::{Listing, Place, Remote, Store, is_inside};
 use super::{environment, hub};
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;

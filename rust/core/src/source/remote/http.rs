@@ -1,22 +1,22 @@
 //! All of the core's networking.
 //!
 //! Redirects are followed here, not by `ureq`, so that credentials go to exactly one origin and
-//! the headers of the first answer are kept. A URL may hold secrets too, so messages show it only
-//! through [`without_secrets`].
+//! the headers of the first answer are kept.
 
 use std::cell::OnceCell;
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
+use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body};
 
+use super::address::{is_secure, origin, parse, resolve, without_secrets};
+use super::exchange::{self, Body};
+use super::interrupt::Interrupt;
 use crate::error::{Error, Result};
 use crate::source::environment::{is_on, seconds};
 
@@ -34,6 +34,7 @@ pub struct Credentials {
 
 pub struct Client {
     credentials: Credentials,
+    interrupt: Interrupt,
     /// Made on first use, which for a cached model is never.
     agent: OnceCell<Agent>,
 }
@@ -52,8 +53,8 @@ pub fn offline_variable() -> Option<&'static str> {
 }
 
 impl Client {
-    pub fn new(credentials: Credentials) -> Self {
-        Self { credentials, agent: OnceCell::new() }
+    pub(super) fn new(credentials: Credentials, interrupt: Interrupt) -> Self {
+        Self { credentials, interrupt, agent: OnceCell::new() }
     }
 
     pub fn head(&self, url: &str) -> Result<Reply> {
@@ -87,7 +88,7 @@ impl Client {
             }
             let asked = reply.header("retry-after").and_then(|value| value.parse().ok());
             let pause = asked.map_or(Duration::from_millis(250 << retries), Duration::from_secs);
-            thread::sleep(pause.min(LONGEST_PAUSE));
+            self.interrupt.sleep(pause.min(LONGEST_PAUSE)).map_err(|error| reply.failure(error))?;
             retries += 1;
         }
     }
@@ -113,15 +114,10 @@ impl Client {
             first_headers = (!is_move).then_some(first);
             uri = next;
         }
-        Err(failure(&shown, "it redirects in a circle"))
+        Err(failure(&shown, format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
-    fn send(
-        &self,
-        method: &Method,
-        uri: &Uri,
-        range: Option<&str>,
-    ) -> Result<Response<Body>, ureq::Error> {
+    fn send(&self, method: &Method, uri: &Uri, range: Option<&str>) -> io::Result<Response<Body>> {
         let mut request = Request::builder().method(method).uri(uri);
         if parse(&self.credentials.endpoint).is_some_and(|own| origin(&own) == origin(uri)) {
             for (name, value) in &self.credentials.headers {
@@ -131,10 +127,19 @@ impl Client {
         if let Some(range) = range {
             request = request.header("range", range);
         }
-        let request = request.body(()).map_err(|_| {
-            std::io::Error::other("the access token has characters that no token has")
-        })?;
-        self.agent.get_or_init(new_agent).run(request)
+        let request = request
+            .body(())
+            .map_err(|_| io::Error::other("the access token has characters that no token has"))?;
+        exchange::start(self.agent.get_or_init(new_agent).clone(), request, self.interrupt)
+    }
+}
+
+impl Drop for Client {
+    /// Ends the exchanges that were given up.
+    fn drop(&mut self) {
+        if let Some(agent) = self.agent.take() {
+            agent.shutdown();
+        }
     }
 }
 
@@ -145,7 +150,6 @@ fn new_agent() -> Agent {
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let answer = Some(seconds("HF_HUB_ETAG_TIMEOUT", 10, 60));
-    let silence = Some(seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30, 300));
     let config = Agent::config_builder()
         .user_agent(concat!("omnitok/", env!("CARGO_PKG_VERSION")))
         .tls_config(tls.build())
@@ -154,7 +158,6 @@ fn new_agent() -> Agent {
         .timeout_resolve(answer)
         .timeout_connect(answer)
         .timeout_recv_response(answer)
-        .timeout_per_read(silence)
         .timeout_global(Some(LONGEST_DOWNLOAD));
     config.build().new_agent()
 }
@@ -174,7 +177,7 @@ impl Reply {
     }
 
     pub fn length(&self) -> Option<u64> {
-        self.response.body().content_length()
+        self.response.body().length
     }
 
     /// The body, unless the request failed or the body is not a `T`.
@@ -182,12 +185,22 @@ impl Reply {
         if self.status() != 200 {
             return Ok(None);
         }
-        let body = self.response.body_mut().with_config().limit(MAX_LISTING_BYTES).read_to_vec();
-        Ok(serde_json::from_slice(&body.map_err(|error| self.failure(error))?).ok())
+        let mut body = Vec::new();
+        if self.length().is_none_or(|length| length <= MAX_LISTING_BYTES) {
+            let read = self.response.body_mut().take(MAX_LISTING_BYTES + 1).read_to_end(&mut body);
+            if read.map_err(|error| self.failure(error))? as u64 <= MAX_LISTING_BYTES {
+                return Ok(serde_json::from_slice(&body).ok());
+            }
+        }
+        Err(Error::Limit(format!(
+            "the list of files at {:?} has more than {} MiB; give the URL of the tokenizer's file",
+            self.shown,
+            MAX_LISTING_BYTES >> 20
+        )))
     }
 
-    pub fn into_body(self) -> impl Read + 'static {
-        self.response.into_body().into_reader()
+    pub(super) fn into_body(self) -> Body {
+        self.response.into_body()
     }
 
     pub fn failure(&self, cause: impl Display) -> Error {
@@ -199,89 +212,15 @@ pub fn failure(shown: &str, cause: impl Display) -> Error {
     let cause = cause.to_string();
     let cure = if cause.contains("certificate") {
         "add the server's authority to the system's certificates, or to SSL_CERT_FILE"
+    } else if cause.contains("timeout") {
+        "check the network and any proxy, or raise HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT"
     } else {
         "check the network and any proxy, and try again"
     };
-    let cause = cause.trim_start_matches("io: ").replace(char::is_control, " ");
+    let cause = cause.replace(char::is_control, " ");
     Error::Download(format!("cannot download {shown:?}: {cause}; {cure}"))
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
-}
-
-/// An `http` or `https` URL.
-pub fn parse(url: &str) -> Option<Uri> {
-    let uri: Uri = url.replace(' ', "%20").parse().ok()?;
-    (matches!(uri.scheme_str()?, "http" | "https") && !uri.host()?.is_empty()).then_some(uri)
-}
-
-fn is_secure(uri: &Uri) -> bool {
-    uri.scheme_str() == Some("https")
-}
-
-fn origin(uri: &Uri) -> (bool, Option<String>, u16) {
-    let port = uri.port_u16().unwrap_or(if is_secure(uri) { 443 } else { 80 });
-    (is_secure(uri), uri.host().map(str::to_lowercase), port)
-}
-
-/// Where a `Location` header leads from `base`.
-fn resolve(base: &Uri, location: &str) -> Option<Uri> {
-    let (scheme, authority) = (base.scheme_str()?, base.authority()?);
-    let has_scheme = location.split(['/', '?']).next()?.contains(':');
-    parse(&match location.as_bytes() {
-        _ if has_scheme => location.into(),
-        [b'/', b'/', ..] => format!("{scheme}:{location}"),
-        [b'/', ..] => format!("{scheme}://{authority}{location}"),
-        [b'?', ..] => format!("{scheme}://{authority}{}{location}", base.path()),
-        _ => format!("{scheme}://{authority}{}/{location}", base.path().rsplit_once('/')?.0),
-    })
-}
-
-/// `url` less its user, password and query.
-pub fn without_secrets(url: &str) -> String {
-    let url = url.split(['?', '#']).next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
-}
-
-/// `text` as one segment of a path, or one value of a query.
-pub fn escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-pub fn escape_path(path: &str) -> String {
-    escape(path).replace("%2F", "/")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_location_is_relative_to_the_request() {
-        let base = parse("https://a.example/x/y?q").unwrap();
-        for (location, expected) in [
-            ("http://b.example/z", Some("http://b.example/z")),
-            ("//b.example/z", Some("https://b.example/z")),
-            ("/z?u=http://c", Some("https://a.example/z?u=http://c")),
-            ("z", Some("https://a.example/x/z")),
-            ("?r", Some("https://a.example/x/y?r")),
-            ("ftp://b.example/z", None),
-        ] {
-            assert_eq!(resolve(&base, location).map(|uri| uri.to_string()).as_deref(), expected);
-        }
-    }
-
-    #[test]
-    fn an_origin_is_a_scheme_a_host_and_a_port() {
-        let of = |url| origin(&parse(url).unwrap());
-        assert_eq!(of("https://a.example"), of("https://A.example:443/x"));
-        for other in ["http://a.example:443", "https://a.example:1", "https://a.example@b.example"]
-        {
-            assert_ne!(of("https://a.example"), of(other));
-        }
-    }
 }

@@ -1,29 +1,34 @@
 //! Files on a server, seen through a cache. A [`Store`] says where they are; the rest is here.
 //!
 //! What has loaded once loads again without a request, since listings and absent files are kept
-//! too. A revision moves to a new commit only when that commit has loaded. Names that come from a
-//! user or a server reach the disk only past [`is_inside`] or [`is_hex`].
+//! too. A revision moves to a new commit only when that commit has loaded. A cached file that
+//! has changed is downloaded again. Names that come from a user or a server reach the disk only
+//! past [`is_inside`] or [`is_hex`].
 
+pub mod address;
 mod cache;
+mod exchange;
+pub mod hash;
 pub mod http;
+mod interrupt;
 mod progress;
 mod transfer;
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Read;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
-use self::cache::{Cache, Snapshot};
+use self::cache::{Cache, Lock, Snapshot};
+use self::hash::{SHA1_DIGITS, hash_file, is_file_hash, is_hex};
 use self::http::{Client, Credentials, Reply};
+use self::interrupt::Interrupt;
 use self::progress::Progress;
-use self::transfer::{RANGE_BYTES, Transfer, hash_file};
+use self::transfer::{RANGE_BYTES, Transfer};
 use super::repository::choose_gguf;
-use super::{Files, environment};
+use super::{Consume, Files, environment};
 use crate::error::{Error, Result};
 use crate::load::LoadOptions;
 
@@ -82,6 +87,13 @@ pub struct Remote {
     single: Option<String>,
     /// What this load has downloaded, or found to be absent.
     fresh: RefCell<BTreeSet<PathBuf>>,
+    /// What it has taken from the cache on trust: hashing would be most of a second load.
+    trusted: RefCell<BTreeSet<PathBuf>>,
+    /// Whether damage was found, so that nothing more is taken on trust.
+    is_wary: Cell<bool>,
+    /// Held from the first download to the end of the load. So those who wait for it find the
+    /// model compiled too.
+    lock: OnceCell<Lock>,
 }
 
 /// Where the listing came from.
@@ -94,9 +106,6 @@ enum Standing {
     Stranded(Error),
 }
 
-/// Reads the start of a file, as in [`Files::fetch_head`].
-type Consume<'a> = &'a dyn Fn(&mut dyn Read) -> Result<()>;
-
 impl Remote {
     pub fn open(store: Box<dyn Store>, place: Place, options: &LoadOptions) -> Result<Self> {
         let Place { cache, folder, revision, credentials } = place;
@@ -108,7 +117,8 @@ impl Remote {
         let refresh = (options.refresh || environment::is_on("OMNITOK_REFRESH"))
             && http::offline_variable().is_none();
         let cache = options.download_dir.as_ref().map_or(cache, environment::expand_home);
-        let (cache, client) = (Cache::new(&cache, &folder), Client::new(credentials));
+        let cache = Cache::new(&cache, &folder);
+        let client = Client::new(credentials, Interrupt::new(options.interrupted));
         let (snapshot, (mut listing, standing)) = match cache.find(revision).filter(|_| !refresh) {
             Some(snapshot) => {
                 let version = snapshot.commit.as_deref().unwrap_or(revision);
@@ -122,7 +132,7 @@ impl Remote {
             }
             None => {
                 let listing = store.list(&client, revision)?;
-                let commit = listing.commit.as_deref().filter(|commit| is_hex(commit, 40));
+                let commit = listing.commit.as_deref().filter(|commit| is_hex(commit, SHA1_DIGITS));
                 (cache.snapshot(revision, commit), (listing, Standing::Fetched))
             }
         };
@@ -138,6 +148,9 @@ impl Remote {
             standing,
             single: None,
             fresh: RefCell::default(),
+            trusted: RefCell::default(),
+            is_wary: Cell::new(false),
+            lock: OnceCell::new(),
         })
     }
 
@@ -155,11 +168,15 @@ impl Remote {
 
     /// Lets `read` use the files, and keeps for next time only what proved good.
     pub fn read<T>(self, read: impl Fn(&dyn Files) -> Result<T>) -> Result<T> {
+        let was_wary = self.is_wary.get();
         let outcome = read(&self);
         match (&outcome, &self.standing) {
             (Ok(_), Standing::Fetched) => {
                 // A cache that cannot be written to costs a request next time, and no more.
                 let _ = self.cache.remember(&self.revision, &self.snapshot, &self.listing);
+            }
+            (Err(_), _) if !was_wary && (self.is_wary.get() || self.check().is_err()) => {
+                return self.read(read);
             }
             (Err(cause @ Error::Download(_)), Standing::Borrowed) => {
                 let standing = Standing::Stranded(cause.clone());
@@ -190,24 +207,23 @@ impl Remote {
         if !is_inside(file) || (self.listing.is_complete && !is_listed) {
             return Ok(None);
         }
-        let cached = || {
-            let usable = |path: &PathBuf| {
-                path.is_file() && (!self.options.refresh || self.fresh.borrow().contains(path))
-            };
-            let head = consume.map(|_| self.snapshot.heads.join(file));
-            let found = [self.snapshot.files.join(file)].into_iter().chain(head).find(usable);
-            let is_absent = || !is_listed && usable(&self.snapshot.absent.join(file));
-            (found.is_some() || is_absent()).then_some(found)
-        };
-        if let Some(answer) = cached() {
+        if let Some(answer) = self.cached(file, consume.is_some()) {
             return Ok(answer);
         }
-        let mut progress = Progress::new(file, &self.options);
-        let _lock = self.cache.lock(&mut progress)?;
-        if let Some(answer) = cached() {
-            return Ok(answer);
+        // It may be for damage to another file that this one is asked for.
+        self.check()?;
+        if self.lock.get().is_none() {
+            let _ = self.lock.set(self.cache.lock(Interrupt::new(self.options.interrupted))?);
+            if let Some(answer) = self.cached(file, consume.is_some()) {
+                return Ok(answer);
+            }
         }
-        let path = self.download(file, consume, progress)?;
+        let path = self.download(file, consume).map_err(|error| match error {
+            Error::Download(cause) if self.is_wary.get() => Error::Download(format!(
+                "a cached file is damaged, and must be fetched again: {cause}"
+            )),
+            other => other,
+        })?;
         let absent = self.snapshot.absent.join(file);
         if path.is_none() {
             let _ = fs::remove_file(self.snapshot.files.join(file));
@@ -217,12 +233,29 @@ impl Remote {
         Ok(path)
     }
 
-    fn download(
-        &self,
-        file: &str,
-        consume: Option<Consume>,
-        progress: Progress,
-    ) -> Result<Option<PathBuf>> {
+    /// What the cache knows of a file: where it is, or that it is absent.
+    fn cached(&self, file: &str, head_will_do: bool) -> Option<Option<PathBuf>> {
+        let Snapshot { files, heads, absent, .. } = &self.snapshot;
+        let is_fresh = |path: &PathBuf| self.fresh.borrow().contains(path);
+        let is_usable =
+            |path: &PathBuf| path.is_file() && (!self.options.refresh || is_fresh(path));
+        let mut copies =
+            [files.join(file)].into_iter().chain(head_will_do.then(|| heads.join(file)));
+        match copies
+            .find(|path| is_usable(path) && (!self.is_wary.get() || self.cache.is_intact(path)))
+        {
+            Some(path) => {
+                if !self.is_wary.get() && !is_fresh(&path) {
+                    self.trusted.borrow_mut().insert(path.clone());
+                }
+                Some(Some(path))
+            }
+            None => (!self.listing.files.contains_key(file) && is_usable(&absent.join(file)))
+                .then_some(None),
+        }
+    }
+
+    fn download(&self, file: &str, consume: Option<Consume>) -> Result<Option<PathBuf>> {
         let Self { store, client, cache, snapshot, .. } = self;
         let url = store.url(snapshot.commit.as_deref().unwrap_or(&self.revision), file);
         let reply = match consume {
@@ -231,30 +264,30 @@ impl Remote {
         };
         let Some(reply) = self.accept(file, reply)? else { return Ok(None) };
         let unwritable = |error| cache.unwritable(error);
-        let copy = cache.partial_file().map_err(unwritable)?;
-        let (shown, length) = (reply.shown.clone(), reply.length());
-        let promised = match self.listing.files.get(file).cloned().flatten() {
-            None if consume.is_none() => store.hash(client, &url, &reply)?,
-            listed => listed,
+        let copy = cache.draft().map_err(unwritable)?;
+        let promised = match (consume, self.listing.files.get(file)) {
+            (Some(_), _) => None,
+            (None, Some(Some(listed))) => Some(listed.clone()),
+            (None, _) => store.hash(client, &url, &reply)?,
         };
-        let promised = promised.filter(|hash| is_hex(hash, 40) || is_hex(hash, 64));
+        let (promised, shown) = (promised.filter(|hash| is_file_hash(hash)), reply.shown.clone());
+        let total_bytes = reply.length().filter(|_| consume.is_none());
+        let progress = Progress::new(file, total_bytes, self.options.progress);
         let transfer = Transfer::new(reply, (client, &url), (cache, copy.as_file()), progress)?;
         match consume {
             Some(consume) => transfer.feed(consume)?,
-            None => transfer.finish(length)?,
+            None => transfer.finish()?,
         }
         copy.as_file().sync_all().map_err(unwritable)?;
-        if consume.is_some() {
-            let head = snapshot.heads.join(file);
-            return cache::place(copy, &head).map(|()| Some(head)).map_err(unwritable);
-        }
-        let as_git_blob = promised.as_ref().is_some_and(|hash| hash.len() == 40);
-        let hash = hash_file(copy.path(), as_git_blob).map_err(unwritable)?;
+        let hash = hash_file(copy.as_file(), promised.as_deref()).map_err(unwritable)?;
         if promised.is_some_and(|promised| promised != hash) {
             return Err(http::failure(&shown, "what arrived does not have the promised hash"));
         }
-        cache.add(copy, &hash, snapshot, file).map_err(unwritable)?;
-        Ok(Some(snapshot.files.join(file)))
+        let added = match consume {
+            Some(_) => cache.add_at(copy, &hash, snapshot.heads.join(file)),
+            None => cache.add(copy, &hash, snapshot, file),
+        };
+        added.map(Some).map_err(unwritable)
     }
 
     /// The answer if it carries the file, or `None` if a file that we only guessed at is absent.
@@ -296,19 +329,17 @@ impl Files for Remote {
     fn fetch_head(&self, file: &str, consume: Consume) -> Result<Option<PathBuf>> {
         self.get(file, Some(consume))
     }
+
+    fn check(&self) -> Result<()> {
+        let damaged = self.trusted.take().into_iter().find(|path| !self.cache.is_intact(path));
+        let Some(path) = damaged else { return Ok(()) };
+        self.is_wary.set(true);
+        Err(Error::Download(format!("{path:?} has changed since it was downloaded")))
+    }
 }
 
 /// Whether `path`, joined to any folder, stays inside it.
 pub fn is_inside(path: &str) -> bool {
     let is_name = |name: &str| !matches!(name, "" | "." | "..") && name.len() <= 255;
     path.split('/').all(is_name) && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
-}
-
-pub fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-/// A folder's name for any text.
-pub fn short_hash(text: &str) -> String {
-    format!("{:032x}", xxh3_128(text.as_bytes()))
 }

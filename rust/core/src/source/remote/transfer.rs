@@ -2,21 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
-use std::path::Path;
 use std::time::Instant;
 
-use sha1::Sha1;
-use sha2::{Digest, Sha256};
-
 use super::cache::Cache;
+use super::exchange::Body;
 use super::http::{Client, LONGEST_DOWNLOAD, Reply, failure};
 use super::progress::Progress;
 use crate::error::{Error, Result};
 
-/// The largest tokenizer files, and GGUF headers, have some 35 MB.
-const MAX_BYTES: u64 = 256 << 20;
+/// As much as a format reads. The largest tokenizer files, and GGUF headers, have some 35 MB.
+const MAX_BYTES: u64 = 128 << 20;
 /// Most GGUF headers take one to four ranges of this size.
 pub const RANGE_BYTES: u64 = 2 << 20;
+/// Leaves room for a server that sends less than it is asked for, but not a byte at a time.
+const MAX_RANGES: u64 = 4 * MAX_BYTES / RANGE_BYTES;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// A reader of a remote file, which copies all that it gives to `copy`.
@@ -27,9 +26,10 @@ pub struct Transfer<'a> {
     copy: &'a File,
     progress: Progress,
     shown: String,
-    body: Box<dyn Read>,
+    body: Body,
     /// The file's size and version, if it comes by ranges.
     ranged: Option<(u64, Option<String>)>,
+    range_count: u64,
     byte_offset: u64,
     start: Instant,
     /// Why reading failed, of which the reader may make something misleading.
@@ -51,17 +51,17 @@ impl<'a> Transfer<'a> {
             progress,
             shown: reply.shown.clone(),
             ranged: if reply.status() == 206 { Some(range_at(0, &reply)?) } else { None },
-            body: Box::new(reply.into_body()),
+            body: reply.into_body(),
+            range_count: 1,
             byte_offset: 0,
             start: Instant::now(),
             failure: None,
         })
     }
 
-    /// Copies the whole file, which the server says has `length` bytes.
-    pub fn finish(mut self, length: Option<u64>) -> Result<()> {
-        self.check_size(length.unwrap_or(0))?;
-        self.progress.total_bytes = length;
+    /// Copies the whole file.
+    pub fn finish(mut self) -> Result<()> {
+        self.check_size(self.body.length.unwrap_or(0))?;
         let mut buffer = vec![0; BUFFER_BYTES];
         while self.step(&mut buffer)? > 0 {}
         Ok(())
@@ -82,13 +82,13 @@ impl<'a> Transfer<'a> {
         self.byte_offset += count as u64;
         self.check_size(self.byte_offset)?;
         self.copy.write_all(&buffer[..count]).map_err(|error| self.cache.unwritable(error))?;
-        self.progress.advance(count)?;
+        self.progress.show(self.byte_offset);
         Ok(count)
     }
 
     fn receive(&mut self, buffer: &mut [u8]) -> Result<usize> {
         if self.start.elapsed() > LONGEST_DOWNLOAD {
-            return Err(failure(&self.shown, "it takes too long"));
+            return Err(failure(&self.shown, format!("it takes over {LONGEST_DOWNLOAD:?}")));
         }
         self.body.read(buffer).map_err(|error| {
             failure(&self.shown, format!("it broke off after {} bytes ({error})", self.byte_offset))
@@ -96,11 +96,15 @@ impl<'a> Transfer<'a> {
     }
 
     fn next_range(&mut self) -> Result<()> {
+        if self.range_count == MAX_RANGES {
+            return Err(failure(&self.shown, format!("it comes in more than {MAX_RANGES} parts")));
+        }
+        self.range_count += 1;
         let reply = self.client.get_range(self.url, self.byte_offset, RANGE_BYTES)?;
         if Some(range_at(self.byte_offset, &reply)?) != self.ranged {
             return Err(reply.failure("the file changed during the download"));
         }
-        self.body = Box::new(reply.into_body());
+        self.body = reply.into_body();
         Ok(())
     }
 
@@ -132,21 +136,4 @@ fn range_at(byte_offset: u64, reply: &Reply) -> Result<(u64, Option<String>)> {
     };
     let size = size().ok_or_else(|| reply.failure("the server sent the wrong range"))?;
     Ok((size, reply.header("etag").map(String::from)))
-}
-
-/// A file's hash in hexadecimal: git's SHA-1 of a blob, or else SHA-256.
-pub fn hash_file(path: &Path, as_git_blob: bool) -> io::Result<String> {
-    fn digest<D: Digest>(mut input: impl Read) -> io::Result<String> {
-        let (mut hasher, mut buffer) = (D::new(), vec![0; BUFFER_BYTES]);
-        while let count @ 1.. = input.read(&mut buffer)? {
-            hasher.update(&buffer[..count]);
-        }
-        Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
-    }
-    let file = File::open(path)?;
-    if as_git_blob {
-        digest::<Sha1>(format!("blob {}\0", file.metadata()?.len()).as_bytes().chain(file))
-    } else {
-        digest::<Sha256>(file)
-    }
 }
