@@ -11,52 +11,68 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import chart, corpus, machine, report, results, rounds, scoreboard, suites, targets
-from benchmarks.debian import DownloadError
-from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, InstallError, upgrade_peers
+from benchmarks.errors import SetupError
+from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, upgrade_peers
 from benchmarks.models import NAMES, Model
 from benchmarks.results import Result
-from benchmarks.rows import Workload
+from benchmarks.rows import Row, Workload
 from tests.material import cache_dir, seed_tiktoken
 
 
 def main() -> int:
     options = _parse_options()
     try:
+        if options.prepare:
+            _prepare(options)
+            return 0
         found = results.load(options.results) if options.saved else list(_measure(options))
         if not found:
-            raise LookupError("No row matches these suites, --models and --rows.")
+            raise SetupError("No row matches these suites, --models and --rows.")
         print(report.document(found) if options.details else scoreboard.document(found))
         if options.chart:
             options.chart.write_text(chart.draw(results.load(options.results)), encoding="utf-8")
-    except (DownloadError, InstallError, LookupError, OSError) as error:
+    except (SetupError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
     failures = [result for result in found if result.fails]
     for result in failures:
-        print(f"omnitok did not match the judge on {_title(result)}", file=sys.stderr)
+        title = f"{result.suite}: {result.model}, {result.label}"
+        print(f"omnitok did not match the judge on {title}", file=sys.stderr)
     return 1 if failures else 0
+
+
+def _prepare(options: argparse.Namespace) -> None:
+    peers = [LIBRARIES[name] for name in options.libraries if name != OMNITOK.name]
+    for _, model, row in _rows(options):
+        rounds.measure(row, model, peers, rounds=0)
 
 
 def _measure(options: argparse.Namespace) -> Iterator[Result]:
     """Each row's result, saved as soon as it is known."""
+    libraries = [library for name, library in LIBRARIES.items() if name in options.libraries]
+    conditions = _conditions(options)
+    for suite, model, row in _rows(options):
+        cells = rounds.measure(row, model, libraries, options.rounds)
+        result = Result(
+            suite, model.label, row.label, options.held_out, cells, row.baseline, conditions
+        )
+        results.save([result], options.results)
+        yield result
+
+
+def _rows(options: argparse.Namespace) -> Iterator[tuple[str, Model, Row]]:
+    """The rows that were asked for, each announced as its turn comes."""
     if options.upgrade_peers:
         upgrade_peers()
     seed_tiktoken()
-    libraries = [library for name, library in LIBRARIES.items() if name in options.libraries]
-    conditions = _conditions(options)
     started = time.monotonic()
     for suite in options.suites or targets.SUITES:
         for model in options.models or suites.default_models(suite):
             for row in suites.rows(suite, Workload(model, options.megabytes, options.held_out)):
-                if not options.rows.search(row.label):
-                    continue
-                cells = rounds.measure(row, model, libraries, options.rounds)
-                result = Result(
-                    suite, model.label, row.label, options.held_out, cells, row.baseline, conditions
-                )
-                results.save([result], options.results)
-                print(f"{time.monotonic() - started:4.0f} s  {_title(result)}", file=sys.stderr)
-                yield result
+                if options.rows.search(row.label):
+                    title = f"{suite}: {model.label}, {row.label}"
+                    print(f"{time.monotonic() - started:4.0f} s  {title}", file=sys.stderr)
+                    yield suite, model, row
 
 
 def _conditions(options: argparse.Namespace) -> str:
@@ -66,10 +82,6 @@ def _conditions(options: argparse.Namespace) -> str:
         f"{machine.description()}{build}; {options.megabytes:g} MB of each kind from the {which} "
         f"`{corpus.fingerprint(options.held_out)}`; medians of {options.rounds}"
     )
-
-
-def _title(result: Result) -> str:
-    return f"{result.suite}: {result.model}, {result.label}"
 
 
 def _parse_options() -> argparse.Namespace:
@@ -113,6 +125,7 @@ def _parse_options() -> argparse.Namespace:
     )
     add("--rounds", type=int, default=3, help="samples for each median (default: %(default)s)")
     add("--held-out", action="store_true", help="confirm figures on the second corpus")
+    add("--prepare", action="store_true", help="only check the peers' ids, to shorten a later run")
     add("--upgrade-peers", action="store_true", help="first install the peers' newest versions")
 
     add = parser.add_argument_group("what to show").add_argument

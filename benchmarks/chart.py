@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from benchmarks import markdown
+from benchmarks.errors import SetupError
 from benchmarks.models import CHARTED
 from benchmarks.results import OURS, Result, merit
 
@@ -40,9 +40,7 @@ def draw(results: Sequence[Result]) -> str:
     try:
         rows = [by_key[panel.suite, CHARTED, panel.label, False] for panel in _PANELS]
     except KeyError:
-        raise LookupError(
-            f"The chart needs a run of first-pass and startup on {CHARTED}."
-        ) from None
+        raise SetupError(f"The chart needs a run of first-pass and startup on {CHARTED}.") from None
     figures = [_figures(row, panel.unit) for row, panel in zip(rows, _PANELS, strict=True)]
     names = sorted(rows[0].cells, key=lambda name: (name != OURS, -figures[0].get(name, 0)))
     width = _NAMES_WIDTH + _PANEL_WIDTH * len(_PANELS)
@@ -89,7 +87,7 @@ def _panel(
             f'<rect x="{left}" y="{_TOP + line * _LINE_HEIGHT}" width="{length:.1f}" '
             f'height="{_BAR_HEIGHT}" fill="{_OUR_COLOUR if name == OURS else _PEER_COLOUR}"/>'
         )
-        label = markdown.figure(figures.get(name))
+        label = f"{figures[name]:,.0f}" if name in figures else "no result"
         yield _text(left + length + 6, _baseline(line), label, _style(name))
     bottom = _TOP + len(names) * _LINE_HEIGHT - 5
     yield f'<path d="M{left} {_TOP - 5}V{bottom}" stroke="{_PEER_COLOUR}"/>'

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import machine
 from benchmarks.cache import cached
-from benchmarks.processes import ProcessError
+from benchmarks.errors import ProcessError
 from benchmarks.rows import Measure, Sample, Turn
 
 

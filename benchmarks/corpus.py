@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks import sources
 from benchmarks.cache import cached
-from benchmarks.debian import DownloadError, unpack
+from benchmarks.debian import unpack
+from benchmarks.errors import SetupError
 
 KINDS = ("code", "prose", "multi")
 MEGABYTE = 1_000_000
@@ -62,7 +63,7 @@ def _build(source: sources.Source, destination: Path) -> None:
         for kind in KINDS:
             texts = _shuffled(source.readers[kind](root))
             if not texts:
-                raise DownloadError(f"This release's packages hold no text for the {kind} corpus.")
+                raise SetupError(f"This release's packages hold no text for the {kind} corpus.")
             (destination / f"{kind}.txt").write_bytes(b"\0".join(texts))
 
 
@@ -74,5 +75,5 @@ def _shuffled(texts: Iterable[str]) -> list[bytes]:
 if __name__ == "__main__":
     try:
         print(folder(), folder(held_out=True), sep="\n")
-    except DownloadError as error:
+    except SetupError as error:
         sys.exit(str(error))

@@ -11,9 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-
-class DownloadError(RuntimeError):
-    """The packages cannot be had on this machine."""
+from benchmarks.errors import SetupError
 
 
 class Package(NamedTuple):
@@ -28,7 +26,7 @@ def unpack(packages: Iterable[Package], folder: Path) -> Path:
     """Download the packages to `folder`, and return the root of their unpacked files."""
     for program in ("apt-get", "apt-cache", "dpkg-deb"):
         if shutil.which(program) is None:
-            raise DownloadError(
+            raise SetupError(
                 f"The benchmark corpus is made of Debian packages, and {program} is not on PATH. "
                 "Run `python -m benchmarks.corpus` on Debian, in a container if you like, and "
                 "copy the folders that it names into this checkout's cache."
@@ -64,14 +62,14 @@ class _Apt:
         command = [program, "-q", "-c", "apt.conf", *arguments]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         if done.returncode != 0:
-            raise DownloadError(f"`{program} {' '.join(arguments)}` failed:\n{done.stderr}")
+            raise SetupError(f"`{program} {' '.join(arguments)}` failed:\n{done.stderr}")
         return done.stdout
 
     def download(self, package: Package) -> None:
         """Download the pinned version or, once the archive has dropped it, the current one."""
         try:
             self.run("apt-get", "download", f"{package.name}={package.version}")
-        except DownloadError:
+        except SetupError:
             name = self._current_name(package)
             self.run("apt-get", "download", name)
             print(f"No {package.name} {package.version}: took the current {name}.", file=sys.stderr)

@@ -16,16 +16,13 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.cache import cached
+from benchmarks.errors import SetupError
 
 _PYTHON = sys.implementation.cache_tag
 _REQUIREMENTS = {
     "peers": ("tiktoken", "fastokens", "gigatoken", "splintr-rs", "tokenizers>=1"),
     "tokenizers-0.23": ("tokenizers==0.23.*",),
 }
-
-
-class InstallError(RuntimeError):
-    """A library is not installed, or cannot be."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Library:
             return [str(_packages(self.environment))]
         spec = importlib.util.find_spec(self.module)
         if spec is None or spec.origin is None:
-            raise InstallError(
+            raise SetupError(
                 f"{self.name} is not installed for {sys.executable}. "
                 "Run `make bench`, or choose only peers with --libraries."
             )
@@ -110,7 +107,7 @@ def _packages(environment: str, *, refresh: bool = False) -> Path:
         venv.create(folder, symlinks=True, with_pip=True)
         pip = [str(folder / "bin/python"), "-m", "pip", "--disable-pip-version-check"]
         if subprocess.run([*pip, "install", "--quiet", *requirements]).returncode != 0:
-            raise InstallError(f"pip could not install {', '.join(requirements)}.")
+            raise SetupError(f"pip could not install {', '.join(requirements)}.")
 
     folder = cached(f"{environment}-{_PYTHON}", install, refresh=refresh)
     return next(folder.glob("lib/python*/site-packages"))

@@ -13,19 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.adapters import CANNOT_LOAD
+from benchmarks.errors import ProcessError
 from benchmarks.libraries import Library, interpreter
 from benchmarks.rows import Sample, Turn
 from benchmarks.timings import Timing
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
-
-
-class ProcessError(RuntimeError):
-    """A process gave no result. `outcome` says how in a word or two, for a table's cell."""
-
-    def __init__(self, outcome: str, detail: str) -> None:
-        super().__init__(detail)
-        self.outcome = outcome
 
 
 @dataclass(frozen=True)

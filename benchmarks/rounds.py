@@ -7,9 +7,9 @@ first each time. Only ratios within a row mean anything.
 from collections.abc import Sequence
 
 from benchmarks import checks
+from benchmarks.errors import ProcessError
 from benchmarks.libraries import Library
 from benchmarks.models import Model
-from benchmarks.processes import ProcessError
 from benchmarks.results import Cell, is_ours, merit
 from benchmarks.rows import Row, Turn
 from benchmarks.timings import Figures

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 from benchmarks import corpus
@@ -26,7 +27,12 @@ class Workload:
     def texts(self, kind: str, megabytes: float | None = None) -> list[bytes]:
         """Documents of `kind` as UTF-8: as many as were asked for, unless `megabytes` is given."""
         size = self.megabytes if megabytes is None else megabytes
-        return [text.encode() for text in corpus.documents(kind, size, held_out=self.held_out)]
+        return _texts(kind, size, self.held_out)
+
+
+@cache
+def _texts(kind: str, megabytes: float, held_out: bool) -> list[bytes]:
+    return [text.encode() for text in corpus.documents(kind, megabytes, held_out=held_out)]
 
 
 class Turn(NamedTuple):

@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks import chart, markdown, results, rounds, scoreboard, targets
+from benchmarks.errors import ProcessError
 from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, Library
 from benchmarks.models import Model
-from benchmarks.processes import InWorker, ProcessError, run_python
+from benchmarks.processes import InWorker, run_python
 from benchmarks.results import Cell, Result
 from benchmarks.rows import Row, Sample, Turn
 from benchmarks.timings import encoding

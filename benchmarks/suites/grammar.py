@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import corpus
+from benchmarks.errors import ProcessError
 from benchmarks.libraries import OMNITOK
-from benchmarks.processes import InWorker, ProcessError
+from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Sample, Turn, Workload
 
 _RECORD_COUNT = 200
