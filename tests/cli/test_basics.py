@@ -1,5 +1,6 @@
 """`count`, `encode` and `decode` on files and pipes, and what every command shares."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -56,6 +57,7 @@ def test_decode_reads_what_encode_prints(flags):
     ("arguments", "stdin", "message"),
     [
         (["count", "absent.txt"], b"", "absent.txt: No such file"),
+        (["count", "Hello there"], b"", "text and ids go on standard input"),
         (["count", "-m", "gpt4o"], b"", "gpt-4o"),
         (["encode", "-m", "gpt2", "-m", "gpt-4"], b"", "encode takes one model"),
         (["chunk", "-n", "5", "--overlap", "5"], b"", "must be less than --max-tokens"),
@@ -82,6 +84,7 @@ def test_the_other_files_are_still_counted():
         (["count", "--encoding", "hex"], "'hex' is not a text encoding"),
         (["count", "--\x1b[2J"], r"unrecognized arguments: --\x1b[2J"),
         (["truncate"], "required: -n/--max-tokens"),
+        (["-m", "gpt-4", "count"], "the command comes first"),
         ([], "required: COMMAND"),
     ],
 )
@@ -120,7 +123,7 @@ def test_the_budget_is_for_the_total_of_every_model():
     assert run("count", "--budget", "0", "hello.txt", "absent.txt")[0] == 2
 
 
-@pytest.mark.parametrize("amount", ["2k", "2K", "2,000", "2_000"])
+@pytest.mark.parametrize("amount", ["2k", "2K", "2,000", "2_000", "2.0k"])
 def test_amounts_as_people_type_them(amount):
     assert "1 over the budget of 2,000" in run("count", "--budget", amount, stdin=b" a" * 2001)[2]
 
@@ -135,6 +138,19 @@ def test_a_closed_pipe_is_no_error(arguments, status):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr.count(b"\n")) == (status, status)
+
+
+def test_a_full_disk_is_not_laid_to_the_input():
+    with open("/dev/full", "wb") as full:
+        command = [*COMMAND, "encode", "hello.txt", "hello.txt"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    message = "omnitok: the output cannot be written: No space left on device\n"
+    assert (done.returncode, done.stderr) == (2, message)
+
+
+def test_a_binary_file_that_is_named_is_called_one():
+    plant({"hello.gz": gzip.compress(b"Hello, world!")})
+    assert "hello.gz is binary" in run("count", "hello.gz")[2]
 
 
 def test_counting_a_file_imports_nothing_slow():

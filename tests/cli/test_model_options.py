@@ -50,3 +50,14 @@ def test_mode():
     assert ids("-m", "model", "--mode", "hf") == expected(models.GPT2)
     status, _, error = run("count", "-m", "model", "--mode", "fast")
     assert status == 2 and "choose from auto, hf" in error
+
+
+def test_pattern():
+    options = ["-m", str(models.qwen()), "--pattern", "(?s)."]
+    assert len(ids(*options)) == len(PROBE)
+
+
+def test_the_output_has_no_secret_of_a_url(hub):
+    url = f"{hub.url}/files/tokenizer.json"
+    status, output, error = run("count", "--json", "--budget=0", "-m", f"{url}?secret", "hello.txt")
+    assert status == 1 and url in output and url in error and "secret" not in output + error

@@ -12,7 +12,7 @@ import warnings
 import omnitok
 from omnitok.cli.arguments import parse
 from omnitok.cli.count import count
-from omnitok.cli.output import FAILURE, report
+from omnitok.cli.output import FAILURE, OutputError, report
 from omnitok.cli.reading import FAULTS
 
 TYPE_CHECKING = False
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         report("there is not enough memory for this input; split it")
         return FAILURE
-    except FAULTS as error:
+    except (OutputError, *FAULTS) as error:
         report(str(error))
         return FAILURE
 
@@ -74,6 +74,7 @@ def _load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
             download_dir=arguments.download_dir,
             refresh=arguments.refresh,
             estimate=arguments.estimate,
+            pattern=arguments.pattern,
             base_url=arguments.base_url,
             server=arguments.server,
         )

@@ -63,6 +63,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         if name in argv:
             _add_options(command, name)
 
+    if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
+        parser.error("the command comes first, as in: omnitok count -m gpt-4 notes.txt")
     # argparse leaves over the paths that follow an option, if others came before it.
     arguments, rest = parser.parse_known_args(argv)
     if unknown := [word for word in rest if "paths" not in arguments or re.match("-.", word)]:
@@ -130,6 +132,7 @@ def _add_model_options(command: argparse.ArgumentParser, *, is_repeatable: bool)
     add("--refresh", action="store_true", help="ask the network even for what is cached")
     add("--download-dir", metavar="FOLDER", help="where downloads are kept")
     add("--mode", default="auto", help="what the files hold: hf, mistral, grok2 or deepseek_v32")
+    add("--pattern", metavar="REGEX", help="how to split text, for a rank file")
     add("--backend", default="auto", help="native, tiktoken, tokenizers, python or remote")
     add("--base-url", metavar="URL", help="ask this server, with the key in $OMNITOK_API_KEY")
     add("--server", metavar="KIND", help="the kind of server, or a service such as anthropic")
@@ -155,6 +158,8 @@ def _help_width() -> int:
 
 
 def _amount(text: str) -> int:
+    if found := re.fullmatch(r"([0-9]{1,9}\.[0-9]{1,2})([km])", text.lower()):
+        return round(float(found[1]) * _MULTIPLES[found[2]])
     found = re.fullmatch(r"([0-9]{1,15}|[0-9]{1,3}(?:[,_][0-9]{3}){1,4})([km]?)", text.lower())
     if found is None:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of tokens, such as 500 or 8k")

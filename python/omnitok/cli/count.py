@@ -43,7 +43,7 @@ def count(tokenizers: list[Tokenizer], arguments: Namespace) -> int:
     for tokenizer, total in zip(tokenizers, result.totals, strict=True):
         if budget is not None and total > budget:
             excess = f"{total - budget:,} over the budget of {budget:,}"
-            model = f" for {tokenizer.name}" if tokenizer.name else ""
+            model = f" for {_name(tokenizer)}" if tokenizer.name else ""
             output.report(f"{_mark(tokenizer)}{counted(total, 'token')}{model}: {excess}")
             status = status or output.OVER_BUDGET
     return status
@@ -64,7 +64,7 @@ class _Result:
     def write_json(self, inputs: Inputs) -> None:
         records = [
             {
-                "model": tokenizer.name,
+                "model": _name(tokenizer),
                 "exact": tokenizer.exact,
                 "num_tokens": self.totals[index],
                 "context_window": window,
@@ -85,7 +85,7 @@ class _Result:
         write_table([self._row(numbers, label, "", "") for numbers, label in lines], gap=" ")
 
     def write_table(self) -> None:
-        names = [one_line(tokenizer.name) or "tokens" for tokenizer in self._tokenizers]
+        names = [one_line(_name(tokenizer)) or "tokens" for tokenizer in self._tokenizers]
         rows = [[*((name, BOLD) for name in names), ("", "")]]
         rows += [self._row(numbers, label, ",", "") for numbers, label in self._lines()]
         if len(self._counts) != 1:
@@ -121,6 +121,11 @@ class _Result:
     def _windows(self) -> list[int | None]:
         given = self._arguments.context_window
         return [given or tokenizer.context_window for tokenizer in self._tokenizers]
+
+
+def _name(tokenizer: Tokenizer) -> str:
+    """Without a URL's password, since this output ends up in logs."""
+    return tokenizer._reference.shown()
 
 
 def _mark(tokenizer: Tokenizer) -> str:

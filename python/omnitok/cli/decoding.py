@@ -27,7 +27,7 @@ class Decoder:
         if encoding in (None, "utf-16", "utf-32") and not (raw and encoding is None):
             encoding = self._detect(head, encoding)
         self._is_undecided = encoding is None and not raw
-        self._is_windows_1252 = False
+        self.is_windows_1252 = False
         self._encoding = encoding or "utf-8"
         self._decoder = codecs.getincrementaldecoder(self._encoding)("replace" if raw else "strict")
         self._raw = raw
@@ -64,7 +64,7 @@ class Decoder:
         return unmarked
 
     def _characters(self, block: bytes, final: bool) -> str:
-        if self._is_windows_1252:
+        if self.is_windows_1252:
             return codecs.charmap_decode(block, "strict", _windows_1252())[0]
         state = self._decoder.getstate()
         try:
@@ -74,7 +74,7 @@ class Decoder:
             is_cut = error.reason == "unexpected end of data" and not block[: error.start].isascii()
             if self._is_undecided and not is_cut:
                 self.warning = "is not UTF-8, and was read as Windows-1252; --encoding overrides"
-                self._is_windows_1252 = True
+                self.is_windows_1252 = True
                 return self._characters(state[0] + block, final)
             self.warning = f"has bytes that are not {self._encoding.upper()}, read as U+FFFD"
             self._decoder.setstate(state)

@@ -14,6 +14,10 @@ _CONTROLS |= {code: f"\\u{code:04x}" for code in (*range(0x2028, 0x202F), *range
 _CONTROLS_BUT_LAYOUT = {code: shown for code, shown in _CONTROLS.items() if chr(code) not in "\t\n"}
 
 
+class OutputError(Exception):
+    """Standard output takes no more. It is no `OSError`, which would be laid to an input."""
+
+
 def one_line(text: str) -> str:
     """A name or a message, made safe to print on a line of its own."""
     if text.isprintable():
@@ -73,5 +77,10 @@ def report(message: str) -> None:
 def _write_all(data: bytes) -> None:
     """Nothing is left in a buffer, so a message never overtakes the output before it."""
     rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(sys.stdout.fileno(), rest) :]
+    try:
+        while rest:
+            rest = rest[os.write(sys.stdout.fileno(), rest) :]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"the output cannot be written: {error.strerror}") from error

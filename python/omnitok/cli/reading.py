@@ -58,6 +58,10 @@ class Inputs:
             if "\0" in text and path not in self._named:
                 self.binary_count += 1
                 return
+            if "\0" in text and decoder.is_windows_1252:
+                decoder.warning = (
+                    "is binary, and was read as Windows-1252; unpack or extract its text"
+                )
             yield text
             while not is_last:
                 block, is_last = self._read_block(file.fileno(), _BLOCK_BYTES)
@@ -81,6 +85,9 @@ class Inputs:
     def fail(self, path: str, error: Exception) -> None:
         """Report an input that could not be done."""
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        # Such an argument is most likely the text itself, or its ids.
+        if isinstance(error, FileNotFoundError) and (" " in path or path.isalnum()):
+            cause = f"{cause}; text and ids go on standard input"
         report(f"{label(path)}: {cause}")
         self.status = FAILURE
 
