@@ -116,8 +116,9 @@ def test_bad_arguments_change_nothing(tok):
     assert document.text == "a中c"
 
 
-def test_threads_may_share_a_document(tok):
-    document = tok.document()
+@pytest.mark.parametrize("backend", ["native", "python"])
+def test_threads_may_share_a_document(backend):
+    document = omnitok.from_pretrained("gpt2", backend=backend).document()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: document.replace(0, 0, " word" * 5000), range(40)))
     assert document.num_tokens == 200_000

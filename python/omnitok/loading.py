@@ -82,7 +82,11 @@ def from_pretrained(
     known = _loaded.get(key)
     if refresh or known is None or known[0] != stamp:
         opened = choosing.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
-        known = _loaded[key] = stamp, Tokenizer(reference, *opened)
+        loaded = stamp, Tokenizer(reference, *opened)
+        if known is None and not refresh:
+            # Of threads that load it at once, all get the first one's.
+            return _loaded.setdefault(key, loaded)[1]
+        known = _loaded[key] = loaded
     return known[1]
 
 

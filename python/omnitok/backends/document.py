@@ -1,7 +1,9 @@
 """The plain twin of the extension's `Document`: after an edit, it counts the whole text again."""
 
 import operator
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 
 from omnitok.backends.text import Span, as_str
 
@@ -9,15 +11,15 @@ from omnitok.backends.text import Span, as_str
 class Document:
     """A text whose count follows edits. Positions are in characters."""
 
-    _num_tokens: int | None
-    _spans: list[Span] | None
-
     def __init__(
         self, text: str | bytes, count: Callable[[str], int], offsets: Callable[[str], list[Span]]
     ) -> None:
+        self._text = as_str(text)
+        self._editing = threading.Lock()
         self._count = count
-        self._offsets = offsets
-        self._set(as_str(text))
+        # Answers are remembered by their text, so none can outlive an edit on another thread.
+        self._whole_count = lru_cache(maxsize=1)(count)
+        self._offsets = lru_cache(maxsize=1)(offsets)
 
     @property
     def text(self) -> str:
@@ -29,14 +31,13 @@ class Document:
 
     @property
     def num_tokens(self) -> int:
-        if self._num_tokens is None:
-            self._num_tokens = self._count(self._text)
-        return self._num_tokens
+        return self._whole_count(self._text)
 
     def replace(self, start: int, end: int, text: str | bytes) -> None:
         """Put `text` in the place of these characters."""
-        self._check(start, end)
-        self._set(self._text[:start] + as_str(text) + self._text[end:])
+        with self._editing:
+            self._check(start, end)
+            self._text = self._text[:start] + as_str(text) + self._text[end:]
 
     def count(self, start: int, end: int) -> int:
         """The number of tokens of these characters, encoded on their own."""
@@ -45,15 +46,10 @@ class Document:
 
     def token_span(self, index: int) -> Span:
         """The characters of the token at this index."""
-        if self._spans is None:
-            self._spans = self._offsets(self._text)
-        if not 0 <= operator.index(index) < len(self._spans):
-            raise IndexError(f"there is no token {index} among {len(self._spans)}")
-        return self._spans[index]
-
-    def _set(self, text: str) -> None:
-        self._text = text
-        self._num_tokens = self._spans = None
+        spans = self._offsets(self._text)
+        if not 0 <= operator.index(index) < len(spans):
+            raise IndexError(f"there is no token {index} among {len(spans)}")
+        return spans[index]
 
     def _check(self, start: int, end: int) -> None:
         if not 0 <= operator.index(start) <= operator.index(end) <= len(self._text):

@@ -35,9 +35,9 @@ class Markers:
             if id in ends or _BARRED.fullmatch(token) or (_TAG.match(token) and token in template)
         ]
         tokens = sorted(filter(None, [*special, *plain]), key=len, reverse=True)
-        self.pattern = re.compile(_any_of(tokens))
+        self.pattern = re.compile(_first_of(tokens))
         self.opener = re.compile(_any_of({token[0] for token in tokens}))
-        self._plain = re.compile(f"(?=({_any_of(sorted(plain, key=len))}))")
+        self._plain = re.compile(f"(?=({_first_of(sorted(plain, key=len))}))")
         self._prefixes = {token[:end] for token in tokens for end in range(1, len(token))}
         self._longest = len(tokens[0]) if tokens else 0
 
@@ -60,6 +60,11 @@ class Markers:
 
 #: Compiling takes some milliseconds for each thousand tokens.
 markers_of = functools.lru_cache(maxsize=32)(Markers)
+
+
+def _first_of(tokens: list[str]) -> str:
+    """`re` tries thousands of tokens in turn, so most text is ruled out by two characters first."""
+    return f"(?=(?:{_any_of({token[:2] for token in tokens})}))(?:{_any_of(tokens)})"
 
 
 def _any_of(texts: Iterable[str]) -> str:
