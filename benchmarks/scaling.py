@@ -1,4 +1,4 @@
-"""Time and memory at a usual size and at ten times it: `python -m benchmarks.scaling [WORD]`.
+"""Time and memory at a usual size and at ten times it: `python -m benchmarks.scaling [WORD...]`.
 
 Each call runs once, on one thread, in a fork of a process that has loaded the model and holds the
 input. Its time is the processor's, and its memory is how far the peak rises. It needs Linux.
@@ -11,6 +11,7 @@ import re
 import resource
 import sys
 import sysconfig
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -25,6 +26,18 @@ MAX_SECONDS = 30
 #: Given a size, it prepares the input and returns the call to measure.
 Job = Callable[[int], Callable[[], object]]
 
+
+def delegated() -> omnitok.Tokenizer:
+    """GPT-2 with a normalizer that our own engines lack."""
+    content = json.loads((models.hub(models.GPT2) / "tokenizer.json").read_bytes())
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tokenizer.json")
+        path.write_text(json.dumps({**content, "normalizer": {"type": "Lowercase"}}))
+        tok = omnitok.from_pretrained(path)
+    assert tok.engine == "tokenizers"
+    return tok
+
+
 ENGINES: dict[str, Callable[[], omnitok.Tokenizer]] = {
     "Byte-level BPE": lambda: omnitok.from_pretrained("gpt-4o"),
     "BPE by regex": lambda: omnitok.from_pretrained(models.gguf("falcon")),
@@ -32,7 +45,7 @@ ENGINES: dict[str, Callable[[], omnitok.Tokenizer]] = {
     "WordPiece": lambda: omnitok.from_pretrained(models.hub(models.BERT)),
     "Unigram": lambda: omnitok.from_pretrained(models.hub(models.T5)),
     "Unigram `.model`": lambda: omnitok.from_pretrained(models.hub(models.T5) / "spiece.model"),
-    "`tokenizers` crate": lambda: omnitok.from_pretrained(models.gguf("bert-bge")),
+    "`tokenizers` crate": delegated,
     "`python` backend": lambda: omnitok.from_pretrained("gpt-4o", backend="python"),
 }
 CALLS: dict[str, Callable[[omnitok.Tokenizer, str], object]] = {
@@ -55,9 +68,9 @@ def one_piece(size: int) -> str:
     return "".join(random.Random(0).choices("etaoinshrdlu", k=size))
 
 
-def text_rows(word: str) -> Iterator[tuple[str, list[Job]]]:
+def text_rows(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Job]]]:
     for engine, load in ENGINES.items():
-        if word in engine:
+        if is_wanted(engine):
             tok = load()
             tok.offsets("Warm")
             for kind, make in (("code", code), ("one piece", one_piece)):
@@ -67,7 +80,8 @@ def text_rows(word: str) -> Iterator[tuple[str, list[Job]]]:
 def on_text(
     tok: omnitok.Tokenizer, call: Callable[..., object], make: Callable[[int], str], size: int
 ) -> Callable[[], object]:
-    return partial(call, tok, make(size))
+    """The slowest engines get a tenth of the text."""
+    return partial(call, tok, make(size if tok.engine == "omnitok" else size // 10))
 
 
 def chat(name: object, template: str | None, size: int, extra: str = "") -> Callable[[], object]:
@@ -137,10 +151,13 @@ def print_row(label: str, jobs: list[Job]) -> None:
     print(f"| {' | '.join([label, *cells])} |", flush=True)
 
 
-def main(word: str = "") -> None:
+def main(*words: str) -> None:
+    def is_wanted(label: str) -> bool:
+        return not words or any(word in label for word in words)
+
     os.environ["OMNITOK_THREADS"] = "1"
     print(f"| Engine and text | {' | '.join(f'`{name}`' for name in CALLS)} |")
-    for label, jobs in text_rows(word):
+    for label, jobs in text_rows(is_wanted):
         print_row(label, jobs)
 
     def answer(path: str, body: dict[str, str]) -> tuple[int, object]:
@@ -153,16 +170,16 @@ def main(word: str = "") -> None:
             "A server's reply": partial(reply, server.url),
             "A chat, in OpenAI's framing": partial(chat, "gpt-4o", None),
             "A chat, in Qwen 3's template": partial(chat, smollm2, qwen3),
-            "The same, with a marker in each message": partial(
+            "A chat in it, with a marker in each message": partial(
                 chat, smollm2, qwen3, extra="<|im_end|>"
             ),
             "A template, compiled": template,
             "A JSON schema, compiled": schema,
         }
         for label, job in others.items():
-            if word in label:
+            if is_wanted(label):
                 print_row(label, [job])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""The examples in the docs do what they say.
+"""The examples in the docs do what they say, and their links lead somewhere.
 
 A `pycon` block is a doctest. A `console` block runs in a shell, in a folder that holds
 `hello.txt`. A `lua` block that asserts something runs in Neovim.
@@ -55,3 +55,13 @@ def test_shell(session):
 @pytest.mark.parametrize("script", list(examples("lua", "assert(")))
 def test_lua(script):
     assert run_lua(f"{script}\nreturn true") == [True]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], file
