@@ -168,7 +168,8 @@ def test_an_input_without_end(arguments, words):
 
 
 def test_inputs_that_make_a_regex_go_back(tmp_path):
-    (tmp_path / ".gitignore").write_text("*a" * 30 + "*b\n" + "*[a]?" * 30 + "*c\n")
+    rules = ["*a" * 30 + "*b", "*[a]?" * 30 + "*c", "*" + "?" * 60 + "c"]
+    (tmp_path / ".gitignore").write_text("\n".join(rules))
     for name in ("a" * 200, "a" * 200 + "b"):
         (tmp_path / name).write_text("Hello")
     listed = run_capped(*COMMAND, "count", tmp_path).stdout

@@ -14,6 +14,7 @@ from tests.cli.shell import plant, records, run
 
 NAMES = ["a", "b", "ab", "a.log", "1 x"]
 SEGMENTS = [*NAMES, "*", "**", "*.log", "a*", "?", "a?", "[ab]", "a[!x]", "[[:digit:]]*", "[z-a]"]
+SEGMENTS += ["*a*", "*?*b", "*[!a]*o*"]
 
 
 def git(*arguments):

@@ -21,7 +21,7 @@ _CLASSES = {
 #: A star, and what is fixed between it and the next. Its first match serves as well as any, and
 #: trying them all would take for ever on a rule of many stars.
 _BETWEEN_STARS = re.compile(
-    r"\[\^/\]\*((?:\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|[^\\\[(.*+])*?)(?=\[\^/\]\*)"
+    r"\[\^/\]\*((?:\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]|[^\\\[(.*+])*?)(?=\[\^/\]\*)"
 )
 
 
