@@ -65,9 +65,8 @@ def _pairs(results: Sequence[Result]) -> list[_Pair]:
     for result in results:
         for comparison in targets.comparisons(result):
             key = (*result.key[:3], comparison.unit, is_ours(comparison.rival or ""))
-            pairs[key] = pairs[key]._replace(
-                **{"second" if result.held_out else "main": comparison}
-            )
+            main, second = pairs[key]
+            pairs[key] = _Pair(main, comparison) if result.held_out else _Pair(comparison, second)
     return list(pairs.values())
 
 
