@@ -20,6 +20,7 @@ from tests.sources.stores import Server
 
 #: conda-forge's names for the oldest Neovim that is supported, and for the newest.
 VERSIONS = ["nvim=0.10", "nvim"]
+LIBRARY = ROOT / "lua/omnitok/native.so"
 STATUSLINE = "[%{%v:lua.require'omnitok'.statusline({'highlight': v:true})%}]"
 
 _PATIENCE_SECONDS = 60
@@ -71,6 +72,8 @@ def copy_without_library(folder):
     """The plugin as a package manager leaves it, before any build."""
     for name in ["lua", "plugin"]:
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.so"))
+    for name in ["build.lua", "Cargo.toml"]:
+        shutil.copy(ROOT / name, folder)
     return folder
 
 
@@ -181,3 +184,10 @@ class Editor:
         self.type(keys)
         self.wait_for(lambda: len(self.notices()), 1)
         return self.notices()[0]
+
+    def build(self):
+        """Runs `:Omnitok build`, and gives the notice with which it ends."""
+        self.lua("notices = {}")
+        self.type(":Omnitok build<CR>")
+        self.wait_for(lambda: len(self.notices()), 2)
+        return self.notices()[1]

@@ -37,6 +37,17 @@ local function ending_of(buf, endofline)
   return may_be_empty and api.nvim_buf_call(buf, vim.fn.wordcount).bytes == 0 and "" or "\n"
 end
 
+---@param buf integer
+---@param max_mib integer
+local function check_size(buf, max_mib)
+  local byte_count = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
+  -- An empty buffer may give -1, and one of over 2 GiB less.
+  if byte_count > max_mib * 2 ^ 20 or byte_count < -1 then
+    local cure = "in a shell, use `omnitok count`"
+    error(("omnitok: a buffer of over %d MiB is not counted; %s"):format(max_mib, cure), 0)
+  end
+end
+
 --- Marks every line.
 function Changes:reset()
   self.first, self.tail, self.reading = 0, 0, nil
@@ -99,14 +110,17 @@ function Changes:read()
 end
 
 --- Within a task: the edit that brings the text as it was last taken up to date, if there is one.
+---@param max_mib integer A larger buffer is an error, before any of it is read.
 ---@return integer? first, integer? last, string[]? parts The old lines, and their new text.
-function Changes:take()
+function Changes:take(max_mib)
+  check_size(self.buf, max_mib)
   self:reconcile()
   if not self.first then
     return
   end
   while not self:read() do
     task.pause()
+    check_size(self.buf, max_mib)
     self:reconcile()
   end
   local reading, last = self.reading, self.tail == 0 and END or self.taken_line_count - self.tail

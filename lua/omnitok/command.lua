@@ -53,11 +53,8 @@ subcommands.count = {
       local parts = { figures.tokens(count, tracker.tokenizer.exact), tracker.model }
       local window = figures.window(tracker.tokenizer)
       if window then
-        table.insert(
-          parts,
-          2,
-          figures.percent(count, window) .. " of " .. figures.full(window, true)
-        )
+        local share = figures.percent(count, window) .. " of " .. figures.full(window, true)
+        table.insert(parts, 2, share)
       end
       vim.schedule_wrap(message.info)(table.concat(parts, " · "))
     end)
@@ -123,16 +120,16 @@ subcommands.buffers = {
 
 subcommands.build = {
   run = function()
-    message.info("omnitok: building its library, which takes a few minutes the first time")
-    require("omnitok.build").start(library.root, function(err)
+    message.info("omnitok: getting its library; a first build with cargo takes a few minutes")
+    require("omnitok.build").start(library.root, function(err, outcome)
       if err then
         return message.problem(err)
       elseif not library.retry() then
-        return message.info("omnitok: its library is built; restart Neovim to use it")
+        return message.info(outcome .. "; restart Neovim to use it")
       end
       models.forget()
       trackers.restart_all()
-      message.info("omnitok: its library is built")
+      message.info(outcome)
       vim.cmd("redrawstatus!")
     end)
   end,

@@ -35,10 +35,13 @@ M.options = DEFAULTS
 function M.set(opts)
   opts = expect.options(opts, KINDS)
   if opts.load then
-    require("omnitok.tokenizer").check_options(opts.load)
+    require("omnitok.load").check_options(opts.load)
   end
   if opts.context_window then
     expect.integer("context_window", opts.context_window, 1)
+  end
+  if opts.drop_ins then
+    require("omnitok.drop_ins").check(opts.drop_ins)
   end
   M.options = vim.tbl_extend("force", DEFAULTS, opts)
 end

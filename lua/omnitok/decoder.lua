@@ -7,20 +7,11 @@ local unwrap = require("omnitok.library").unwrap
 local StreamDecoder = {}
 StreamDecoder.__index = StreamDecoder
 
----@param decoder any
----@return any native
-local function native_of(decoder)
-  if getmetatable(decoder) ~= StreamDecoder then
-    error("omnitok: call a decoder's methods with a colon, as in decoder:push(id)", 0)
-  end
-  return decoder.native
-end
-
 --- The text that this token completes.
 ---@param id integer
 ---@return string
 function StreamDecoder:push(id)
-  local native = native_of(self)
+  local native = expect.receiver(self, StreamDecoder, "decoder:push(id)")
   expect.type("id", id, "number")
   return unwrap(native:push(id))
 end
@@ -28,7 +19,7 @@ end
 --- The rest of the text, with U+FFFD for a character that was never finished.
 ---@return string
 function StreamDecoder:finish()
-  return unwrap(native_of(self):finish())
+  return unwrap(expect.receiver(self, StreamDecoder, "decoder:finish()"):finish())
 end
 
 local M = {}

@@ -3,7 +3,7 @@
 --- Each keeps one tokenizer. Its callers do not protect the loader, so that never raises: it loads
 --- in the background, and a failure is one message and leaves the tokenizer that was there.
 local message = require("omnitok.message")
-local tokenizers = require("omnitok.tokenizer")
+local unwrap = require("omnitok.library").unwrap
 
 local M = {}
 
@@ -13,7 +13,7 @@ local function slot(unloaded)
   local pending, tokenizer, options = {}, nil, nil
 
   local function load(name, opts)
-    local ok, started = pcall(tokenizers.load, name, opts)
+    local ok, started = pcall(require("omnitok.load").start, name, opts)
     if not ok then
       return message.problem(started)
     end
@@ -58,7 +58,7 @@ end
 
 function MODULES.tiktoken_core()
   local load, current = slot("Core BPE not initialized")
-  local last_piece_counters = setmetatable({}, { __mode = "k" })
+  local last_pieces = setmetatable({}, { __mode = "k" })
   return {
     ---@param path string
     ---@param special_tokens table<string, integer>
@@ -73,23 +73,27 @@ function MODULES.tiktoken_core()
     encode = function(text)
       local tokenizer, opts = current()
       local tokens = tokenizer:encode(text, { parse_special = false })
-      last_piece_counters[tokenizer] = last_piece_counters[tokenizer]
-        or require("omnitok.library").unwrap(tokenizer.native:last_piece_counter(opts.pattern))
-      return tokens, last_piece_counters[tokenizer](text), 0
+      last_pieces[tokenizer] = last_pieces[tokenizer]
+        or unwrap(tokenizer.native:last_piece(opts.pattern))
+      return tokens, unwrap(last_pieces[tokenizer]:count(text)), 0
     end,
   }
+end
+
+---@param names any[]
+function M.check(names)
+  for _, name in pairs(names) do
+    if not MODULES[name] then
+      local known = "avante_tokenizers, tiktoken_core"
+      error(("omnitok: %s is not one of the drop-ins %s"):format(name, known), 0)
+    end
+  end
 end
 
 --- Has `require` find these modules here, ahead of any other of the same name.
 ---@param names string[]
 function M.install(names)
   for _, name in pairs(names) do
-    if not MODULES[name] then
-      error(
-        ("omnitok: %s is not one of the drop-ins avante_tokenizers, tiktoken_core"):format(name),
-        0
-      )
-    end
     package.preload[name] = MODULES[name]
   end
 end

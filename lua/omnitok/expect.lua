@@ -15,9 +15,22 @@ end
 ---@param min integer
 function M.integer(name, value, min)
   if type(value) ~= "number" or value % 1 ~= 0 or value < min or value >= 2 ^ 32 then
+    local shown = type(value) == "number" and value or type(value)
     local limits = ("from %d to %d"):format(min, 2 ^ 32 - 1)
-    error(("omnitok: %s must be a whole number %s, not %s"):format(name, limits, value), 0)
+    error(("omnitok: %s must be a whole number %s, not %s"):format(name, limits, shown), 0)
   end
+end
+
+--- The library's object behind a method's `self`, which a call with a dot lacks.
+---@param self any
+---@param class table
+---@param example string
+---@return any native
+function M.receiver(self, class, example)
+  if getmetatable(self) ~= class then
+    error("omnitok: call a method with a colon, as in " .. example, 0)
+  end
+  return self.native
 end
 
 --- A table of options, each of which is known and has its type.

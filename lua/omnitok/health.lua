@@ -6,11 +6,15 @@ local health = vim.health
 
 local M = {}
 
-local function check_cargo()
+local function check_build_tools()
   if vim.fn.executable("cargo") == 1 then
-    health.ok("cargo is on PATH")
+    health.ok("cargo is on PATH, to build the library")
+  elseif vim.fn.executable("curl") == 1 and vim.fn.executable("git") == 1 then
+    health.ok("curl and git are on PATH, to download the library")
   else
-    health.warn("cargo is not on PATH", "To build the library, install Rust from https://rustup.rs")
+    health.warn("The library can be neither built nor downloaded", {
+      "Install curl and git, or Rust from https://rustup.rs",
+    })
   end
 end
 
@@ -73,10 +77,13 @@ function M.check()
   if vim.fn.has("nvim-0.10") == 0 or not jit then
     return health.error("This Neovim is too old or lacks LuaJIT", "Install Neovim 0.10 or later")
   end
-  check_cargo()
+  check_build_tools()
   local native, err = library.find()
   if not native then
-    return health.error(err, "Run :Omnitok build. Until then, counts are guesses marked ~")
+    return health.error(
+      message.printable(err),
+      "Run :Omnitok build. Until then, counts are guesses marked ~"
+    )
   elseif is_outdated() then
     health.warn("The library is older than its sources", "Run :Omnitok build, and restart Neovim")
   else

@@ -1,4 +1,6 @@
 --- Which tokens, and how many? The public Lua API of omnitok; see `:help omnitok`.
+---
+--- This is the only public module. The others in this folder may change in any release.
 local M = {}
 
 --- Loads the tokenizer of a model, an encoding, a Hub repository, a file or a URL. With a callback
@@ -15,9 +17,9 @@ function M.from_pretrained(name, opts, callback)
   end
   if callback ~= nil then
     require("omnitok.expect").type("callback", callback, "function")
-    return require("omnitok.tokenizer").load(name, opts):on_end(callback)
+    return require("omnitok.load").start(name, opts):on_end(callback)
   end
-  local tokenizer, err = require("omnitok.tokenizer").load(name, opts):result()
+  local tokenizer, err = require("omnitok.load").start(name, opts):result()
   return tokenizer or error(err, 0)
 end
 

@@ -1,10 +1,12 @@
 --- Finds the native library, on first use.
+local version = require("omnitok.version")
+
 local M = {}
 
 --- The folder that holds the plugin.
 M.root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
 
---- Why it did not load. Searching the runtimepath again at each redraw would be slow.
+--- Why it cannot be used. Searching the runtimepath again at each redraw would be slow.
 ---@type string?
 local failure
 
@@ -15,11 +17,15 @@ function M.find()
     return nil, failure
   end
   local ok, native = pcall(require, "omnitok.native")
-  if ok then
+  local cause
+  if not ok then
+    cause = native:find("not found:", 1, true) and "is not built"
+      or ("does not load (%s)"):format((native:gsub("%s+", " ")))
+  elseif native.version ~= version then
+    cause = ("has version %s, and the plugin %s"):format(native.version, version)
+  else
     return native
   end
-  local cause = native:find("not found:", 1, true) and "is not built"
-    or ("does not load (%s)"):format((native:gsub("%s+", " ")))
   failure = ("omnitok: its library %s; run :Omnitok build"):format(cause)
   return nil, failure
 end
@@ -35,6 +41,7 @@ end
 ---@return boolean is_in_use False if the old library stays loaded until Neovim restarts.
 function M.retry()
   if type(package.loaded["omnitok.native"]) == "table" then
+    failure = failure and "omnitok: its library is new; restart Neovim to use it"
     return false
   end
   failure, package.loaded["omnitok.native"] = nil, nil

@@ -27,7 +27,7 @@ function M.load(name)
     local opts = name == config.options.model and given or { download_dir = given.download_dir }
     -- Every display marks an estimate, so the plugin accepts one unless it is told not to.
     opts = vim.tbl_extend("force", opts, { estimate = given.estimate ~= false })
-    loads[name] = require("omnitok.tokenizer").load(name, opts)
+    loads[name] = require("omnitok.load").start(name, opts)
   end
   return loads[name]
 end

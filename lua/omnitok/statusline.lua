@@ -1,7 +1,9 @@
 --- The count as a statusline shows it. This reads only what a tracker has stored.
 local config = require("omnitok.config")
+local expect = require("omnitok.expect")
 local figures = require("omnitok.figures")
 local library = require("omnitok.library")
+local message = require("omnitok.message")
 local models = require("omnitok.models")
 local selection = require("omnitok.selection")
 local trackers = require("omnitok.tracker")
@@ -99,7 +101,7 @@ local function text_for(buf)
   if not native then
     if not has_warned then
       has_warned = true
-      require("omnitok.message").problem(err)
+      message.problem(err)
     end
     local byte_count = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
     return describe(math.floor(math.max(byte_count, 0) / BYTES_PER_TOKEN + 0.5))
@@ -107,7 +109,7 @@ local function text_for(buf)
   local tracker = trackers.get(buf)
   local text, group = tracked(tracker, follow_selection(tracker))
   local name, is_local = models.name_for(buf)
-  return is_local and text .. " · " .. require("omnitok.message").printable(name) or text, group
+  return is_local and text .. " · " .. message.printable(name) or text, group
 end
 
 --- Neovim gives a Vimscript 0 as a number, which Lua would take for true.
@@ -121,7 +123,9 @@ end
 ---@return string text, string? group
 function M.render(opts)
   opts = type(opts) == "table" and opts or {}
-  local text, group = text_for((opts.buf or 0) == 0 and api.nvim_get_current_buf() or opts.buf)
+  local buf = opts.buf or 0
+  expect.integer("buf", buf, 0)
+  local text, group = text_for(buf == 0 and api.nvim_get_current_buf() or buf)
   if is_set(opts.escape) or is_set(opts.highlight) then
     text = text:gsub("%%", "%%%%")
   end

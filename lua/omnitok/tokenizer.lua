@@ -1,25 +1,6 @@
 --- A loaded model. Checks arguments, and turns the library's failures into ordinary errors.
 local expect = require("omnitok.expect")
-local library = require("omnitok.library")
-local unwrap = library.unwrap
-
----@class omnitok.LoadOptions
----@field mode? string What kind of tokenizer the files hold. Default `auto`.
----@field revision? string A repository's branch, tag or commit.
----@field download_dir? string Where downloads are kept, in place of the usual cache.
----@field refresh? boolean Ask the network even for what is cached.
----@field estimate? boolean Accept a stand-in for a model whose tokenizer is not published.
----@field pattern? string The split pattern of a rank file.
----@field special_tokens? table<string, integer> The special tokens of a rank file.
-local LOAD_OPTIONS = {
-  mode = "string",
-  revision = "string",
-  download_dir = "string",
-  refresh = "boolean",
-  estimate = "boolean",
-  pattern = "string",
-  special_tokens = "table",
-}
+local unwrap = require("omnitok.library").unwrap
 
 ---@class omnitok.Options
 ---@field parse_special? boolean Whether `<|endoftext|>` is its special token. Default true.
@@ -46,10 +27,7 @@ Tokenizer.__index = Tokenizer
 ---@param tokenizer any
 ---@return any native
 local function native_of(tokenizer)
-  if getmetatable(tokenizer) ~= Tokenizer then
-    error("omnitok: call a tokenizer's methods with a colon, as in tok:count(text)", 0)
-  end
-  return tokenizer.native
+  return expect.receiver(tokenizer, Tokenizer, "tok:count(text)")
 end
 
 --- What the library's methods on text take.
@@ -136,73 +114,19 @@ function Tokenizer:stream_decoder(prompt, opts)
   return require("omnitok.decoder").wrap(native)
 end
 
----@class omnitok.Load A model that is being loaded on another thread.
----@field private name string
----@field private job? omnitok.Job Nil once it has ended.
----@field private tokenizer? omnitok.Tokenizer
----@field private err? string
-local Load = {}
-Load.__index = Load
-
---- Blocks until the load has ended.
----@return omnitok.Tokenizer? tokenizer, string? err
-function Load:result()
-  if self.job then
-    local native, err = self.job:take()
-    self.job, self.err = nil, err and "omnitok: " .. err
-    self.tokenizer = native
-      and setmetatable({
-        name = self.name,
-        exact = native.exact,
-        engine = native.engine,
-        context_window = native.context_window,
-        native = native,
-      }, Tokenizer)
-  end
-  return self.tokenizer, self.err
-end
-
---- The same within a task, which waits in the editor's place.
----@return omnitok.Tokenizer? tokenizer, string? err
-function Load:await()
-  if self.job then
-    require("omnitok.task").wait(self.job)
-  end
-  return self:result()
-end
-
---- Calls back when the load has ended, and never before this returns.
----@param callback fun(err?: string, tokenizer?: omnitok.Tokenizer)
-function Load:on_end(callback)
-  local task = require("omnitok.task").new(function()
-    local tokenizer, err = self:await()
-    vim.schedule_wrap(callback)(err, tokenizer)
-  end)
-  task:poll()
-end
-
 local M = {}
 
----@param opts? omnitok.LoadOptions
----@return omnitok.LoadOptions
-function M.check_options(opts)
-  opts = expect.options(opts, LOAD_OPTIONS)
-  for text, id in pairs(opts.special_tokens or {}) do
-    expect.type("each key of special_tokens", text, "string")
-    expect.integer("each id in special_tokens", id, 0)
-  end
-  return opts
-end
-
---- Starts loading a model. Only a wrong argument raises.
 ---@param name string
----@param opts? omnitok.LoadOptions
----@return omnitok.Load
-function M.load(name, opts)
-  expect.type("name", name, "string")
-  opts = M.check_options(opts)
-  local native, err = library.find()
-  return setmetatable({ name = name, job = native and native.load(name, opts), err = err }, Load)
+---@param native any
+---@return omnitok.Tokenizer
+function M.wrap(name, native)
+  return setmetatable({
+    name = name,
+    exact = native.exact,
+    engine = native.engine,
+    context_window = native.context_window,
+    native = native,
+  }, Tokenizer)
 end
 
 return M

@@ -9,6 +9,10 @@ local task = require("omnitok.task")
 
 local api = vim.api
 
+--- The largest buffer for each engine, since a failed allocation would end the editor. A first count
+--- takes 6 times a buffer's size on ours, and over 100 times on the other if it has no safe cuts.
+local MAX_MIB = { omnitok = 128, tokenizers = 16 }
+
 ---@alias omnitok.Query fun(document: any, tracker: omnitok.Tracker) Runs within the task.
 
 ---@class omnitok.Tracker
@@ -68,7 +72,7 @@ function Tracker:work()
     self.changes:reset()
   end
   repeat
-    local first, last, parts = self.changes:take()
+    local first, last, parts = self.changes:take(MAX_MIB[self.tokenizer.engine])
     local key, query = next(self.queries)
     if first then
       self.count, self.failure = task.await(self.document:replace(first, last, parts)), nil

@@ -2,7 +2,7 @@
 
 use mlua::prelude::*;
 
-use crate::answer;
+use crate::failure::answer;
 
 /// Lua's numbers as ids.
 pub fn ids(tokenizer: &omnitok::Tokenizer, numbers: &[f64]) -> omnitok::Result<Vec<u32>> {
@@ -21,8 +21,8 @@ pub struct StreamDecoder(pub omnitok::StreamDecoder);
 impl LuaUserData for StreamDecoder {
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
         methods.add_method_mut("push", |lua, this, number: f64| {
-            answer(lua, id(this.0.tokenizer(), number).and_then(|id| this.0.push(id)))
+            answer(lua, || this.0.push(id(this.0.tokenizer(), number)?))
         });
-        methods.add_method_mut("finish", |lua, this, ()| answer(lua, this.0.finish()));
+        methods.add_method_mut("finish", |lua, this, ()| answer(lua, || this.0.finish()));
     }
 }

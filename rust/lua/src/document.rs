@@ -42,7 +42,7 @@ impl Document {
         let limit = if is_ours { QUICK_BYTES } else { DELEGATE_QUICK_BYTES };
         let mut document = lock(&self.shared);
         if byte_count.saturating_add(document.longest_chunk_bytes()) <= limit {
-            return Ok(Job::done(work(&mut document)));
+            return Ok(Job::now(|| work(&mut document)));
         }
         let shared = Arc::clone(&self.shared);
         Ok(Job::spawn(move || work(&mut lock(&shared))))

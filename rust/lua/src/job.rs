@@ -6,7 +6,8 @@
 use std::thread::{self, JoinHandle};
 
 use mlua::prelude::*;
-use omnitok::Error;
+
+use crate::failure::{Attempt, attempt};
 
 /// A result, waiting to be converted on the editor's thread.
 type Outcome = Box<dyn FnOnce(&Lua) -> LuaResult<LuaMultiValue> + Send>;
@@ -17,15 +18,18 @@ pub struct Job {
 }
 
 impl Job {
-    /// A job that has finished already.
-    pub fn done(result: omnitok::Result<impl IntoLuaMulti + Send + 'static>) -> Self {
-        Self { thread: None, outcome: Some(outcome(result)) }
+    /// Does the work at once, on this thread.
+    pub fn now<R: IntoLuaMulti + Send + 'static>(
+        work: impl FnOnce() -> omnitok::Result<R>,
+    ) -> Self {
+        Self { thread: None, outcome: Some(outcome(attempt(work))) }
     }
 
+    /// Starts the work on a thread of its own.
     pub fn spawn<R: IntoLuaMulti + Send + 'static>(
         work: impl FnOnce() -> omnitok::Result<R> + Send + 'static,
     ) -> Self {
-        match thread::Builder::new().name("omnitok".into()).spawn(|| outcome(work())) {
+        match thread::Builder::new().name("omnitok".into()).spawn(|| outcome(attempt(work))) {
             Ok(thread) => Self { thread: Some(thread), outcome: None },
             Err(error) => Self { thread: None, outcome: Some(failure(&error.to_string())) },
         }
@@ -54,10 +58,10 @@ impl LuaUserData for Job {
     }
 }
 
-fn outcome(result: omnitok::Result<impl IntoLuaMulti + Send + 'static>) -> Outcome {
-    Box::new(|lua| crate::answer(lua, result))
+fn outcome(result: Attempt<impl IntoLuaMulti + Send + 'static>) -> Outcome {
+    Box::new(|lua| result.into_lua_multi(lua))
 }
 
 fn failure(cause: &str) -> Outcome {
-    outcome(Err::<(), _>(Error::Limit(format!("a background job failed: {cause}"))))
+    outcome(Attempt::<()>(Err(format!("a background job failed: {cause}"))))
 }

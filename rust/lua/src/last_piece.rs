@@ -1,7 +1,10 @@
 //! The second result of `tiktoken_core.encode`, which nothing else has a use for.
 
 use fancy_regex::Regex;
+use mlua::prelude::*;
 use omnitok::{Error, Options, Result, Tokenizer};
+
+use crate::failure::answer;
 
 /// Counts the tokens of a text's last piece.
 pub struct LastPiece {
@@ -15,10 +18,18 @@ impl LastPiece {
         Ok(Self { tokenizer, pattern })
     }
 
-    pub fn count(&self, text: &[u8]) -> Result<usize> {
+    fn count(&self, text: &[u8]) -> Result<usize> {
         let tail = String::from_utf8_lossy(&text[self.tokenizer.last_cut(text.into())..]);
         let pieces = self.pattern.find_iter(&*tail).map_while(|piece| piece.ok());
         let piece = pieces.last().map_or("", |piece| piece.as_str());
         self.tokenizer.count(piece.into(), Options { parse_special: false, ..Options::default() })
+    }
+}
+
+impl LuaUserData for LastPiece {
+    fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("count", |lua, this, text: LuaString| {
+            answer(lua, || this.count(&text.as_bytes()))
+        });
     }
 }

@@ -1,28 +1,31 @@
 //! `omnitok.native`, the LuaJIT module behind `require("omnitok")`.
 //!
-//! Nothing here raises for a user's mistake: mlua's errors are userdata with a traceback.
-//! Failure is `nil` and a message, which the Lua side raises as an ordinary error.
+//! Only the plugin's own Lua calls it, and only that of the same version. So when the Lua comes to
+//! need something new from here, the version must rise: see `docs/install.md`.
 
 mod decoder;
 mod document;
+mod failure;
 mod job;
 mod last_piece;
 mod tokenizer;
 
 use mlua::prelude::*;
 
-/// The one place where the core's errors become Lua's.
-fn answer(lua: &Lua, result: omnitok::Result<impl IntoLuaMulti>) -> LuaResult<LuaMultiValue> {
-    match result {
-        Ok(values) => values.into_lua_multi(lua),
-        Err(error) => (LuaNil, error.to_string()).into_lua_multi(lua),
-    }
-}
+use crate::job::Job;
 
 #[mlua::lua_module]
 fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
+    failure::silence_panics();
     let module = lua.create_table()?;
     module.set("version", env!("CARGO_PKG_VERSION"))?;
     module.set("load", lua.create_function(tokenizer::load)?)?;
+    module.set("panicking_job", lua.create_function(panicking_job)?)?;
     Ok(module)
+}
+
+/// Stands in for a bug, so that the tests can see the editor outlive one.
+fn panicking_job(_: &Lua, in_background: bool) -> LuaResult<Job> {
+    let work = || -> omnitok::Result<()> { panic!("on request") };
+    Ok(if in_background { Job::spawn(work) } else { Job::now(work) })
 }

@@ -3,9 +3,9 @@
 use mlua::prelude::*;
 use omnitok::{LoadOptions, Options, Text};
 
-use crate::answer;
 use crate::decoder::{self, StreamDecoder};
 use crate::document::Document;
+use crate::failure::answer;
 use crate::job::Job;
 use crate::last_piece::LastPiece;
 
@@ -46,54 +46,50 @@ impl LuaUserData for Tokenizer {
     }
 
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method(
-            "encode",
-            |lua, this, (text, parse_special, add_special_tokens): (LuaString, _, _)| {
-                let options = Options { parse_special, add_special_tokens };
-                let encoding = this.0.encode((*text.as_bytes()).into(), options);
-                answer(lua, encoding.map(|encoding| (encoding.tokens, encoding.num_chars)))
-            },
-        );
-        methods.add_method(
-            "count",
-            |lua, this, (text, parse_special, add_special_tokens): (LuaString, _, _)| {
-                let options = Options { parse_special, add_special_tokens };
-                answer(lua, this.0.count((*text.as_bytes()).into(), options))
-            },
-        );
-        methods.add_method("decode", |lua, this, (numbers, skip_special_tokens): (Vec<f64>, _)| {
-            let ids = decoder::ids(&this.0, &numbers);
-            answer(lua, ids.and_then(|ids| this.0.decode(&ids, skip_special_tokens)))
+        methods.add_method("encode", |lua, this, (text, Flags(options)): (LuaString, _)| {
+            answer(lua, || {
+                let encoding = this.0.encode(Text::Bytes(&text.as_bytes()), options)?;
+                Ok((encoding.tokens, encoding.num_chars))
+            })
+        });
+        methods.add_method("count", |lua, this, (text, Flags(options)): (LuaString, _)| {
+            answer(lua, || this.0.count(Text::Bytes(&text.as_bytes()), options))
+        });
+        methods.add_method("fits", |lua, this, arguments: (_, LuaString, _)| {
+            let (max_tokens, text, Flags(options)) = arguments;
+            answer(lua, || this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, options))
+        });
+        methods.add_method("truncate", |lua, this, arguments: (_, LuaString, LuaString, _)| {
+            let (max_tokens, keep, text, Flags(options)) = arguments;
+            answer(lua, || {
+                let keep = keep.to_string_lossy().parse()?;
+                this.0.truncate(&Text::Bytes(&text.as_bytes()), max_tokens, keep, options)
+            })
+        });
+        methods.add_method("decode", |lua, this, (numbers, skip_special): (Vec<f64>, _)| {
+            answer(lua, || this.0.decode(&decoder::ids(&this.0, &numbers)?, skip_special))
         });
         methods.add_method("stream_decoder", |lua, this, (prompt, skip_special): (Vec<f64>, _)| {
-            let prompt = decoder::ids(&this.0, &prompt);
-            let decoder = prompt.and_then(|prompt| this.0.stream_decoder(&prompt, skip_special));
-            answer(lua, decoder.map(StreamDecoder))
+            answer(lua, || {
+                let prompt = decoder::ids(&this.0, &prompt)?;
+                this.0.stream_decoder(&prompt, skip_special).map(StreamDecoder)
+            })
         });
-        methods.add_method(
-            "fits",
-            |lua, this, (max_tokens, text, parse_special, add_special_tokens): (_, LuaString, _, _)| {
-                let options = Options { parse_special, add_special_tokens };
-                answer(lua, this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, options))
-            },
-        );
-        methods.add_method("truncate", |lua, this, arguments: (_, LuaString, LuaString, _, _)| {
-            let (max_tokens, keep, text, parse_special, add_special_tokens) = arguments;
-            let (bytes, options) = (text.as_bytes(), Options { parse_special, add_special_tokens });
-            let truncate = |keep| this.0.truncate(&Text::Bytes(&bytes), max_tokens, keep, options);
-            answer(lua, keep.to_string_lossy().parse().and_then(truncate))
+        methods.add_method("document", |_, this, Flags(options)| {
+            Ok(Document::new(this.0.clone(), options))
         });
-        methods.add_method("document", |_, this, (parse_special, add_special_tokens)| {
-            Ok(Document::new(this.0.clone(), Options { parse_special, add_special_tokens }))
+        methods.add_method("last_piece", |lua, this, pattern: LuaString| {
+            answer(lua, || LastPiece::new(this.0.clone(), &pattern.to_string_lossy()))
         });
-        methods.add_method("last_piece_counter", |lua, this, pattern: LuaString| {
-            let last_piece = LastPiece::new(this.0.clone(), &pattern.to_string_lossy());
-            let counter = last_piece.map(|last_piece| {
-                LuaFunction::wrap_raw(move |text: LuaString| {
-                    last_piece.count(&text.as_bytes()).ok()
-                })
-            });
-            answer(lua, counter)
-        });
+    }
+}
+
+/// A method's last two arguments: `parse_special` and `add_special_tokens`.
+struct Flags(Options);
+
+impl FromLuaMulti for Flags {
+    fn from_lua_multi(values: LuaMultiValue, lua: &Lua) -> LuaResult<Self> {
+        let (parse_special, add_special_tokens) = FromLuaMulti::from_lua_multi(values, lua)?;
+        Ok(Self(Options { parse_special, add_special_tokens }))
     }
 }

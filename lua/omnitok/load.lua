@@ -1,0 +1,86 @@
+--- Loads a model on another thread. A caller may block for it, wait in a task, or be called back.
+local expect = require("omnitok.expect")
+local library = require("omnitok.library")
+local task = require("omnitok.task")
+
+---@class omnitok.LoadOptions
+---@field mode? string What kind of tokenizer the files hold. Default `auto`.
+---@field revision? string A repository's branch, tag or commit.
+---@field download_dir? string Where downloads are kept, in place of the usual cache.
+---@field refresh? boolean Ask the network even for what is cached.
+---@field estimate? boolean Accept a stand-in for a model whose tokenizer is not published.
+---@field pattern? string The split pattern of a rank file.
+---@field special_tokens? table<string, integer> The special tokens of a rank file.
+local LOAD_OPTIONS = {
+  mode = "string",
+  revision = "string",
+  download_dir = "string",
+  refresh = "boolean",
+  estimate = "boolean",
+  pattern = "string",
+  special_tokens = "table",
+}
+
+---@class omnitok.Load A model that is being loaded on another thread.
+---@field private name string
+---@field private job? omnitok.Job Nil once it has ended.
+---@field private tokenizer? omnitok.Tokenizer
+---@field private err? string
+local Load = {}
+Load.__index = Load
+
+--- Blocks until the load has ended.
+---@return omnitok.Tokenizer? tokenizer, string? err
+function Load:result()
+  if self.job then
+    local native, err = self.job:take()
+    self.job, self.err = nil, err and "omnitok: " .. err
+    self.tokenizer = native and require("omnitok.tokenizer").wrap(self.name, native)
+  end
+  return self.tokenizer, self.err
+end
+
+--- The same within a task, which waits in the editor's place.
+---@return omnitok.Tokenizer? tokenizer, string? err
+function Load:await()
+  if self.job then
+    task.wait(self.job)
+  end
+  return self:result()
+end
+
+--- Calls back when the load has ended, and never before this returns.
+---@param callback fun(err?: string, tokenizer?: omnitok.Tokenizer)
+function Load:on_end(callback)
+  local waiting = task.new(function()
+    local tokenizer, err = self:await()
+    vim.schedule_wrap(callback)(err, tokenizer)
+  end)
+  waiting:poll()
+end
+
+local M = {}
+
+---@param opts? omnitok.LoadOptions
+---@return omnitok.LoadOptions
+function M.check_options(opts)
+  opts = expect.options(opts, LOAD_OPTIONS)
+  for text, id in pairs(opts.special_tokens or {}) do
+    expect.type("each key of special_tokens", text, "string")
+    expect.integer("each id in special_tokens", id, 0)
+  end
+  return opts
+end
+
+--- Starts loading a model. Only a wrong argument raises.
+---@param name string
+---@param opts? omnitok.LoadOptions
+---@return omnitok.Load
+function M.start(name, opts)
+  expect.type("name", name, "string")
+  opts = M.check_options(opts)
+  local native, err = library.find()
+  return setmetatable({ name = name, job = native and native.load(name, opts), err = err }, Load)
+end
+
+return M
