@@ -4,13 +4,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 LIBRARY := $(TARGET)/release/libomnitok_native.$(if $(filter Darwin,$(shell uname)),dylib,so)
-LUA_FOLDERS := $(wildcard build.lua lua plugin tests benchmarks)
+LUA_FOLDERS := build.lua lua plugin tools
+SCRIPTS := .ci/run .ci/tool $(wildcard tools/release/*.sh)
 
 # Runs a program that .ci/tool finds. Without it the check is left out, which fails in CI.
 with_tool = if tool=$$(.ci/tool $(1)); then "$$tool" $(2); \
 	else echo "LEFT OUT: the check by $(1)"; test -z "$$CI"; fi
 
-.PHONY: neovim python lint test bench
+.PHONY: neovim python lint test bench valgrind
 .NOTPARALLEL:
 
 # Renamed into place: overwriting a library that is loaded crashes the editor.
@@ -37,6 +38,8 @@ lint: .venv/ready
 	$(BIN)/mypy
 	@$(call with_tool,stylua,--check $(LUA_FOLDERS))
 	@$(call with_tool,selene,$(LUA_FOLDERS))
+	@$(call with_tool,shellcheck,$(SCRIPTS))
+	@$(call with_tool,actionlint,-shellcheck="$$(.ci/tool shellcheck)" .github/workflows/*.yml)
 
 test: neovim python lint
 	cargo test --locked
@@ -44,3 +47,6 @@ test: neovim python lint
 
 bench: python
 	$(BIN)/python -m benchmarks $(ARGS)
+
+valgrind: python
+	$(BIN)/python -m tests.survival.memcheck

@@ -1,40 +1,74 @@
-"""Each way to install, tried outside the checkout by running the command."""
+"""Each way to install, outside the checkout, on the oldest and the newest Python that we claim."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
-import venv
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.material import ROOT, cache_dir
+from tests.material import ROOT, program
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 FELL_BACK = "without its Rust extension, so the slower python backend runs"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+OLDEST, *_, NEWEST = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
+
+each_python = pytest.mark.parametrize("version", [OLDEST, NEWEST])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment():
+    with pytest.MonkeyPatch.context() as patch:
+        # The copies have the checkout's own sources, so they need not compile the core again.
+        patch.setenv("CARGO_TARGET_DIR", os.environ.get("CARGO_TARGET_DIR", str(ROOT / "target")))
+        for variable in ("OMNITOK_BUILD", "OMNITOK_BACKEND", "PYTHONPATH"):
+            patch.delenv(variable, raising=False)
+        yield
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # Each build has another path, but they share the compiled dependencies.
-    monkeypatch.setenv("CARGO_TARGET_DIR", str(cache_dir() / "install-target"))
-    for variable in ("OMNITOK_BUILD", "OMNITOK_BACKEND", "PYTHONPATH"):
-        monkeypatch.delenv(variable, raising=False)
-    Path("hello.txt").write_text("Hello, world!")
 
 
-@pytest.fixture
-def source():
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
     """A copy of the checkout's own files as they are now, with nothing built."""
+    folder = tmp_path_factory.mktemp("source")
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for file in subprocess.check_output(command, cwd=ROOT, text=True).split("\0"):
         if (ROOT / file).is_file():
-            Path("source", file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(ROOT / file, Path("source", file))
-    return Path("source").resolve()
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / file, folder / file)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def native_wheel(source, tmp_path_factory):
+    return build_wheel(source, tmp_path_factory.mktemp("native"))
+
+
+@pytest.fixture(scope="module")
+def offline_wheel(source, tmp_path_factory):
+    return build_wheel(source, tmp_path_factory.mktemp("pure"), "--config-settings=omnitok=offline")
+
+
+@pytest.fixture(scope="module")
+def sdist(source, native_wheel, tmp_path_factory):
+    """An sdist's files are all dated long ago, and cargo would take any build of them for fresh.
+    So it comes after the wheel, which brings the build up to date."""
+    folder = tmp_path_factory.mktemp("sdist")
+    script = "import sys, omnitok_build; omnitok_build.build_sdist(sys.argv[1])"
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {**os.environ, "PYTHONPATH": "tools", "PATH": path}
+    subprocess.run([sys.executable, "-c", script, folder], cwd=source, env=environment, check=True)
+    [sdist] = folder.glob("*.tar.gz")
+    return sdist
 
 
 def hide_cargo(monkeypatch):
@@ -43,84 +77,106 @@ def hide_cargo(monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join(kept))
 
 
-def build_wheel(source, *options):
-    subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir=dist", *options, source], check=True)
-    [wheel] = Path("dist").glob("*.whl")
+def build_wheel(source, folder, *options):
+    command = [*PIP, "wheel", "--no-deps", "--wheel-dir", folder, *options, source]
+    subprocess.run(command, check=True)
+    [wheel] = folder.glob("*.whl")
     return wheel
 
 
-def install_and_count(*requirement, **variables):
-    """Install into an empty environment. Gives what `omnitok count` said on standard error."""
-    venv.create("env", symlinks=True)
-    subprocess.run([*PIP, "--python", "env/bin/python", "install", *requirement], check=True)
-    command, environment = ["env/bin/omnitok", "count", "hello.txt"], {**os.environ, **variables}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+def install(version, *requirement):
+    """Install into an empty environment, `env`."""
+    is_ours = version == "{}.{}".format(*sys.version_info)
+    python = sys.executable if is_ours else program("python", f"python={version}")
+    subprocess.run([python, "-m", "venv", "--without-pip", "env"], check=True)
+    command = [*PIP, "--python", "env/bin/python", "install", "--no-compile", *requirement]
+    subprocess.run(command, check=True)
+
+
+def do_the_main_job(backend, **variables):
+    """It is the job that each file of a release is given. Only pure Python says what it is."""
+    options = {"capture_output": True, "text": True, "env": {**os.environ, **variables}}
+    smoke = ["env/bin/python", "-W", "error", ROOT / "tools/release/smoke.py", backend]
+    done = subprocess.run(smoke, **options)
+    assert done.returncode == 0, done.stderr
+
+    done = subprocess.run(["env/bin/omnitok", "count"], input="Hello, world!", **options)
     assert (done.returncode, done.stdout) == (0, "4\n"), done.stderr
-    return done.stderr
+    said = [FELL_BACK in line for line in done.stderr.splitlines()]
+    assert said == ([True] if backend == "python" else []), done.stderr
 
 
-def test_native_wheel(source):
-    wheel = build_wheel(source)
-    assert "abi3" in wheel.name
-    assert install_and_count("--no-index", "--no-deps", wheel, OMNITOK_BACKEND="native") == ""
+def test_the_oldest_python_is_claimed_alike_everywhere():
+    assert PROJECT["requires-python"] == f">={OLDEST}"
+    assert f"{OLDEST} to {NEWEST}" in (ROOT / "docs/install.md").read_text()
 
 
-def test_native_from_the_sdist(source):
-    assert install_and_count(build_sdist(source), OMNITOK_BACKEND="native") == ""
+def test_each_extra_that_is_named_exists_and_is_documented():
+    pages = [*ROOT.glob("python/**/*.py"), *ROOT.glob("docs/*.md")]
+    named = {name for page in pages for name in re.findall(r"omnitok\[(\w+)]", page.read_text())}
+    documented = re.findall(r"^\| `\[(\w+)]`", (ROOT / "docs/install.md").read_text(), re.M)
+    assert named <= set(documented) == set(PROJECT["optional-dependencies"])
 
 
-def test_native_from_a_git_url(source):
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=all"]):
-        subprocess.run([*git, *step], check=True)
-    assert install_and_count(f"git+{source.as_uri()}", OMNITOK_BACKEND="native") == ""
+@each_python
+def test_native_wheel(native_wheel, version):
+    assert f"-cp{OLDEST.replace('.', '')}-abi3-" in native_wheel.name
+    install(version, "--no-index", "--no-deps", native_wheel)
+    do_the_main_job("native")
 
 
-def build_sdist(source):
-    script = "import sys, omnitok_build; omnitok_build.build_sdist(sys.argv[1])"
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = {**os.environ, "PYTHONPATH": "tools", "PATH": path}
-    command = [sys.executable, "-c", script, Path("dist").resolve()]
-    subprocess.run(command, cwd=source, env=environment, check=True)
-    [sdist] = Path("dist").glob("*.tar.gz")
-    return sdist
+@each_python
+def test_native_from_the_sdist(sdist, version):
+    install(version, "--no-cache-dir", sdist)
+    do_the_main_job("native")
 
 
-@pytest.mark.parametrize("has_cargo", [True, False])
-def test_pure_offline_wheel(source, monkeypatch, has_cargo):
-    if not has_cargo:
-        hide_cargo(monkeypatch)
-    wheel = build_wheel(source, "--config-settings=omnitok=offline")
-    assert wheel.name.endswith("-py3-none-any.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        assert sum(file.endswith(".tiktoken") for file in archive.namelist()) == 4
-
+@each_python
+def test_pure_offline_wheel(offline_wheel, version):
+    assert offline_wheel.name.endswith("-py3-none-any.whl")
+    install(version, "--no-index", "--no-deps", offline_wheel)
     # With no cache, and with the first use of a socket as an error.
     Path("offline").mkdir()
     Path("offline/sitecustomize.py").write_text(
         "import sys\n"
         "sys.addaudithook(lambda event, _: event.startswith('socket.') and sys.exit('not offline'))"
     )
-    said = install_and_count(
-        "--no-index", "--no-deps", wheel, TIKTOKEN_CACHE_DIR="", PYTHONPATH="offline"
-    )
-    assert FELL_BACK in said and said.count("\n") == 1
+    do_the_main_job("python", TIKTOKEN_CACHE_DIR="", PYTHONPATH="offline")
 
 
-@pytest.mark.parametrize("kind", ["sdist", "editable"])
-def test_pure_where_there_is_no_cargo(source, monkeypatch, kind):
-    requirement = [build_sdist(source)] if kind == "sdist" else ["--editable", source]
+def test_the_offline_wheel_has_the_same_ranks_without_cargo(
+    source, offline_wheel, monkeypatch, tmp_path
+):
+    def ranks(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            return [file.CRC for file in archive.filelist if file.filename.endswith(".tiktoken")]
+
     hide_cargo(monkeypatch)
-    assert FELL_BACK in install_and_count("--no-cache-dir", *requirement)
+    wheel = build_wheel(source, tmp_path, "--config-settings=omnitok=offline")
+    assert len(ranks(wheel)) == 4 and ranks(wheel) == ranks(offline_wheel)
 
 
-def test_pure_on_request(source, monkeypatch):
+@pytest.mark.parametrize("kind", ["sdist", "editable", "git"])
+def test_pure_where_there_is_no_cargo(source, sdist, monkeypatch, tmp_path, kind):
+    requirement = [sdist] if kind == "sdist" else ["--editable", source]
+    if kind == "git":
+        clone = shutil.copytree(source, tmp_path / "clone")
+        git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for step in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=all"]):
+            subprocess.run([*git, *step], check=True)
+        requirement = [f"git+{clone.as_uri()}"]
+    hide_cargo(monkeypatch)
+    install(OLDEST, "--no-cache-dir", "--no-deps", *requirement)
+    do_the_main_job("python")
+
+
+def test_pure_on_request(source, monkeypatch, tmp_path):
     monkeypatch.setenv("OMNITOK_BUILD", "pure")
-    assert build_wheel(source).name.endswith("-py3-none-any.whl")
+    assert build_wheel(source, tmp_path).name.endswith("-py3-none-any.whl")
 
 
-def test_a_failed_compile_stays_an_error(source, monkeypatch):
+def test_a_failed_compile_stays_an_error(source, monkeypatch, tmp_path):
     monkeypatch.setenv("RUSTFLAGS", "--no-such-flag")
     with pytest.raises(subprocess.CalledProcessError):
-        build_wheel(source)
-    assert not list(Path("dist").glob("*.whl"))
+        build_wheel(source, tmp_path)
+    assert not list(tmp_path.glob("*.whl"))
