@@ -7,11 +7,11 @@
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use crate::hash::hash_bytes;
+use crate::key::{Entry, Key};
 use crate::merge::HeapMerger;
 use crate::model::{Alphabet, Error, MAX_TOKENS, Merges, Model, NONE};
 use crate::perfect_hash::{self, Built};
-use crate::tables::{Compiled, Method, Tables, pair_entry, pair_hash, piece_entry};
+use crate::tables::{Compiled, Method, Tables, pair_hash, pair_key};
 use crate::whole_char;
 
 type Ids<'a> = HashMap<&'a [u8], u32>;
@@ -26,9 +26,14 @@ impl Model {
         let ids = self.ids()?;
         let (pairs, reachable) = self.pairs(&ids)?;
         let whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
-        let piece_table = perfect_hash::build(u32::MAX, |seed| {
-            let hashed = whole.iter().map(|&id| (hash_bytes(&self.tokens[id as usize], seed), id));
-            hashed.map(|(hash, id)| (hash, piece_entry(hash, id))).collect()
+        let piece_table = perfect_hash::build(Entry::default(), |seed| {
+            // A piece is UTF-8, so no token with 0xFF is ever one.
+            let tokens = whole.iter().map(|&id| (&self.tokens[id as usize], id));
+            let entry = |(token, id): (&Vec<u8>, u32)| {
+                let key = Key::new(token, 0, token.len(), seed);
+                (key.hash(seed), Entry { key, value: id })
+            };
+            tokens.filter(|(token, _)| !token.contains(&0xFF)).map(entry).collect()
         });
         let pair_table =
             pair_table(|| pairs.iter().map(|(&(left, right), &(_, id))| (left, right, id)));
@@ -42,8 +47,12 @@ impl Model {
                 (byte_ids.as_deref().copied().unwrap_or([NONE; 256]), unknown_id.unwrap_or(NONE))
             }
         };
+        let ascii_ids = std::array::from_fn(|byte| {
+            let id = ids.get(&[byte as u8][..]).copied().unwrap_or(byte_ids[byte]);
+            if byte < 0x80 { id } else { NONE }
+        });
         let byte_pairs: Vec<u32> = (0..1 << 14)
-            .map(|both| (byte_ids[both & 0x7F], byte_ids[both >> 7]))
+            .map(|both| (ascii_ids[both & 0x7F], ascii_ids[both >> 7]))
             .map(|pair| pairs.get(&pair).map_or(NONE, |&(_, id)| id))
             .collect();
 
@@ -54,6 +63,7 @@ impl Model {
             pairs: pair_table.view(),
             ranks: &rank_table(&pairs, self.tokens.len()),
             byte_ids: &byte_ids,
+            ascii_ids: &ascii_ids,
             byte_pairs: byte_pairs[..].try_into().expect("one entry for each two bytes"),
             scores: &[],
             method: match self.alphabet {
@@ -189,7 +199,7 @@ fn rank_table(pairs: &Pairs, token_count: usize) -> Vec<u32> {
     if merges.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1) {
         return Vec::new();
     }
-    let mut ranks = vec![NONE; token_count];
+    let mut ranks = vec![NONE; token_count + 1];
     for (equals, rank) in merges.chunk_by(|a, b| a.0 == b.0).zip(0..) {
         for &(_, id) in equals {
             ranks[id as usize] = rank;
@@ -211,8 +221,10 @@ pub fn token_bounds(tokens: &[impl AsRef<[u8]>]) -> Result<Vec<u32>, Error> {
 /// The table of `triples`: two neighbours, and what they make.
 pub fn pair_table<I: Iterator<Item = (u32, u32, u32)>>(triples: impl Fn() -> I) -> Built<u64> {
     perfect_hash::build(u64::MAX, |seed| {
-        let entry =
-            |(left, right, made)| (pair_hash(left, right, seed), pair_entry(left, right, made));
+        let entry = |(left, right, made)| {
+            let key = pair_key(left, right);
+            (pair_hash(key, seed), key | u64::from(made))
+        };
         triples().map(entry).collect()
     })
 }

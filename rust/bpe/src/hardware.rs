@@ -25,6 +25,14 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// `bytes[start..].first_chunk()`, in one comparison and not three.
+#[inline(always)]
+pub fn chunk_at<const N: usize>(bytes: &[u8], start: usize) -> Option<&[u8; N]> {
+    let fits = start < bytes.len().saturating_sub(N - 1);
+    // SAFETY: if it fits, `start + N` is at most the length.
+    fits.then(|| unsafe { &*bytes.as_ptr().add(start).cast() })
+}
+
 /// The positions of the bits that are set, lowest first.
 #[inline(always)]
 pub fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
@@ -33,6 +41,13 @@ pub fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask.wrapping_sub(1);
         position
     })
+}
+
+/// A bit for each of the first `len` items that passes the test. It compiles to vector code.
+#[inline(always)]
+pub fn bits_where<T: Copy>(items: &[T; 32], len: usize, test: impl Fn(T) -> bool) -> u64 {
+    let bits = (0..32).fold(0, |bits, at| bits | u32::from(test(items[at])) << at);
+    u64::from(bits) & ((1 << len.min(32)) - 1)
 }
 
 /// Runs `work`, compiled for AVX2 and BMI where the processor has them. Only code that is

@@ -15,12 +15,14 @@
 //! # Ok::<(), omnitok_bpe::Error>(())
 //! ```
 
+mod answer;
 mod bpe;
 mod cache;
 mod compile;
 mod encoder;
 mod hardware;
 mod hash;
+mod key;
 mod merge;
 mod model;
 mod perfect_hash;

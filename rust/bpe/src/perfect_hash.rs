@@ -28,17 +28,26 @@ impl<'a, T> PerfectHash<'a, T> {
     /// but not the slot, so a caller can prefetch that and come back.
     #[inline(always)]
     pub fn slot(&self, hash: u64) -> &'a T {
-        let bucket = self.bucket(hash);
-        let index = slot_index(hash, bucket.pilot, self.slots.len());
-        // Most keys that are asked for are absent. Sending them all to one slot, which stays in
-        // the processor's cache, spares each a trip to memory.
-        let may_be_present = bucket.filter & filter_bits(hash) == filter_bits(hash);
-        &self.slots[select_unpredictable(may_be_present, index, 0)]
+        &self.slots[self.slot_index(self.bucket_index(hash), hash)]
     }
 
     #[inline(always)]
     pub fn bucket(&self, hash: u64) -> &'a Bucket {
-        &self.buckets[scale(hash, self.buckets.len())]
+        &self.buckets[self.bucket_index(hash)]
+    }
+
+    #[inline(always)]
+    pub fn bucket_index(&self, hash: u64) -> usize {
+        scale(hash, self.buckets.len())
+    }
+
+    #[inline(always)]
+    pub fn slot_index(&self, bucket_index: usize, hash: u64) -> usize {
+        let bucket = self.buckets[bucket_index];
+        let index = slot_index(hash, bucket.pilot, self.slots.len());
+        // Most keys that are asked for are absent. Sending them all to one slot, which stays in
+        // the processor's cache, spares each a trip to memory.
+        select_unpredictable(filter_bits(hash) & !bucket.filter == 0, index, 0)
     }
 }
 
@@ -52,7 +61,16 @@ pub struct Bucket {
 
 #[inline(always)]
 fn filter_bits(hash: u64) -> u16 {
-    1 << ((hash >> 12) % 16) | 1 << ((hash >> 16) % 16)
+    /// Two bits for each byte.
+    static BITS: [u16; 256] = {
+        let (mut bits, mut byte) = ([0; 256], 0);
+        while byte < 256 {
+            bits[byte] = 1 << (byte % 16) | 1 << (byte / 16);
+            byte += 1;
+        }
+        bits
+    };
+    BITS[usize::from(hash as u8)]
 }
 
 /// A table as [`build`] makes it.
@@ -115,8 +133,7 @@ fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Bu
 
 #[inline(always)]
 fn slot_index(hash: u64, pilot: u16, slot_count: usize) -> usize {
-    // Multiplying by a factor that depends on the pilot moves a bucket's keys independently.
-    scale(hash.wrapping_mul(u64::from(pilot).wrapping_mul(SPREAD) | 1) << 16, slot_count)
+    scale((hash ^ u64::from(pilot) << 8).wrapping_mul(SPREAD), slot_count)
 }
 
 /// Maps a hash to `0..len` by its high bits, without a division.

@@ -5,7 +5,8 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use crate::hardware::prefetch;
-use crate::hash::{SPREAD, fold, hash_bytes};
+use crate::hash::fold;
+use crate::key::{Entry, Key};
 use crate::model::{Error, ID_BITS, NONE};
 use crate::perfect_hash::PerfectHash;
 use crate::whole_char::WholeChar;
@@ -13,7 +14,7 @@ use crate::whole_char::WholeChar;
 #[cfg(target_endian = "big")]
 compile_error!("compiled tables are little-endian");
 
-const SECTION_COUNT: usize = 11;
+const SECTION_COUNT: usize = 12;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -60,14 +61,17 @@ pub struct Tables<'a> {
     /// Token `id` is `token_bytes[token_bounds[id]..token_bounds[id + 1]]`.
     pub token_bounds: &'a [u32],
     pub token_bytes: &'a [u8],
-    /// The tokens that a whole piece can be, as [`piece_entry`] packs them.
-    pub pieces: PerfectHash<'a, u32>,
+    /// The tokens that a whole piece can be, by its key.
+    pub pieces: PerfectHash<'a, Entry>,
     /// The merges, as [`pair_entry`] packs them.
     pub pairs: PerfectHash<'a, u64>,
-    /// The rank of the merge that makes each token. Empty where ids are in that order already.
+    /// The rank of the merge that makes each token. Empty where ids are in that order already;
+    /// otherwise it ends with an extra [`NONE`].
     pub ranks: &'a [u32],
     /// The token for each byte, or [`NONE`].
     pub byte_ids: &'a [u32; 256],
+    /// The symbol of each ASCII character that has just one. All else is [`NONE`].
+    pub ascii_ids: &'a [u32; 256],
     /// What each two ASCII bytes merge into. The first merges are the commonest, and need no hash.
     pub byte_pairs: &'a [u32; 1 << 14],
     /// Where merging may start from a whole character. Empty if it never may.
@@ -94,6 +98,7 @@ impl<'a> Tables<'a> {
             cast_slice(self.byte_pairs),
             cast_slice(self.whole_chars),
             cast_slice(self.scores),
+            cast_slice(self.ascii_ids),
         ];
         let header = Header {
             piece_seed: self.pieces.seed,
@@ -141,6 +146,7 @@ impl<'a> Tables<'a> {
             byte_pairs: take(&mut rest, sizes[8])?.try_into().map_err(|_| Error::BadTables)?,
             whole_chars: take(&mut rest, sizes[9])?,
             scores: take(&mut rest, sizes[10])?,
+            ascii_ids: take(&mut rest, sizes[11])?.try_into().map_err(|_| Error::BadTables)?,
             method: match header.method {
                 [0, ..] => Method::MergeBytes,
                 [1, ..] => Method::MergeChars,
@@ -172,46 +178,55 @@ impl<'a> Tables<'a> {
     /// The token that `piece` is, if it is just one.
     #[inline(always)]
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
-        let id = self.candidate(hash_bytes(piece, self.pieces.seed));
-        (id != NONE && self.token(id) == piece).then_some(id)
+        let key = Key::new(piece, 0, piece.len(), self.pieces.seed);
+        // Bytes that are not UTF-8 may share even a short key.
+        Some(self.token_with_key(key, || piece)).filter(|&id| id != NONE && self.token(id) == piece)
     }
 
-    /// The one token that a piece with this hash may be, or [`NONE`].
+    /// The token that the piece with this key is, or [`NONE`].
     #[inline(always)]
-    pub fn candidate(&self, hash: u64) -> u32 {
-        let entry = *self.pieces.slot(hash);
-        select_unpredictable(entry == piece_entry(hash, entry & NONE), entry & NONE, NONE)
+    pub fn token_with_key<'p>(&self, key: Key, piece: impl FnOnce() -> &'p [u8]) -> u32 {
+        let entry = self.pieces.slot(key.hash(self.pieces.seed));
+        let id = select_unpredictable(entry.key.equals(key), entry.value, NONE);
+        if key.is_short() || id == NONE || self.token(id) == piece() { id } else { NONE }
     }
 
     /// The token that two neighbours merge into, or [`NONE`].
     #[inline(always)]
     pub fn merged(&self, left: u32, right: u32) -> u32 {
-        let pair = self.pair(left, right);
-        pair.merged(*self.slot_of(pair))
+        let key = pair_key(left, right);
+        unpack(*self.pairs.slot(pair_hash(key, self.pairs.seed)), key)
     }
 
-    /// The first of a lookup's three steps, each of which prefetches what the next reads.
+    /// The same in three steps, each of which prefetches what the next reads.
     #[inline(always)]
     pub fn pair(&self, left: u32, right: u32) -> Pair {
-        // Nothing merges with the edge of a piece, so any bucket that is at hand will do.
-        let hash = pair_hash(left, right, self.pairs.seed);
-        let hash = select_unpredictable(left.max(right) == NONE, 0, hash);
-        prefetch(self.pairs.bucket(hash));
-        Pair { key: pair_key(left, right), hash }
+        let key = pair_key(left, right);
+        let index = self.pairs.bucket_index(pair_hash(key, self.pairs.seed));
+        prefetch(self.pairs.buckets.as_ptr().wrapping_add(index));
+        Pair { key, index }
     }
 
-    /// The second step. [`Pair::merged`] is the third.
+    /// The second step.
     #[inline(always)]
-    pub fn slot_of(&self, pair: Pair) -> &'a u64 {
-        let slot = self.pairs.slot(pair.hash);
-        prefetch(slot);
-        slot
+    pub fn locate(&self, pair: &mut Pair) {
+        pair.index = self.pairs.slot_index(pair.index, pair_hash(pair.key, self.pairs.seed));
+        prefetch(self.pairs.slots.as_ptr().wrapping_add(pair.index));
+    }
+
+    /// The third step.
+    #[inline(always)]
+    pub fn result(&self, pair: Pair) -> u32 {
+        unpack(self.pairs.slots[pair.index], pair.key)
     }
 
     /// The rank of the merge that makes `id`; [`NONE`] for [`NONE`].
     #[inline(always)]
     pub fn rank(&self, id: u32) -> u32 {
-        self.ranks.get(id as usize).copied().unwrap_or(id)
+        match self.ranks.len() {
+            0 => id,
+            len => self.ranks[select_unpredictable(id == NONE, len - 1, id as usize)],
+        }
     }
 }
 
@@ -219,15 +234,8 @@ impl<'a> Tables<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Pair {
     key: u64,
-    hash: u64,
-}
-
-impl Pair {
-    /// What they merge into by the entry in their slot, or [`NONE`].
-    #[inline(always)]
-    pub fn merged(self, entry: u64) -> u32 {
-        select_unpredictable(entry >> ID_BITS == self.key, entry as u32 & NONE, NONE)
-    }
+    /// Of their bucket at first, and then of their slot.
+    index: usize,
 }
 
 /// Takes the next section off the front of `rest`.
@@ -238,22 +246,19 @@ fn take<'a, T: Pod>(rest: &mut &'a [u8], byte_count: u64) -> Result<&'a [T], Err
     bytemuck::try_cast_slice(section).map_err(|_| Error::BadTables)
 }
 
-/// An id under some bits of its hash, which turn most strangers away without reading a token.
+/// Two neighbours, above room for an id. An entry has the id that they merge into there.
 #[inline(always)]
-pub fn piece_entry(hash: u64, id: u32) -> u32 {
-    (hash as u32) << ID_BITS | id
-}
-
-pub fn pair_entry(left: u32, right: u32, merged: u32) -> u64 {
-    pair_key(left, right) << ID_BITS | u64::from(merged)
+pub fn pair_key(left: u32, right: u32) -> u64 {
+    (u64::from(left) << ID_BITS | u64::from(right)) << ID_BITS
 }
 
 #[inline(always)]
-pub fn pair_hash(left: u32, right: u32, seed: u64) -> u64 {
-    fold(pair_key(left, right) ^ seed, SPREAD)
+pub fn pair_hash(key: u64, seed: u64) -> u64 {
+    fold(key, seed)
 }
 
+/// The id in an entry, if that has this key. Otherwise [`NONE`].
 #[inline(always)]
-fn pair_key(left: u32, right: u32) -> u64 {
-    u64::from(left) << ID_BITS | u64::from(right)
+fn unpack(entry: u64, key: u64) -> u32 {
+    select_unpredictable(entry ^ key < NONE.into(), (entry ^ key) as u32, NONE)
 }

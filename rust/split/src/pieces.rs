@@ -7,7 +7,7 @@ use crate::plain;
 use crate::vector::{Job, Simd, Vector};
 
 /// The most pieces in a batch.
-const BATCH: usize = if cfg!(test) { 256 } else { 2048 };
+const BATCH: usize = if cfg!(test) { 256 } else { 4096 };
 
 /// With less text left than this, one piece at a time is quicker.
 const MIN_BLOCK_BYTES: usize = 12;

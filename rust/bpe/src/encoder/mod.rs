@@ -1,54 +1,51 @@
 //! From pieces to ids, a batch at a time.
 //!
 //! Each stage runs over the whole batch before the next begins, so that its waits for memory
-//! overlap: read the cache (`hits`), look the rest up in the tables (`lookup`), work out what is
+//! overlap: read the cache, look the rest up in it and in the tables (`lookup`), work out what is
 //! still unknown (`solve`), and write the ids.
 
-mod hits;
 mod lookup;
 mod solve;
 
+use crate::answer::{Answer, Shelf};
 use crate::bpe::Normalizer;
-use crate::cache::{Answer, Key, LongCache, ShortCache};
+use crate::cache::Cache;
 use crate::hardware::with_best_instructions;
-use crate::merge::{Lane, LongMerger};
+use crate::key::Key;
+use crate::merge::{Lanes, LongMerger};
 use crate::tables::{Method, Tables};
 use crate::trie::Lattice;
 
-/// Pieces in a batch: enough that its few misses can wait for memory together.
-const BATCH: usize = if cfg!(test) { 200 } else { 2048 };
+/// Pieces in a batch: enough that its few new ones can wait for memory together.
+const BATCH: usize = if cfg!(test) { 200 } else { 4096 };
 
-/// Pieces that read the cache together: few enough that their lines stay in the first level.
-const GROUP: usize = 64;
-
-/// One thread's caches and buffers for one model.
+/// One thread's cache and buffers for one model.
 pub(crate) struct Workspace {
-    short: ShortCache,
-    long: LongCache,
+    cache: Cache,
+    /// For each piece of the batch.
     answers: Vec<Answer>,
-    /// The tokens in the answers so far.
-    token_count: usize,
-    /// The pieces that still lack an answer.
-    misses: Vec<Miss>,
-    keys: [Key; GROUP],
-    set_indexes: [u32; GROUP],
-    lanes: [Lane; Lane::TOGETHER],
+    /// The places in the batch of the pieces that the cache did not answer at once.
+    misses: Vec<u32>,
+    news: Vec<New>,
+    /// The numbers of the new pieces that are not one token.
+    unsolved: Vec<u32>,
+    narrow_lanes: Lanes<16>,
+    wide_lanes: Lanes<64>,
     long_merger: LongMerger,
     symbols: Vec<u32>,
     lattice: Lattice,
     normalized: String,
 }
 
-/// A piece that the short cache did not answer at once.
+/// A piece that the cache does not have.
 #[derive(Clone, Copy)]
-struct Miss {
+struct New {
     key: Key,
-    hash: u64,
-    set_index: u32,
-    /// The piece's place in the batch.
+    /// Its first place in the batch.
     index: u32,
-    /// The one token that it may be.
-    candidate: u32,
+    /// Where the cache keeps it, if it is long.
+    place: u32,
+    answer: Answer,
 }
 
 /// Encodes pieces for as long as one thread holds a workspace.
@@ -89,25 +86,26 @@ impl Encoder<'_> {
         let mut token_count = 0;
         for first in (0..bounds.len().saturating_sub(1)).step_by(BATCH) {
             let batch = Batch { text, bounds: &bounds[first..bounds.len().min(first + BATCH + 1)] };
-            match ids {
-                Some(_) => stage!(workspace.read_cache::<true>(batch)),
-                None => stage!(workspace.read_cache::<false>(batch)),
-            }
-            if !workspace.misses.is_empty() {
-                stage!(workspace.look_up(tables, batch));
-                match tables.method {
-                    Method::MergeBytes | Method::MergeChars => {
-                        stage!(workspace.merge(tables, batch))
-                    }
-                    _ => stage!(workspace.divide(tables, self.normalizer, batch)),
+            let (text, len) = (text.as_bytes(), batch.len());
+            stage!(workspace.cache.read(text, batch.bounds, &mut workspace.answers));
+            stage!(workspace.list_misses(batch));
+            stage!(workspace.search_cache(tables, batch));
+            if !workspace.news.is_empty() {
+                if let Method::MergeBytes | Method::MergeChars = tables.method {
+                    stage!(workspace.look_up(tables, batch));
+                    stage!(workspace.merge(tables, batch));
+                } else {
+                    stage!(workspace.divide(tables, self.normalizer, batch));
                 }
-                workspace.short.grow_if_crowded();
+                stage!(workspace.settle());
             }
+            let (shelf, answers) = (&workspace.cache.shelf, &workspace.answers);
+            let found = stage!(shelf.count(&answers[..len]));
             if let Some(ids) = &mut ids {
-                workspace.write_ids(batch.len(), ids);
+                stage!(shelf.write(answers, len, found, ids));
             }
-            workspace.long.clear_if_full();
-            token_count += workspace.token_count;
+            token_count += found;
+            workspace.cache.tidy();
         }
         token_count
     }
@@ -126,45 +124,25 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    fn piece(self, miss: &Miss) -> &'a [u8] {
-        &self.text.as_bytes()[self.range(miss)]
-    }
-
-    #[inline(always)]
-    fn range(self, miss: &Miss) -> std::ops::Range<usize> {
-        self.bounds[miss.index as usize]..self.bounds[miss.index as usize + 1]
+    fn piece(self, new: &New) -> &'a str {
+        &self.text[self.bounds[new.index as usize]..self.bounds[new.index as usize + 1]]
     }
 }
 
 impl Workspace {
     pub fn new() -> Box<Self> {
         Box::new(Self {
-            short: ShortCache::new(),
-            long: LongCache::new(),
-            answers: vec![Answer::default(); BATCH],
-            token_count: 0,
+            cache: Cache::new(),
+            answers: vec![Answer::MISSING; BATCH + Shelf::SLACK],
             misses: Vec::new(),
-            keys: [Key::default(); GROUP],
-            set_indexes: [0; GROUP],
-            lanes: Default::default(),
+            news: Vec::new(),
+            unsolved: Vec::new(),
+            narrow_lanes: Lanes::default(),
+            wide_lanes: Lanes::default(),
             long_merger: LongMerger::default(),
             symbols: Vec::new(),
             lattice: Lattice::default(),
             normalized: String::new(),
         })
-    }
-
-    #[inline(always)]
-    fn remember(&mut self, batch: Batch, miss: &Miss, answer: Answer) -> Answer {
-        if !self.short.insert(miss.key, miss.set_index, answer) {
-            self.long.insert(batch.piece(miss), miss.hash, answer);
-        }
-        answer
-    }
-
-    #[inline(always)]
-    fn record(&mut self, miss: &Miss, answer: Answer) {
-        self.answers[miss.index as usize] = answer;
-        self.token_count += answer.count as usize;
     }
 }

@@ -1,8 +1,9 @@
-//! The misses whose tokens have to be worked out.
+//! The new pieces whose tokens have to be worked out.
 
-use super::{Batch, Miss, Workspace};
+use super::{Batch, New, Workspace};
+use crate::answer::Shelf;
 use crate::bpe::Normalizer;
-use crate::merge::{Lane, spell};
+use crate::merge::{Lanes, spell};
 use crate::tables::{Method, Tables};
 use crate::trie::wordpiece;
 
@@ -13,48 +14,35 @@ const WORDS_TOGETHER: usize = 32;
 const KEPT_SYMBOLS: usize = 1 << 16;
 
 impl Workspace {
-    /// Answers all the misses that are left, by BPE.
+    /// Answers the unsolved pieces by BPE.
     #[inline(always)]
     pub(super) fn merge(&mut self, tables: &Tables, batch: Batch) {
-        let mut misses = std::mem::take(&mut self.misses);
-        for group in misses.chunks(Lane::TOGETHER) {
-            let mut in_lanes = [&group[0]; Lane::TOGETHER];
-            let mut loaded = 0;
-            for miss in group {
-                if !self.lanes[loaded].load_ascii(tables, batch.piece(miss)) {
-                    spell(tables, &batch.text[batch.range(miss)], &mut self.symbols);
-                    if self.symbols.len() > Lane::CAPACITY {
-                        self.merge_long(tables, batch, miss);
-                        continue;
+        let Self { cache, news, symbols, narrow_lanes, wide_lanes, .. } = self;
+        let last = self.unsolved.last().copied();
+        for &number in &self.unsolved {
+            let piece = batch.piece(&news[number as usize]);
+            if !narrow_lanes.add_ascii(tables, piece.as_bytes(), number) {
+                spell(tables, piece, symbols);
+                if !narrow_lanes.add(tables, symbols, number)
+                    && !wide_lanes.add(tables, symbols, number)
+                {
+                    let ids = self.long_merger.merge(tables, symbols);
+                    news[number as usize].answer = cache.shelf.answer_of(ids);
+                    if symbols.len() > KEPT_SYMBOLS {
+                        (*symbols, self.long_merger) = Default::default();
                     }
-                    self.lanes[loaded].load(tables, &self.symbols);
                 }
-                in_lanes[loaded] = miss;
-                loaded += 1;
             }
-            Lane::run_together(&mut self.lanes[..loaded], tables);
-            for (lane, miss) in in_lanes[..loaded].iter().enumerate() {
-                let start = self.long.ids.len();
-                self.long.ids.extend(self.lanes[lane].tokens().map(|(_, id)| id));
-                self.finish(batch, miss, start);
+            if narrow_lanes.is_full() || Some(number) == last {
+                finish(narrow_lanes, tables, &mut cache.shelf, news);
             }
-        }
-        misses.clear();
-        self.misses = misses;
-    }
-
-    /// Merges the piece whose symbols are in `symbols`.
-    #[inline(always)]
-    fn merge_long(&mut self, tables: &Tables, batch: Batch, miss: &Miss) {
-        let start = self.long.ids.len();
-        self.long_merger.merge(tables, &self.symbols, &mut self.long.ids);
-        self.finish(batch, miss, start);
-        if self.symbols.len() > KEPT_SYMBOLS {
-            (self.symbols, self.long_merger) = Default::default();
+            if wide_lanes.is_full() || Some(number) == last {
+                finish(wide_lanes, tables, &mut cache.shelf, news);
+            }
         }
     }
 
-    /// Answers all the misses that are left, by WordPiece or Unigram.
+    /// Answers the unsolved pieces by WordPiece or Unigram.
     #[inline(always)]
     pub(super) fn divide(
         &mut self,
@@ -62,48 +50,53 @@ impl Workspace {
         normalizer: Option<&Normalizer>,
         batch: Batch,
     ) {
-        let mut misses = std::mem::take(&mut self.misses);
-        for group in misses.chunks(WORDS_TOGETHER) {
+        let shelf = &mut self.cache.shelf;
+        for group in self.news.chunks_mut(WORDS_TOGETHER) {
             let mut places = [const { 0..0 }; WORDS_TOGETHER];
-            for (miss, place) in group.iter().zip(&mut places) {
-                let mut text = &batch.text[batch.range(miss)];
+            for (new, place) in group.iter_mut().zip(&mut places) {
+                let mut text = batch.piece(new);
                 if let Some(normalize) = normalizer {
                     self.normalized.clear();
                     normalize(text, &mut self.normalized);
                     text = &self.normalized;
                 }
                 if let Method::WordPiece { continuing_root, max_word_chars } = tables.method {
-                    let (start, ids) = (self.long.ids.len(), &mut self.long.ids);
+                    let (start, ids) = (shelf.ids.len(), &mut shelf.ids);
                     for word in text.split_ascii_whitespace() {
                         wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
                     }
-                    self.finish(batch, miss, start);
+                    new.answer = shelf.answer_from(start);
                 } else {
                     *place = self.lattice.add(text);
                 }
             }
             if tables.method == Method::Unigram {
                 self.lattice.solve(tables);
-                for (miss, place) in group.iter().zip(places) {
-                    let start = self.long.ids.len();
-                    self.lattice.write(tables, place, &mut self.long.ids);
-                    self.finish(batch, miss, start);
+                for (new, place) in group.iter_mut().zip(places) {
+                    let start = shelf.ids.len();
+                    self.lattice.write(tables, place, &mut shelf.ids);
+                    new.answer = shelf.answer_from(start);
                 }
                 self.lattice.clear();
             }
         }
-        misses.clear();
-        self.misses = misses;
         if self.normalized.capacity() > KEPT_SYMBOLS {
             self.normalized = String::new();
         }
     }
+}
 
-    /// Answers a miss with the ids that the long cache has been given since `start`.
-    #[inline(always)]
-    fn finish(&mut self, batch: Batch, miss: &Miss, start: usize) {
-        let answer = self.long.answer_from(start);
-        self.remember(batch, miss, answer);
-        self.record(miss, answer);
+/// Runs the lanes, and answers their pieces.
+#[inline(always)]
+fn finish<const WIDTH: usize>(
+    lanes: &mut Lanes<WIDTH>,
+    tables: &Tables,
+    shelf: &mut Shelf,
+    news: &mut [New],
+) {
+    for lane in lanes.run(tables) {
+        let start = shelf.ids.len();
+        shelf.ids.extend(lane.tokens().map(|(_, id)| id));
+        news[lane.label as usize].answer = shelf.answer_from(start);
     }
 }

@@ -1,21 +1,23 @@
-//! Merging a short piece in fixed arrays, one branch-free step at a time.
+//! Merging short pieces in fixed arrays, one branch-free step at a time.
 //!
 //! A step spends most of its time waiting for the pair table. Steps of different pieces do not
-//! depend on each other, so taking several lanes in turn overlaps those waits.
+//! depend on each other, so taking many lanes in turn overlaps those waits.
 
 use crate::hardware::ones;
 use crate::model::NONE;
-use crate::tables::{Method, Pair, Tables};
+use crate::tables::{Pair, Tables};
 
-const WIDTH: usize = 64;
-const POSITION_BITS: u32 = WIDTH.ilog2();
+/// The most lanes that run side by side.
+const TOGETHER: usize = if cfg!(test) { 4 } else { 64 };
+
+const POSITION_BITS: u32 = 6;
 const NO_MERGE: u32 = NONE << POSITION_BITS;
 
 /// A piece in the course of merging. Its symbols start at position 1, between two [`NONE`]s
 /// that merge with nothing, so every token has both neighbours.
 #[derive(Clone)]
-#[repr(align(64))]
-pub struct Lane {
+#[repr(C, align(32))]
+pub struct Lane<const WIDTH: usize> {
     /// The rank of merging each token with the next, above its position: the least goes first.
     keys: [u32; WIDTH],
     /// The result of that merge.
@@ -23,115 +25,150 @@ pub struct Lane {
     ids: [u32; WIDTH],
     /// A bit for each position at which a token starts.
     starts: u64,
+    /// The caller's name for the piece.
+    pub label: u32,
 }
 
-impl Default for Lane {
-    fn default() -> Self {
-        Self { keys: [NO_MERGE; WIDTH], merged: [NONE; WIDTH], ids: [NONE; WIDTH], starts: 0b11 }
-    }
+/// Pieces of fewer than `WIDTH - 1` symbols. `WIDTH` is a power of two, and at most 64.
+#[derive(Default)]
+pub struct Lanes<const WIDTH: usize> {
+    lanes: Vec<Lane<WIDTH>>,
+    /// How many are loaded.
+    len: usize,
 }
 
-impl Lane {
+/// A merge that was just made, and the two new pairs on their way through the table.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    pairs: [Pair; 2],
+    positions: [u8; 2],
+    lane: u8,
+}
+
+impl<const WIDTH: usize> Lanes<WIDTH> {
     /// The most symbols that fit.
     pub const CAPACITY: usize = WIDTH - 2;
 
-    /// The most lanes that run side by side.
-    pub const TOGETHER: usize = 16;
-
-    /// Starts on these symbols.
     #[inline(always)]
-    pub fn load(&mut self, tables: &Tables, symbols: &[u32]) {
-        self.reset(symbols.len());
-        self.ids[1..=symbols.len()].copy_from_slice(symbols);
-        let mut asked = [(Pair::default(), &0); Self::CAPACITY];
-        let asked = &mut asked[..symbols.len().saturating_sub(1)];
-        for (at, (pair, _)) in asked.iter_mut().enumerate() {
-            *pair = tables.pair(symbols[at], symbols[at + 1]);
-        }
-        for (pair, slot) in asked.iter_mut() {
-            *slot = tables.slot_of(*pair);
-        }
-        for (at, (pair, slot)) in asked.iter().enumerate() {
-            self.offer(tables, at + 1, pair.merged(**slot));
-        }
+    pub fn is_full(&self) -> bool {
+        self.len == TOGETHER
     }
 
-    /// Starts on a short ASCII piece whose symbols are its bytes. Returns false for any other.
+    /// Loads a piece's symbols, if they fit.
     #[inline(always)]
-    pub fn load_ascii(&mut self, tables: &Tables, piece: &[u8]) -> bool {
-        if tables.method == Method::MergeChars || piece.len() > Self::CAPACITY || !piece.is_ascii()
-        {
+    pub fn add(&mut self, tables: &Tables, symbols: &[u32], label: u32) -> bool {
+        if symbols.len() > Self::CAPACITY {
             return false;
         }
-        self.reset(piece.len());
-        let (mut complete, mut previous) = (true, 0);
-        for (at, &byte) in piece.iter().enumerate() {
-            let byte = usize::from(byte);
-            self.ids[(at + 1) % WIDTH] = tables.byte_ids[byte];
-            complete &= tables.byte_ids[byte] != NONE;
-            self.offer(tables, at, tables.byte_pairs[(byte << 7 | previous) % (1 << 14)]);
-            previous = byte;
+        let lane = self.next_lane(symbols.len(), label);
+        let mut pairs = [Pair::default(); WIDTH];
+        let mut previous = NONE;
+        for (at, &symbol) in symbols.iter().enumerate() {
+            lane.ids[(at + 1) % WIDTH] = symbol;
+            pairs[at % WIDTH] = tables.pair(previous, symbol);
+            previous = symbol;
         }
-        self.keys[0] = NO_MERGE;
-        complete
+        let pairs = &mut pairs[..symbols.len()];
+        pairs.iter_mut().for_each(|pair| tables.locate(pair));
+        for (at, &pair) in pairs.iter().enumerate() {
+            lane.offer(tables, at, tables.result(pair));
+        }
+        self.len += 1;
+        true
     }
 
-    /// Merges up to [`Lane::TOGETHER`] pieces to the end. A round makes one merge in each, in
-    /// four passes, so that no pass waits for what it has itself just stored or asked for.
+    /// Loads a piece if it is ASCII, each of its bytes is a symbol, and they fit.
     #[inline(always)]
-    pub fn run_together(lanes: &mut [Self], tables: &Tables) {
-        let mut best = [0; Self::TOGETHER];
-        let mut changed = [[(0, Pair::default()); 2]; Self::TOGETHER];
-        let mut slots = [[&0; 2]; Self::TOGETHER];
-        let mut busy = (1 << lanes.len()) - 1;
+    pub fn add_ascii(&mut self, tables: &Tables, piece: &[u8], label: u32) -> bool {
+        if piece.len() > Self::CAPACITY {
+            return false;
+        }
+        let lane = self.next_lane(piece.len(), label);
+        let (mut highest, mut previous) = (0, 0);
+        for (at, &byte) in piece.iter().enumerate() {
+            let (byte, id) = (usize::from(byte), tables.ascii_ids[usize::from(byte)]);
+            lane.ids[(at + 1) % WIDTH] = id;
+            lane.offer(tables, at, tables.byte_pairs[(byte << 7 | previous) % (1 << 14)]);
+            (highest, previous) = (highest.max(id), byte);
+        }
+        lane.keys[0] = NO_MERGE;
+        self.len += usize::from(highest != NONE);
+        highest != NONE
+    }
+
+    /// Merges the loaded pieces to the end, and hands them out. A round makes one merge in each,
+    /// in four passes, so that no pass waits for what it has itself just stored or asked for.
+    #[inline(always)]
+    pub fn run(&mut self, tables: &Tables) -> &[Lane<WIDTH>] {
+        let lanes = &mut self.lanes[..std::mem::take(&mut self.len)];
+        if lanes.is_empty() {
+            return lanes;
+        }
+        let mut steps: [Step; TOGETHER] =
+            std::array::from_fn(|lane| Step { lane: lane as u8, ..Step::default() });
+        let mut busy = lanes.len();
         while busy != 0 {
-            for index in ones(busy).map(|index| index % Self::TOGETHER) {
-                best[index] = lanes[index].keys.iter().copied().fold(NO_MERGE, u32::min);
-                busy ^= u64::from(best[index] == NO_MERGE) << index;
+            for index in 0..std::mem::take(&mut busy) {
+                let lane = steps[index % TOGETHER].lane;
+                let best = lanes[usize::from(lane)].keys.iter().copied().fold(NO_MERGE, u32::min);
+                let step = &mut steps[busy % TOGETHER];
+                (step.lane, step.positions[1]) = (lane, best as u8);
+                busy += usize::from(best != NO_MERGE);
             }
-            let indexes = || ones(busy).map(|index| index % Self::TOGETHER);
-            for index in indexes() {
-                changed[index] = lanes[index].merge_at(tables, best[index] as usize % WIDTH);
+            let steps = &mut steps[..busy];
+            for step in &mut *steps {
+                lanes[usize::from(step.lane)].merge(tables, step);
             }
-            for index in indexes() {
-                let [(_, before), (_, after)] = changed[index];
-                slots[index] = [tables.slot_of(before), tables.slot_of(after)];
+            for step in &mut *steps {
+                step.pairs.iter_mut().for_each(|pair| tables.locate(pair));
             }
-            for index in indexes() {
-                for ((at, pair), slot) in changed[index].into_iter().zip(slots[index]) {
-                    lanes[index].offer(tables, at, pair.merged(*slot));
+            for step in &*steps {
+                for (&pair, &at) in step.pairs.iter().zip(&step.positions) {
+                    lanes[usize::from(step.lane)].offer(tables, at.into(), tables.result(pair));
                 }
             }
         }
+        lanes
     }
 
-    /// Merges the token at a position with the next. Returns the two new pairs, with theirs.
     #[inline(always)]
-    fn merge_at(&mut self, tables: &Tables, at: usize) -> [(usize, Pair); 2] {
+    fn next_lane(&mut self, symbol_count: usize, label: u32) -> &mut Lane<WIDTH> {
+        if self.len == self.lanes.len() {
+            let none = [NONE; WIDTH];
+            self.lanes.push(Lane { keys: none, merged: none, ids: none, starts: 0, label });
+        }
+        let lane = &mut self.lanes[self.len];
+        lane.keys = [NO_MERGE; WIDTH];
+        lane.ids[symbol_count + 1] = NONE;
+        lane.starts = !0 >> (62 - symbol_count);
+        lane.label = label;
+        lane
+    }
+}
+
+impl<const WIDTH: usize> Lane<WIDTH> {
+    /// Each token's first position among the symbols, and its id.
+    #[inline(always)]
+    pub fn tokens(&self) -> impl Iterator<Item = (usize, u32)> {
+        let inner = self.starts & !1 & !(1 << self.starts.ilog2());
+        ones(inner).map(|at| (at - 1, self.ids[at % WIDTH]))
+    }
+
+    /// Merges the token at the step's second position with the next, and asks for the new pairs.
+    #[inline(always)]
+    fn merge(&mut self, tables: &Tables, step: &mut Step) {
+        let at = usize::from(step.positions[1]) % WIDTH;
         let later = self.starts & (!1 << at);
         let absorbed = later.trailing_zeros() as usize % WIDTH;
         let next = (later & later.wrapping_sub(1)).trailing_zeros() as usize % WIDTH;
-        let previous = (self.starts & !(!0 << at) | 1).ilog2() as usize;
+        let previous = (self.starts & !(!0 << at) | 1).ilog2() as usize % WIDTH;
         let (before, id, after) = (self.ids[previous], self.merged[at], self.ids[next]);
 
         self.starts &= !(1 << absorbed);
         self.keys[absorbed] = NO_MERGE;
         self.ids[at] = id;
-        [(previous, tables.pair(before, id)), (at, tables.pair(id, after))]
-    }
-
-    /// Each token's first position among the symbols, and its id.
-    #[inline(always)]
-    pub fn tokens(&self) -> impl Iterator<Item = (usize, u32)> {
-        let inner = self.starts & !1 & !(1 << self.starts.ilog2());
-        ones(inner).map(|at| (at - 1, self.ids[at]))
-    }
-
-    #[inline(always)]
-    fn reset(&mut self, symbol_count: usize) {
-        self.keys = [NO_MERGE; WIDTH];
-        self.ids[symbol_count + 1] = NONE;
-        self.starts = !0 >> (Self::CAPACITY - symbol_count);
+        step.positions = [previous as u8, at as u8];
+        step.pairs = [tables.pair(before, id), tables.pair(id, after)];
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 //! ahead: if that token comes out again, it still agrees with the one before it, and the whole
 //! row is right. If it does not, we go back further.
 
-use super::{HeapMerger, Lane};
+use super::{HeapMerger, Lanes};
 use crate::model::NONE;
 use crate::tables::Tables;
 
@@ -15,7 +15,7 @@ const OVERLAP: usize = 3;
 /// Buffers that are reused from one window to the next.
 #[derive(Default)]
 pub struct LongMerger {
-    lane: Lane,
+    lanes: Lanes<64>,
     heap: HeapMerger,
     /// The last window's symbols and its tokens. In a run, one window is like the next.
     symbols: Vec<u32>,
@@ -23,28 +23,29 @@ pub struct LongMerger {
 }
 
 impl LongMerger {
-    /// Appends the tokens that `symbols` merge into.
+    /// The tokens that `symbols` merge into.
     #[inline(always)]
-    pub fn merge(&mut self, tables: &Tables, symbols: &[u32], ids: &mut Vec<u32>) {
-        let first = ids.len();
+    pub fn merge(&mut self, tables: &Tables, symbols: &[u32]) -> Vec<u32> {
+        let mut ids = Vec::new();
         let mut starts: Vec<usize> = Vec::new();
         let (mut done, mut overlap) = (0, OVERLAP);
         while done < symbols.len() {
             let kept = starts.len().saturating_sub(overlap);
             let start = starts.get(kept).copied().unwrap_or(0);
             // Going as far ahead as back keeps the total cost in proportion to the length.
-            let end = symbols.len().min(start + Lane::CAPACITY.max(2 * (done - start)));
+            let end = symbols.len().min(start + Lanes::<64>::CAPACITY.max(2 * (done - start)));
             self.merge_window(tables, &symbols[start..end]);
-            if kept > 0 && self.tokens[0].1 != ids[first + kept] {
+            if kept > 0 && self.tokens[0].1 != ids[kept] {
                 overlap *= 2;
                 continue;
             }
             starts.truncate(kept);
             starts.extend(self.tokens.iter().map(|&(at, _)| start + at));
-            ids.truncate(first + kept);
+            ids.truncate(kept);
             ids.extend(self.tokens.iter().map(|&(_, id)| id));
             (done, overlap) = (end, OVERLAP);
         }
+        ids
     }
 
     #[inline(always)]
@@ -54,10 +55,8 @@ impl LongMerger {
         }
         symbols.clone_into(&mut self.symbols);
         self.tokens.clear();
-        if symbols.len() <= Lane::CAPACITY {
-            self.lane.load(tables, symbols);
-            Lane::run_together(std::slice::from_mut(&mut self.lane), tables);
-            self.tokens.extend(self.lane.tokens());
+        if self.lanes.add(tables, symbols, 0) {
+            self.tokens.extend(self.lanes.run(tables)[0].tokens());
         } else {
             self.tokens.extend(self.heap.merge(symbols, &|left, right| {
                 let id = tables.merged(left, right);

@@ -1,6 +1,6 @@
 //! Merging a piece that no table or cache could answer.
 //!
-//! All three mergers give the same tokens: [`Lane`] for short pieces, [`HeapMerger`] for any,
+//! All three mergers give the same tokens: [`Lanes`] for short pieces, [`HeapMerger`] for any,
 //! and [`LongMerger`], which slides the other two along a piece to keep its cost linear.
 
 mod heap;
@@ -8,7 +8,7 @@ mod lane;
 mod long;
 
 pub use heap::HeapMerger;
-pub use lane::Lane;
+pub use lane::Lanes;
 pub use long::LongMerger;
 
 use crate::model::NONE;

@@ -9,6 +9,7 @@ pub mod wordpiece;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::compile::{pair_table, token_bounds};
+use crate::key::Entry;
 use crate::model::{Error, MAX_TOKENS, NONE};
 use crate::perfect_hash;
 use crate::tables::{Compiled, Method, Tables};
@@ -66,7 +67,7 @@ impl TrieModel {
             }
         };
         let pairs = pair_table(|| edges.iter().map(|(&(node, c), &next)| (node, c, next)));
-        let no_pieces = perfect_hash::build(u32::MAX, |_| Vec::new());
+        let no_pieces = perfect_hash::build(Entry::default(), |_| Vec::new());
         let tables = Tables {
             method,
             token_bounds: &token_bounds,
@@ -76,6 +77,7 @@ impl TrieModel {
             ranks: &[],
             scores: &scores,
             byte_ids: &[NONE; _],
+            ascii_ids: &[NONE; _],
             byte_pairs: &[NONE; _],
             whole_chars: &[],
             unknown_id: self.unknown_id,

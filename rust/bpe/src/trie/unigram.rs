@@ -106,7 +106,7 @@ impl Lattice {
     #[inline(always)]
     fn walk(&mut self, tables: &Tables, first: usize, walk_count: usize) -> [usize; WALKS] {
         let mut depths = [0; WALKS];
-        let (mut pairs, mut slots) = ([Pair::default(); WALKS], [&0; WALKS]);
+        let mut pairs = [Pair::default(); WALKS];
         let (mut alive, mut depth) = (u64::MAX >> (WALKS - walk_count), 0);
         while alive != 0 {
             for walk in ones(alive) {
@@ -115,13 +115,13 @@ impl Lattice {
                     .pair(node, self.chars.get(first + walk + depth).copied().unwrap_or(NONE));
             }
             for walk in ones(alive) {
-                slots[walk] = tables.slot_of(pairs[walk]);
+                tables.locate(&mut pairs[walk]);
             }
             if self.nodes.len() == depth {
                 self.nodes.push([NONE; WALKS]);
             }
             for walk in ones(alive) {
-                let node = pairs[walk].merged(*slots[walk]);
+                let node = tables.result(pairs[walk]);
                 prefetch(&tables.scores[node.min(tables.root()) as usize]);
                 (self.nodes[depth][walk], depths[walk]) = (node, depth + 1);
                 alive ^= u64::from(node == NONE) << walk;
