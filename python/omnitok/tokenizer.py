@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from omnitok.chunk import Chunk
 from omnitok.encoding import Encoding
 
 TYPE_CHECKING = False
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from omnitok.backends.decoder import StreamDecoder
     from omnitok.backends.document import Document
     from omnitok.backends.vocab import Vocab
+    from omnitok.chunk import Chunk
     from omnitok.reference import Reference
 
 
@@ -182,6 +182,8 @@ class Tokenizer:
         Each part starts with at most `overlap` tokens of the one before. Parts end at paragraphs
         where they can, then at lines, sentences and words.
         """
+        from omnitok.chunk import Chunk
+
         sizes = _token_count("max_tokens", max_tokens), _token_count("overlap", overlap)
         whole = text.decode(errors="replace") if isinstance(text, bytes) else text
         found = self._backend.chunk(whole, *sizes, parse_special, add_special_tokens)

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use crate::encoder::{Encoder, Workspace};
-use crate::hardware::prefetch;
+use crate::hardware::{chunk_at, prefetch};
 use crate::model::Error;
 use crate::tables::{Method, Tables};
 use crate::trie;
@@ -22,7 +22,7 @@ self_cell::self_cell!(
     }
 );
 
-/// Compiled tables, and a cache of at most 8 MB for each thread that encodes at the same time.
+/// Compiled tables, and a cache of at most 24 MB for each thread that encodes at the same time.
 pub struct Bpe {
     tables: OwnedTables,
     normalizer: Option<Box<Normalizer>>,
@@ -77,14 +77,40 @@ impl Bpe {
         Some(self.tables().token(id)).filter(|token| !token.is_empty())
     }
 
-    /// Starts loading the tokens that a decoder will soon want, given the ids after the current.
+    /// Appends the ids' tokens, up to a gap or an id that is `set_aside`. Returns how many it took.
     #[inline]
-    pub fn prefetch_tokens(&self, upcoming: &[u32]) {
+    pub fn decode(
+        &self,
+        ids: &[u32],
+        set_aside: impl Fn(u32) -> bool,
+        bytes: &mut Vec<u8>,
+    ) -> usize {
+        /// How many ids ahead a token's bytes are prefetched; its bounds, twice as many.
         const LOOKAHEAD: usize = 16;
-        if let Some(&[soon, .., later]) = upcoming.get(LOOKAHEAD..2 * LOOKAHEAD) {
-            prefetch(self.tables().token_bounds.as_ptr().wrapping_add(later as usize));
-            prefetch(self.tables().token(soon).as_ptr());
+        /// A copy of a fixed size is much quicker, even if most of it is dropped again.
+        const COPIED: usize = 16;
+        let Tables { token_bounds, token_bytes, .. } = *self.tables();
+        for (at, &id) in ids.iter().enumerate() {
+            if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
+                prefetch(token_bounds.as_ptr().wrapping_add(later as usize));
+                let start = token_bounds.get(soon as usize).copied().unwrap_or(0);
+                prefetch(token_bytes.as_ptr().wrapping_add(start as usize));
+            }
+            let Some(&[start, end, ..]) = token_bounds.get(id as usize..) else { return at };
+            let (start, end) = (start as usize, end as usize);
+            if start >= end || set_aside(id) {
+                return at;
+            }
+            match chunk_at::<COPIED>(token_bytes, start) {
+                Some(chunk) if end - start <= COPIED => {
+                    let len = bytes.len() + (end - start);
+                    bytes.extend_from_slice(chunk);
+                    bytes.truncate(len);
+                }
+                _ => bytes.extend_from_slice(&token_bytes[start..end]),
+            }
         }
+        ids.len()
     }
 
     /// The token that `piece` encodes to, if it encodes to just one that spells it. In a trie, any

@@ -6,16 +6,20 @@
 use std::hash::{BuildHasher, RandomState};
 use std::hint::select_unpredictable;
 
+use wide::u32x4;
+
 use crate::answer::{Answer, Shelf};
-use crate::hardware::{Pages, chunk_at, prefetch};
-use crate::key::{Entry, Glimpse, Key, last_glimpse};
+use crate::hardware::{Pages, prefetch};
+use crate::key::{Entry, Key};
 
 const WAYS: usize = 4;
 
-/// The sizes that the table grows through as it fills, in entries: from 32 kB, so that a first
-/// count touches little memory, to 4 MB.
-const SIZES: &[usize] =
-    if cfg!(test) { &[4, 8, 64] } else { &[1 << 11, 1 << 17, 1 << 18] };
+/// Pieces that are read together: few enough that their lines stay in the first level.
+const GROUP: usize = 64;
+
+/// The sizes that the table grows through as it fills, in entries: 32 kB, so that a first
+/// count touches little memory, and then one huge page and two.
+const SIZES: &[usize] = if cfg!(test) { &[4, 8, 64] } else { &[1 << 11, 1 << 17, 1 << 18] };
 
 /// When the long pieces or the shelf take more than this, everything is forgotten.
 const ARENA_BYTES: usize = if cfg!(test) { 2048 } else { 6 << 20 };
@@ -45,27 +49,31 @@ impl Cache {
         }
     }
 
-    /// Answers the short pieces that are at home, and no others.
+    /// Answers the short pieces that are at home, and no others. It may write three answers more.
     ///
-    /// Every piece comes through here, and the cost follows the number of instructions: neither
-    /// prefetching nor the compiler's vector code beat this loop.
+    /// Every piece comes through here. One loop makes the keys of a group and prefetches their
+    /// homes, and the next compares four at a time. One scalar loop is 40% slower.
     #[inline(always)]
     pub fn read(&self, text: &[u8], bounds: &[usize], answers: &mut [Answer]) {
-        let (entries, seed) = (&self.entries[..], self.seed);
+        let (entries, seed): (&[u32x4], _) = (bytemuck::cast_slice(&self.entries), self.seed);
         let mask = entries.len().checked_sub(1).expect("this spares each lookup a check");
-        let answer = |glimpse: &Glimpse, len| {
-            let key = Key::if_short(glimpse, len);
-            let entry = &entries[key.quick_hash(seed) as usize & mask];
-            select_unpredictable(entry.key.equals(key), Answer(entry.value), Answer::MISSING)
-        };
-        let mut done = 0;
-        for (slot, piece) in answers.iter_mut().zip(bounds.windows(2)) {
-            let Some(glimpse) = chunk_at(text, piece[0]) else { break };
-            *slot = answer(glimpse, piece[1].wrapping_sub(piece[0]));
-            done += 1;
-        }
-        for (slot, piece) in answers.iter_mut().zip(bounds.windows(2)).skip(done) {
-            *slot = answer(&last_glimpse(text, piece[0]), piece[1] - piece[0]);
+        let (mut keys, mut homes) = ([u32x4::ZERO; GROUP], [&entries[0]; GROUP]);
+        for (ends, group) in bounds[1..].chunks(GROUP).zip(0..) {
+            let mut start = bounds[group * GROUP];
+            for (at, &end) in (0..GROUP).zip(ends) {
+                keys[at] = Key::if_short(text, start, end);
+                homes[at] = &entries[Key::from(keys[at]).quick_hash(seed) as usize & mask];
+                prefetch(homes[at]);
+                start = end;
+            }
+            let answers = &mut answers[group * GROUP..][..ends.len().next_multiple_of(4)];
+            let fours = keys.as_chunks::<4>().0.iter().zip(homes.as_chunks::<4>().0);
+            for (answers, (keys, homes)) in answers.as_chunks_mut::<4>().0.iter_mut().zip(fours) {
+                let differences = std::array::from_fn(|at| *homes[at] ^ keys[at]);
+                let [first, second, third, values] = u32x4::transpose(differences);
+                // `Answer::MISSING` is all ones.
+                *answers = bytemuck::cast(values | (first | second | third).simd_ne(u32x4::ZERO));
+            }
         }
     }
 
@@ -85,7 +93,8 @@ impl Cache {
         let merit = |step: usize| {
             let entry = &line[(home + step) % WAYS];
             let turn = (step + self.insertions) % WAYS * usize::from(step != 0);
-            let merit = select_unpredictable(entry.key.equals(Key::default()), 2 * WAYS - step, turn);
+            let merit =
+                select_unpredictable(entry.key.equals(Key::default()), 2 * WAYS - step, turn);
             select_unpredictable(entry.key.equals(key), 3 * WAYS, merit) * WAYS + step
         };
         let way = (home + merit(0).max(merit(1)).max(merit(2).max(merit(3)))) % WAYS;
@@ -124,8 +133,11 @@ impl Cache {
             let home = self.home(key);
             let mut line = (0..WAYS).map(|step| home ^ step);
             if let Some(index) = line.find(|&index| self.entries[index].key.equals(key)) {
-                self.entries[index] =
-                    if answer.is_spilled() { Entry::default() } else { Entry { key, value: answer.0 } };
+                self.entries[index] = if answer.is_spilled() {
+                    Entry::default()
+                } else {
+                    Entry { key, value: answer.0 }
+                };
             }
         }
     }

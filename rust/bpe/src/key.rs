@@ -1,7 +1,9 @@
 //! A piece in twelve bytes, as the cache and the table of whole pieces index it.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast};
+use wide::u32x4;
 
+use crate::hardware::chunk_at;
 use crate::hash::{SPREAD, fold, hash_bytes};
 
 /// A *short* piece is its own key: its bytes inverted, then zeros. UTF-8 has no 0xFF, so the
@@ -22,15 +24,11 @@ pub struct Entry {
     pub value: u32,
 }
 
-/// The bytes of text from the start of a piece on.
-pub type Glimpse = [u8; Key::SHORT_BYTES];
-
-/// The bits of the head and of the tail to keep, for each length up to the first long one.
-static MASKS: [[u64; Key::SHORT_BYTES + 2]; 2] = {
-    let (mut masks, mut len) = ([[0; _], [0xFF; _]], 0);
+/// The bytes to keep, for each length up to the first long one.
+static MASKS: [u128; Key::SHORT_BYTES + 2] = {
+    let (mut masks, mut len) = ([0xFF << 64; _], 0);
     while len <= Key::SHORT_BYTES {
-        let mask: u128 = (1 << (8 * len)) - 1;
-        (masks[0][len], masks[1][len]) = (mask as u64, (mask >> 64) as u64);
+        masks[len] = (1 << (8 * len)) - 1;
         len += 1;
     }
     masks
@@ -47,18 +45,17 @@ impl Key {
             let hash = hash_bytes(&text[start..end], seed);
             return Self { head: (hash | 1) << 8, tail: (end - start) as u32 };
         }
-        match text[start..].first_chunk() {
-            Some(glimpse) => Self::if_short(glimpse, end - start),
-            None => Self::if_short(&last_glimpse(text, start), end - start),
-        }
+        Self::if_short(text, start, end).into()
     }
 
-    /// The key of a short piece, without a branch. For a long one, a key that no piece has.
+    /// The key of a short piece, then zeros. For a long one, a key that no piece has.
     #[inline(always)]
-    pub fn if_short(glimpse: &Glimpse, len: usize) -> Self {
-        let Self { head, tail } = bytemuck::pod_read_unaligned(glimpse);
-        let len = len.min(Self::SHORT_BYTES + 1);
-        Self { head: !head & MASKS[0][len], tail: !tail & MASKS[1][len] as u32 }
+    pub fn if_short(text: &[u8], start: usize, end: usize) -> u32x4 {
+        let bytes: u32x4 = match chunk_at::<16>(text, start) {
+            Some(&bytes) => cast(bytes),
+            None => cast(last_bytes(text, start)),
+        };
+        !bytes & cast::<_, u32x4>(MASKS[end.wrapping_sub(start).min(Self::SHORT_BYTES + 1)])
     }
 
     #[inline(always)]
@@ -85,12 +82,23 @@ impl Key {
     }
 }
 
-/// The last few bytes of a text, padded.
+impl From<u32x4> for Key {
+    #[inline(always)]
+    fn from(words: u32x4) -> Self {
+        cast::<_, Entry>(words).key
+    }
+}
+
+/// The fewer than 16 bytes from `start` to the end of the text.
 #[inline(always)]
-pub fn last_glimpse(text: &[u8], start: usize) -> Glimpse {
-    let bytes = match text.last_chunk() {
+fn last_bytes(text: &[u8], start: usize) -> u128 {
+    cold();
+    match text.last_chunk() {
         Some(&last) => u128::from_le_bytes(last) >> (8 * (start + 16 - text.len()) % 128),
         None => text[start..].iter().rfold(0, |bytes, &byte| bytes << 8 | u128::from(byte)),
-    };
-    *bytes.to_le_bytes().first_chunk().expect("a glimpse is shorter")
+    }
 }
+
+/// Tells the compiler that its caller seldom runs.
+#[cold]
+fn cold() {}

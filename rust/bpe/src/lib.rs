@@ -34,7 +34,6 @@ mod whole_char;
 
 pub use bpe::{Bpe, Normalizer};
 pub use encoder::Encoder;
-pub use hardware::prefetch;
 pub use model::{Alphabet, Error, MAX_TOKENS, Merges, Model};
 pub use tables::Compiled;
 pub use trie::{Division, TrieModel};

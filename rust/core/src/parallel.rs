@@ -1,13 +1,23 @@
 //! Work spread over all cores. The threads last for one call: a pool would hang after `fork`.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 use std::thread;
 
-/// The text that repays starting a thread: about a quarter of a millisecond of work.
-const BYTES_PER_THREAD: usize = if cfg!(test) { 16 } else { 64 << 10 };
+use once_cell::race::OnceBox;
+
+/// The text that a thread takes at a time, and that repays starting one: about a quarter of a
+/// millisecond of work.
+const SHARE_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
+
+/// Results are handed over after this many shares. Python takes its lock for each delivery.
+const SHARES_PER_DELIVERY: usize = if cfg!(test) { 2 } else { 12 };
+
+/// What an item costs besides its text, in bytes that would take as long.
+const ITEM_BYTES: usize = if cfg!(test) { 1 } else { 32 };
 
 thread_local! {
     /// Whether this thread is doing a share of some work, which already has all the cores.
@@ -16,50 +26,82 @@ thread_local! {
 
 /// How many threads new work may have: `OMNITOK_THREADS`, or else one for each core.
 pub fn thread_count() -> usize {
-    static CHOSEN: LazyLock<Option<NonZero<usize>>> =
-        LazyLock::new(|| std::env::var("OMNITOK_THREADS").ok()?.parse().ok());
+    static CHOSEN: OnceBox<Option<NonZero<usize>>> = OnceBox::new();
     if IS_SHARING.get() {
         return 1;
     }
-    CHOSEN.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
+    let choose = || std::env::var("OMNITOK_THREADS").ok()?.parse().ok();
+    let chosen = *CHOSEN.get_or_init(|| Box::new(choose()));
+    chosen.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
 }
 
-/// The result of `work` on each item, in order. The items hold `byte_count` bytes of text.
-pub fn map<T: Sync, R: Send>(
+/// Hands `deliver` the result of `work` on each item: in order, some at a time, and on this
+/// thread while the others go on. An error from it stops them all.
+pub fn for_each<T: Sync, R: Send, E>(
     items: &[T],
-    byte_count: usize,
+    byte_count: impl Fn(&T) -> usize,
     work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let useful = items.len().min(byte_count / BYTES_PER_THREAD);
-    if useful < 2 {
-        return items.iter().map(work).collect();
+    mut deliver: impl FnMut(Vec<R>) -> Result<(), E>,
+) -> Result<(), E> {
+    let shares = shares(items, byte_count);
+    if shares.len() < 2 {
+        return deliver(items.iter().map(work).collect());
     }
-    let thread_count = useful.min(thread_count());
-    // Many shares for each thread even out their loads; one for each item would contend.
-    let shares: Vec<&[T]> = items.chunks(items.len().div_ceil(thread_count * 256)).collect();
     let next = AtomicUsize::new(0);
-    let take_shares = || {
-        let mut done = Vec::new();
+    let do_a_share = || {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        let share = shares.get(index)?;
         let was_sharing = IS_SHARING.replace(true);
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(share) = shares.get(index) else {
-                IS_SHARING.set(was_sharing);
-                return done;
-            };
-            done.push((index, share.iter().map(&work).collect::<Vec<R>>()));
-        }
+        let results: Vec<R> = share.iter().map(&work).collect();
+        IS_SHARING.set(was_sharing);
+        Some((index, results))
     };
-    let mut done = thread::scope(|scope| {
-        // If the system refuses a thread, the others take its shares.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, take_shares).ok();
-        let helpers: Vec<_> = (1..thread_count).filter_map(spawn).collect();
-        let mut done = take_shares();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel();
+        for _ in 1..shares.len().min(thread_count()) {
+            // A helper ends when the receiver has gone. If the system refuses one, the others
+            // take its shares.
+            let (sender, do_a_share) = (sender.clone(), &do_a_share);
+            let help = move || while do_a_share().is_some_and(|done| sender.send(done).is_ok()) {};
+            let _ = thread::Builder::new().spawn_scoped(scope, help);
         }
-        done
-    });
-    done.sort_unstable_by_key(|&(index, _)| index);
-    done.into_iter().flat_map(|(_, results)| results).collect()
+        drop(sender);
+
+        let (mut early, mut ready, mut ready_count) = (BTreeMap::new(), Vec::new(), 0);
+        while let Some((index, results)) =
+            receiver.try_recv().ok().or_else(do_a_share).or_else(|| receiver.recv().ok())
+        {
+            early.insert(index, results);
+            while let Some(results) = early.remove(&ready_count) {
+                ready.extend(results);
+                ready_count += 1;
+                if ready_count % SHARES_PER_DELIVERY == 0 || ready_count == shares.len() {
+                    deliver(std::mem::take(&mut ready))?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// All the results of [`for_each`], or else the first error.
+pub fn try_map<T: Sync, R: Send, E: Send>(
+    items: &[T],
+    byte_count: impl Fn(&T) -> usize,
+    work: impl Fn(&T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    let mut all = Vec::with_capacity(items.len());
+    for_each(items, byte_count, work, |results| {
+        results.into_iter().try_for_each(|result| result.map(|result| all.push(result)))
+    })?;
+    Ok(all)
+}
+
+fn shares<T>(items: &[T], byte_count: impl Fn(&T) -> usize) -> Vec<&[T]> {
+    let mut filled = 0;
+    let ends_share = |item: &T| {
+        filled += byte_count(item) + ITEM_BYTES;
+        filled >= SHARE_BYTES && std::mem::take(&mut filled) > 0
+    };
+    items.split_inclusive(ends_share).collect()
 }

@@ -30,7 +30,7 @@ impl<'a> Text<'a> {
     }
 
     /// The text as it is read, copied only if it needs repair.
-    pub(crate) fn repaired(self) -> Cow<'a, str> {
+    pub fn repaired(self) -> Cow<'a, str> {
         self.as_str().map_or_else(|| String::from_utf8_lossy(self.as_bytes()), Cow::Borrowed)
     }
 }

@@ -144,14 +144,27 @@ impl Tokenizer {
         Stream::new(self.clone(), options, Tally::Count(0))
     }
 
-    /// [`encode`](Self::encode) for each text, on all cores.
-    pub fn encode_batch(&self, texts: &[Text], options: Options) -> Result<Vec<Encoding>> {
-        for_each(texts, |text| self.encode(text, options))
+    /// [`encode`](Self::encode) for each text, on all cores. `deliver` gets the results in order,
+    /// some at a time, and stops the work by returning an error.
+    pub fn encode_batch<E>(
+        &self,
+        texts: &[Text],
+        options: Options,
+        deliver: impl FnMut(Vec<Result<Encoding>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let byte_count = |text: &Text| text.as_bytes().len();
+        parallel::for_each(texts, byte_count, |&text| self.encode(text, options), deliver)
     }
 
-    /// [`count`](Self::count) for each text, on all cores.
-    pub fn count_batch(&self, texts: &[Text], options: Options) -> Result<Vec<usize>> {
-        for_each(texts, |text| self.count(text, options))
+    /// The same for [`count`](Self::count).
+    pub fn count_batch<E>(
+        &self,
+        texts: &[Text],
+        options: Options,
+        deliver: impl FnMut(Vec<Result<usize>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let byte_count = |text: &Text| text.as_bytes().len();
+        parallel::for_each(texts, byte_count, |&text| self.count(text, options), deliver)
     }
 
     /// Where each token lies, in characters. Tokens that share a character each cover all of it,
@@ -263,14 +276,19 @@ impl Tokenizer {
             return run(part, tally);
         }
         let shares: Vec<Part> = self.windows(part, SHARE_BYTES).collect();
+        let empty = tally.another();
         let run_share = |&share: &Part| {
-            let mut found = tally.another();
+            let mut found = empty.another();
             run(share, &mut found).map(|()| found)
         };
-        for found in parallel::map(&shares, part.text.len(), run_share) {
-            tally.append(found?);
-        }
-        Ok(())
+        parallel::for_each(
+            &shares,
+            |share| share.text.len(),
+            run_share,
+            |results| {
+                results.into_iter().try_for_each(|found| found.map(|found| tally.append(found)))
+            },
+        )
     }
 
     fn run(&self, text: &str, options: Options, mut tally: Tally) -> Result<Tally> {
@@ -290,9 +308,4 @@ impl Tokenizer {
         stream.push(text.as_bytes())?;
         stream.into_tally()
     }
-}
-
-fn for_each<R: Send>(texts: &[Text], work: impl Fn(Text) -> Result<R> + Sync) -> Result<Vec<R>> {
-    let byte_count = texts.iter().map(|text| text.as_bytes().len()).sum();
-    parallel::map(texts, byte_count, |&text| work(text)).into_iter().collect()
 }

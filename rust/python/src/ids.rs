@@ -2,18 +2,15 @@
 
 use std::sync::Mutex;
 
-use omnitok_bpe::prefetch;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
 
 use crate::errors::to_python;
+use crate::lists::Layout;
 
 /// Higher ids are too rare to keep an object for.
 const MAX_SHARED_ID: usize = 1 << 20;
-
-/// How many ids ahead their objects are prefetched.
-const LOOKAHEAD: usize = 24;
 
 /// The `int` for each id that has been returned. Making them afresh costs as much as encoding.
 static INTS: Mutex<Vec<Option<Py<PyInt>>>> = Mutex::new(Vec::new());
@@ -21,21 +18,14 @@ static INTS: Mutex<Vec<Option<Py<PyInt>>>> = Mutex::new(Vec::new());
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     // Never wait: a finalizer that the list's allocation runs may itself encode.
     let Ok(mut ints) = INTS.try_lock() else { return PyList::new(py, ids) };
-    let ints = &mut *ints;
-    let int = |(at, &id): (usize, &u32)| {
-        // An id's place in the table and its object are seldom in the processor's cache.
-        if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
-            prefetch(ints.as_ptr().wrapping_add(later as usize));
-            if let Some(Some(int)) = ints.get(soon as usize) {
-                prefetch(int.as_ptr());
-            }
-        }
-        match ints.get(id as usize) {
-            Some(Some(int)) => int.bind(py).clone(),
-            _ => share(py, ints, id),
-        }
+    if let Some(layout) = Layout::get() {
+        return layout.build(py, ids, &mut ints, |ints, id| share(py, ints, id));
+    }
+    let int = |&id: &u32| match ints.get(id as usize) {
+        Some(Some(int)) => int.bind(py).clone(),
+        _ => share(py, &mut ints, id),
     };
-    PyList::new(py, ids.iter().enumerate().map(int))
+    PyList::new(py, ids.iter().map(int))
 }
 
 #[cold]
@@ -68,12 +58,10 @@ pub fn extract(tokenizer: &omnitok::Tokenizer, ids: &Bound<PyAny>) -> PyResult<V
             false => to_python(tokenizer.unknown_id(&item)),
         })
     };
-    if let Ok(list) = ids.cast::<PyList>() {
-        let mut extracted = Vec::with_capacity(list.len());
-        for item in list {
-            extracted.push(id(item)?);
-        }
-        return Ok(extracted);
+    if let (Ok(list), Some(layout)) = (ids.cast_exact::<PyList>(), Layout::get())
+        && let Some(ids) = layout.read(list)
+    {
+        return Ok(ids);
     }
     match ids.try_iter() {
         Ok(items) if !ids.is_instance_of::<PyString>() && !ids.is_instance_of::<PyBytes>() => {

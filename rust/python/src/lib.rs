@@ -5,6 +5,7 @@ mod decoder;
 mod document;
 mod errors;
 mod ids;
+mod lists;
 mod load;
 mod text;
 mod tokenizer;
@@ -18,4 +19,9 @@ mod _native {
         decoder::StreamDecoder, document::Document, load::load, tokenizer::Counter,
         tokenizer::Tokenizer, vocab::Vocab,
     };
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::lists::Layout::detect(module.py())
+    }
 }

@@ -15,11 +15,11 @@ use crate::ids;
 use crate::text::{self, Input, Lazy, detach_if_long};
 use crate::vocab::Vocab;
 
-/// How much of a batch runs between two checks for Ctrl-C.
-const BATCH_SLICE_BYTES: usize = 64 << 20;
-
 /// A text's ids and its number of characters.
-type Encoded<'py> = (Bound<'py, PyList>, usize);
+type Encoded = (Py<PyList>, usize);
+
+/// Takes the results of a batch as they come.
+type Deliver<'a, R> = &'a mut dyn FnMut(Vec<omnitok::Result<R>>) -> PyResult<()>;
 
 #[pyclass(frozen, module = "omnitok._native")]
 pub struct Tokenizer(pub omnitok::Tokenizer);
@@ -75,12 +75,12 @@ impl Tokenizer {
         self.0.context_window()
     }
 
-    fn encode<'py>(
+    fn encode(
         &self,
-        text: &Bound<'py, PyAny>,
+        text: &Bound<PyAny>,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> PyResult<Encoded<'py>> {
+    ) -> PyResult<Encoded> {
         let (py, input) = (text.py(), Input::new(text)?);
         let options = Options { parse_special, add_special_tokens };
         encoded(py, &input, &run(py, &input, |text| self.0.encode(text, options))?)
@@ -115,19 +115,19 @@ impl Tokenizer {
         Counter(Some(self.0.counter(Options { parse_special, add_special_tokens })))
     }
 
-    fn encode_batch<'py>(
+    fn encode_batch(
         &self,
-        py: Python<'py>,
-        texts: Vec<Bound<'py, PyAny>>,
+        py: Python,
+        texts: Vec<Bound<PyAny>>,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<Encoded<'py>>> {
+    ) -> PyResult<Vec<Encoded>> {
         let options = Options { parse_special, add_special_tokens };
         run_batch(
             py,
             &texts,
-            |texts| self.0.encode_batch(texts, options),
-            |input, encoding| encoded(py, input, &encoding),
+            |texts, deliver| self.0.encode_batch(texts, options, deliver),
+            |py, input, encoding| encoded(py, input, &encoding),
         )
     }
 
@@ -139,7 +139,12 @@ impl Tokenizer {
         add_special_tokens: bool,
     ) -> PyResult<Vec<usize>> {
         let options = Options { parse_special, add_special_tokens };
-        run_batch(py, &texts, |texts| self.0.count_batch(texts, options), |_, count| Ok(count))
+        run_batch(
+            py,
+            &texts,
+            |texts, deliver| self.0.count_batch(texts, options, deliver),
+            |_, _, count| Ok(count),
+        )
     }
 
     fn offsets(
@@ -209,8 +214,12 @@ impl Tokenizer {
         skip_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyString>> {
         let (py, ids) = (ids.py(), ids::extract(&self.0, ids)?);
-        let text = detach_if_long(py, ids.len(), || self.0.decode(&ids, skip_special_tokens));
-        Ok(PyString::new(py, &text.map_err(to_python)?))
+        let bytes =
+            detach_if_long(py, ids.len(), || self.0.decode_bytes(&ids, skip_special_tokens))
+                .map_err(to_python)?;
+        // Python validates as it converts, so the core is asked only if that fails.
+        PyString::from_bytes(py, &bytes)
+            .or_else(|_| Ok(PyString::new(py, &Text::Bytes(&bytes).repaired())))
     }
 
     fn decode_bytes<'py>(
@@ -246,8 +255,8 @@ fn finished() -> PyErr {
     PyValueError::new_err("this counter has finished; make a new one")
 }
 
-fn encoded<'py>(py: Python<'py>, input: &Input, encoding: &Encoding) -> PyResult<Encoded<'py>> {
-    Ok((ids::to_list(py, &encoding.tokens)?, input.char_count(encoding.num_chars)))
+fn encoded(py: Python, input: &Input, encoding: &Encoding) -> PyResult<Encoded> {
+    Ok((ids::to_list(py, &encoding.tokens)?.unbind(), input.char_count(encoding.num_chars)))
 }
 
 fn run<R: Send>(
@@ -258,29 +267,26 @@ fn run<R: Send>(
     detach_if_long(py, input.byte_count(), || work(input.text())).map_err(to_python)
 }
 
-fn run_batch<R: Send, Converted>(
+/// Runs `work` without the GIL, which each delivery takes to convert results and look for Ctrl-C.
+fn run_batch<R, Converted: Send>(
     py: Python,
     texts: &[Bound<PyAny>],
-    work: impl Fn(&[Text]) -> omnitok::Result<Vec<R>> + Sync,
-    convert: impl Fn(&Input, R) -> PyResult<Converted>,
+    work: impl FnOnce(&[Text], Deliver<R>) -> PyResult<()> + Send,
+    convert: impl Fn(Python, &Input, R) -> PyResult<Converted> + Sync,
 ) -> PyResult<Vec<Converted>> {
+    let input = |text| py.check_signals().and_then(|()| Input::new(text));
+    let inputs = texts.iter().map(input).collect::<PyResult<Vec<_>>>()?;
+    let texts: Vec<Text> = inputs.iter().map(Input::text).collect();
     let mut converted = Vec::with_capacity(texts.len());
-    while converted.len() < texts.len() {
-        let (mut inputs, mut byte_count) = (Vec::new(), 0);
-        for text in &texts[converted.len()..] {
-            let input = Input::new(text)?;
-            byte_count += input.byte_count();
-            inputs.push(input);
-            if byte_count >= BATCH_SLICE_BYTES {
-                break;
+    let mut deliver = |results: Vec<omnitok::Result<R>>| {
+        Python::attach(|py| {
+            for result in results {
+                converted.push(convert(py, &inputs[converted.len()], result.map_err(to_python)?)?);
             }
-        }
-        let slice: Vec<Text> = inputs.iter().map(Input::text).collect();
-        let results = detach_if_long(py, byte_count, || work(&slice)).map_err(to_python)?;
-        for (input, result) in inputs.iter().zip(results) {
-            converted.push(convert(input, result)?);
-        }
-        py.check_signals()?;
-    }
+            py.check_signals()
+        })
+    };
+    let byte_count = inputs.iter().map(|input| input.byte_count() + 1).sum();
+    detach_if_long(py, byte_count, || work(&texts, &mut deliver))?;
     Ok(converted)
 }

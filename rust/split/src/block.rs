@@ -32,8 +32,9 @@ pub struct Classes {
     pub slash: u64,
     /// Filled in for BERT only.
     pub ascii_punctuation: u64,
-    /// This and the rest are filled in for DeepSeek only.
+    /// Filled in for DeepSeek and [`Pattern::Scripts`].
     pub ascii: u64,
+    /// This and the next are filled in for DeepSeek only.
     pub cjk_letter: u64,
     /// [`Class::Other`], and CJK that is no letter.
     pub unusual: u64,
@@ -63,6 +64,10 @@ impl Classes {
         if pattern == Pattern::BlanksAndPunctuation {
             classes.ascii_punctuation =
                 bytes.between(b'!', b'~') & !(classes.upper | classes.lower | classes.number);
+        }
+        if pattern == Pattern::Scripts {
+            classes.ascii = !bytes.high() & all;
+            classes.newline = bytes.between(b'\t', b'\n');
         }
         if pattern == Pattern::DeepSeek {
             classes.ascii = !bytes.high() & all;

@@ -26,6 +26,7 @@ pub fn find(pattern: Pattern, classes: &Classes) -> Found {
         Pattern::DeepSeek => deepseek(classes),
         Pattern::Blanks | Pattern::BlanksAndPunctuation => blanks(classes),
         Pattern::Words => Found { starts: firsts(classes.space), apostrophes: 0 },
+        Pattern::Scripts => scripts(classes),
     }
 }
 
@@ -97,6 +98,14 @@ fn deepseek(c: &Classes) -> Found {
         | whitespace_starts(c, trailing, c.number | c.cjk_letter);
     // A start may rest on the character after it.
     Found { starts: starts & before_first(c.unusual) >> u32::from(c.unusual != 0), apostrophes: 0 }
+}
+
+#[inline(always)]
+fn scripts(c: &Classes) -> Found {
+    let changes = |mask: u64| mask ^ mask << 1;
+    let kinds = (changes(c.upper | c.lower) | changes(c.number)) & c.ascii & c.ascii << 1;
+    let starts = (c.space | kinds | changes(c.newline)) & !(c.space << 1);
+    Found { starts: starts & c.all, apostrophes: 0 }
 }
 
 #[inline(always)]

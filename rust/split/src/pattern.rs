@@ -25,6 +25,9 @@ pub enum Pattern {
     DeepSeek,
     /// A run of spaces and what follows it up to the next space.
     Words,
+    /// [`Words`](Self::Words), cut again between ASCII characters of different kinds: letters,
+    /// digits, symbols, and LF with tab. The last also part from all other characters.
+    Scripts,
     /// Runs of space, tab, CR and LF, and the runs between them, which take a space before them.
     /// No model splits just so, but these are safe cuts for Unigram's.
     Blanks,
@@ -34,7 +37,7 @@ pub enum Pattern {
 
 impl Pattern {
     /// Every pattern.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Gpt2,
         Self::SmolLm,
         Self::Cl100k,
@@ -45,6 +48,7 @@ impl Pattern {
         Self::Tekken,
         Self::DeepSeek,
         Self::Words,
+        Self::Scripts,
         Self::Blanks,
         Self::BlanksAndPunctuation,
     ];
@@ -98,6 +102,10 @@ impl Pattern {
                 ),
             ],
             Self::Words => &[" *[^ ]+| +"],
+            Self::Scripts => &[concat!(
+                r" *(?:[\t\n]+|(?=[^ ])(?:(?:[A-Za-z]+|[0-9]+|[[:ascii:]&&[^[:alnum:] \t\n]]+)?[[:^ascii:]])*",
+                r"(?:[A-Za-z]+|[0-9]+|[[:ascii:]&&[^[:alnum:] \t\n]]+)?)| +",
+            )],
             Self::Blanks => &[r" ?[^ \t\r\n]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"],
             Self::BlanksAndPunctuation => {
                 &[r" ?[[:punct:]]+| ?[^ \t\r\n[:punct:]]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"]
@@ -121,6 +129,12 @@ impl Pattern {
     pub fn can_cut(self, before: char, after: char) -> bool {
         if self == Self::Words {
             return before != ' ' && after == ' ';
+        }
+        if self == Self::Scripts {
+            let kind = |c: char| (c.is_ascii_alphabetic(), c.is_ascii_digit());
+            let is_line = |c| matches!(c, '\t' | '\n');
+            let differ = before.is_ascii() && after.is_ascii() && kind(before) != kind(after);
+            return before != ' ' && (after == ' ' || differ || is_line(before) != is_line(after));
         }
         if self.looks_only_at_ascii() {
             let (left, right) = (self.ascii_kind(before), self.ascii_kind(after));
@@ -146,7 +160,7 @@ impl Pattern {
     /// Whether all characters beyond ASCII are alike to it.
     #[inline(always)]
     pub(crate) fn looks_only_at_ascii(self) -> bool {
-        matches!(self, Self::Words | Self::Blanks | Self::BlanksAndPunctuation)
+        matches!(self, Self::Words | Self::Scripts | Self::Blanks | Self::BlanksAndPunctuation)
     }
 
     pub(crate) fn ascii_kind(self, c: char) -> AsciiKind {
@@ -163,9 +177,9 @@ impl Pattern {
     #[inline(always)]
     pub(crate) fn max_digits(self) -> usize {
         match self {
-            Self::Gpt2 | Self::Words | Self::Blanks | Self::BlanksAndPunctuation => usize::MAX,
             Self::Cl100k | Self::Llama3 | Self::O200k | Self::DeepSeek => 3,
             Self::SmolLm | Self::Qwen2 | Self::Qwen35 | Self::Tekken => 1,
+            _ => usize::MAX,
         }
     }
 }

@@ -16,9 +16,10 @@ pub fn piece_len(pattern: Pattern, text: &str) -> usize {
         Pattern::O200k | Pattern::Tekken => o200k(pattern, text),
         Pattern::DeepSeek => deepseek(text),
         Pattern::Blanks | Pattern::BlanksAndPunctuation => return blanks(pattern, text),
-        Pattern::Words => {
-            let spaces = run_of(text, |c| c == ' ');
-            return spaces + run_of(&text[spaces..], |c| c != ' ');
+        Pattern::Words | Pattern::Scripts => {
+            let mut neighbours = text.chars().zip(text.char_indices().skip(1));
+            let cut = neighbours.find(|&(before, (_, after))| pattern.can_cut(before, after));
+            return cut.map_or(text.len(), |(_, (at, _))| at);
         }
     };
     found.unwrap_or_else(|| whitespace(pattern, text))

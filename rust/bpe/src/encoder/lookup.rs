@@ -17,7 +17,8 @@ impl Workspace {
         self.misses.clear();
         for first in (0..batch.len()).step_by(Shelf::SLACK) {
             let group = self.answers[first..].first_chunk().expect("the slack");
-            let missing = bits_where(group, batch.len() - first, |answer| answer == Answer::MISSING);
+            let missing =
+                bits_where(group, batch.len() - first, |answer| answer == Answer::MISSING);
             self.misses.extend(ones(missing).map(|offset| (first + offset) as u32));
         }
     }

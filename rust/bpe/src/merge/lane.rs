@@ -33,6 +33,8 @@ pub struct Lane<const WIDTH: usize> {
 #[derive(Default)]
 pub struct Lanes<const WIDTH: usize> {
     lanes: Vec<Lane<WIDTH>>,
+    /// One for each lane.
+    steps: Vec<Step>,
     /// How many are loaded.
     len: usize,
 }
@@ -101,17 +103,14 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
     #[inline(always)]
     pub fn run(&mut self, tables: &Tables) -> &[Lane<WIDTH>] {
         let lanes = &mut self.lanes[..std::mem::take(&mut self.len)];
-        if lanes.is_empty() {
-            return lanes;
-        }
-        let mut steps: [Step; TOGETHER] =
-            std::array::from_fn(|lane| Step { lane: lane as u8, ..Step::default() });
+        let steps = &mut self.steps[..lanes.len()];
+        steps.iter_mut().zip(0..).for_each(|(step, lane)| step.lane = lane);
         let mut busy = lanes.len();
         while busy != 0 {
             for index in 0..std::mem::take(&mut busy) {
-                let lane = steps[index % TOGETHER].lane;
+                let lane = steps[index].lane;
                 let best = lanes[usize::from(lane)].keys.iter().copied().fold(NO_MERGE, u32::min);
-                let step = &mut steps[busy % TOGETHER];
+                let step = &mut steps[busy];
                 (step.lane, step.positions[1]) = (lane, best as u8);
                 busy += usize::from(best != NO_MERGE);
             }
@@ -136,6 +135,7 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
         if self.len == self.lanes.len() {
             let none = [NONE; WIDTH];
             self.lanes.push(Lane { keys: none, merged: none, ids: none, starts: 0, label });
+            self.steps.push(Step::default());
         }
         let lane = &mut self.lanes[self.len];
         lane.keys = [NO_MERGE; WIDTH];

@@ -85,11 +85,12 @@ impl Document {
         bytes.extend_from_slice(text.as_bytes());
         self.tree.copy(range.end..end, &mut bytes);
 
-        let chunks = parallel::map(&cuts::chunks(&self.tokenizer, &bytes), bytes.len(), |chunk| {
-            let (bytes, continued) = (&bytes[chunk.clone()], start + chunk.start > 0);
-            Ok(Node::chunk(bytes, self.measure(bytes, continued)?))
-        });
-        self.tree.splice(start..end, chunks.into_iter().collect::<Result<_>>()?);
+        let chunks =
+            parallel::try_map(&cuts::chunks(&self.tokenizer, &bytes), Range::len, |chunk| {
+                let (bytes, continued) = (&bytes[chunk.clone()], start + chunk.start > 0);
+                Ok(Node::chunk(bytes, self.measure(bytes, continued)?))
+            })?;
+        self.tree.splice(start..end, chunks);
         Ok(())
     }
 

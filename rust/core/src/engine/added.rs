@@ -4,10 +4,10 @@
 //! automaton, which would take longer to build for Llama 4's 2,048 than all the rest of a load.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use fancy_regex::Regex;
+use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -99,9 +99,14 @@ impl AddedTokens {
     }
 
     #[inline]
+    pub fn has_id(&self, id: u32) -> bool {
+        self.ids.contains(id as usize)
+    }
+
+    #[inline]
     pub fn by_id(&self, id: u32) -> Option<&AddedToken> {
         let position = || self.tokens.partition_point(|token| token.id < id);
-        self.ids.contains(id as usize).then(|| &self.tokens[position()])
+        self.has_id(id).then(|| &self.tokens[position()])
     }
 
     pub fn by_text(&self, text: &[u8]) -> Option<&AddedToken> {
@@ -206,8 +211,9 @@ impl Index {
 
 /// `\w`
 fn is_word(c: char) -> bool {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w").expect("it is valid"));
-    WORD.is_match(&*c.encode_utf8(&mut [0; 4])).unwrap_or(false)
+    static WORD: OnceBox<Regex> = OnceBox::new();
+    let word = WORD.get_or_init(|| Box::new(Regex::new(r"\w").expect("it is valid")));
+    word.is_match(&*c.encode_utf8(&mut [0; 4])).unwrap_or(false)
 }
 
 fn pair(first: u8, second: u8) -> usize {

@@ -8,9 +8,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use once_cell::race::OnceBox;
 use serde_json::Value;
+use tokenizers::normalizers::{Precompiled, Sequence};
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::utils::SysRegex;
 use tokenizers::{
@@ -30,7 +32,7 @@ pub struct Delegate {
     without_special: AddedVocabulary,
     added: AddedTokens,
     id_count: usize,
-    ids_by_bytes: OnceLock<HashMap<Vec<u8>, u32>>,
+    ids_by_bytes: OnceBox<HashMap<Vec<u8>, u32>>,
     cuts_after_words: bool,
 }
 
@@ -59,7 +61,7 @@ impl Delegate {
             without_special,
             added,
             id_count,
-            ids_by_bytes: OnceLock::new(),
+            ids_by_bytes: OnceBox::new(),
             cuts_after_words: false,
         };
 
@@ -196,7 +198,7 @@ impl Engine for Delegate {
 
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
         let entry = |id| Some((self.token_bytes(id)?.into_owned(), id));
-        let index = || (0..self.id_count as u32).filter_map(entry).collect();
+        let index = || Box::new((0..self.id_count as u32).filter_map(entry).collect());
         self.ids_by_bytes.get_or_init(index).get(bytes).copied()
     }
 }
@@ -206,8 +208,7 @@ pub struct TextStages(NormalizerWrapper);
 
 impl TextStages {
     pub fn new(normalizer: &Value) -> Result<Self> {
-        let read = || Ok(serde_json::from_str(&normalizer.to_string())?);
-        guarded(read)
+        guarded(|| read_normalizer(normalizer))
             .map(Self)
             .map_err(|error| Error::Format(format!("its normalizer is not valid: {error}")))
     }
@@ -223,6 +224,20 @@ impl TextStages {
         let words = words.get_splits(OffsetReferential::Normalized, OffsetType::None);
         words.into_iter().map(|(word, ..)| word.to_owned()).collect()
     }
+}
+
+/// The crate's own reader goes over a table of 300 kB three times, which doubles a load.
+fn read_normalizer(json: &Value) -> tokenizers::Result<NormalizerWrapper> {
+    let (stages, table) = (json["normalizers"].as_array(), json["precompiled_charsmap"].as_str());
+    Ok(match (json["type"].as_str(), stages, table) {
+        (Some("Sequence"), Some(stages), _) => {
+            Sequence::new(stages.iter().map(read_normalizer).collect::<Result<_, _>>()?).into()
+        }
+        (Some("Precompiled"), _, Some(table)) => {
+            Precompiled::from(&BASE64_STANDARD.decode(table)?)?.into()
+        }
+        _ => serde_json::from_str(&json.to_string())?,
+    })
 }
 
 fn normalize(normalizer: Option<&NormalizerWrapper>, text: &str) -> String {

@@ -202,14 +202,15 @@ impl Engine for Pipeline {
 
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>> {
         let mut bytes = Vec::with_capacity(ids.len() * 5);
-        for (at, &id) in ids.iter().enumerate() {
-            self.bpe.prefetch_tokens(&ids[at..]);
-            match (self.added.by_id(id), self.bpe.token(id)) {
-                (None, Some(token)) => bytes.extend_from_slice(token),
-                (Some(added), _) if added.special && skip_special_tokens => {}
-                (Some(added), _) => bytes.extend(self.spelling.decode(&added.text)),
-                (None, None) => return Ok(Err(id)),
+        let mut rest = ids;
+        while let [id, later @ ..] =
+            &rest[self.bpe.decode(rest, |id| self.added.has_id(id), &mut bytes)..]
+        {
+            let Some(added) = self.added.by_id(*id) else { return Ok(Err(*id)) };
+            if !(added.special && skip_special_tokens) {
+                bytes.extend(self.spelling.decode(&added.text));
             }
+            rest = later;
         }
         if self.strips_space && bytes.first() == Some(&b' ') {
             bytes.remove(0);

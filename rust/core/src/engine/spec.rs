@@ -1,5 +1,7 @@
 //! All that our engine needs to know of a model besides its tables.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use omnitok_split::Pattern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -81,6 +83,8 @@ pub enum Split {
     /// The model does not split. We do so before a run of spaces, where no token can cross,
     /// unless it follows one of these characters.
     Words { glued: Vec<char> },
+    /// Nor does any token cross the finer cuts of [`Pattern::Scripts`], whose pieces repeat more.
+    Scripts,
 }
 
 impl Split {
@@ -91,10 +95,17 @@ impl Split {
 
     /// The split that changes no id of a model with these tokens.
     pub fn words(tokens: &[Vec<u8>]) -> Self {
-        let mut glued = Vec::new();
+        let (mut glued, mut crosses_scripts) = (Vec::new(), false);
         for token in tokens.iter().filter_map(|token| str::from_utf8(token).ok()) {
             let pairs = token.chars().zip(token.chars().skip(1));
+            crosses_scripts |= pairs.clone().any(|(a, b)| Pattern::Scripts.can_cut(a, b));
             glued.extend(pairs.filter(|&(a, b)| a != ' ' && b == ' ').map(|(a, _)| a));
+        }
+        // Unknown characters fuse, so each cut needs a known one beside it.
+        let bytes: HashSet<&[u8]> =
+            tokens.iter().map(Vec::as_slice).filter(|t| t.len() == 1).collect();
+        if !crosses_scripts && (0..0x80).all(|byte| bytes.contains(&[byte][..])) {
+            return Self::Scripts;
         }
         glued.sort_unstable();
         glued.dedup();

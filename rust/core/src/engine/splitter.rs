@@ -23,6 +23,7 @@ pub enum Splitter {
 impl Splitter {
     pub fn new(split: Split) -> Result<Self> {
         let (dialect, regexes) = match split {
+            Split::Scripts => return Ok(Self::Scanner(Pattern::Scripts)),
             Split::Words { glued } if glued.is_empty() => return Ok(Self::Scanner(Pattern::Words)),
             Split::Words { glued } => return Ok(Self::GluedWords(glued)),
             Split::Regexes(dialect, regexes) => (dialect, regexes),
@@ -101,7 +102,7 @@ impl Splitter {
 
     /// Whether it is known that no token has a space after anything else.
     pub fn keeps_words_apart(&self) -> bool {
-        matches!(self, Self::Scanner(Pattern::Words))
+        matches!(self, Self::Scanner(Pattern::Words | Pattern::Scripts))
     }
 }
 

@@ -7,7 +7,7 @@ mod avx2;
 mod neon;
 mod scalar;
 
-use std::sync::LazyLock;
+use once_cell::race::OnceBox;
 
 use crate::block::BLOCK;
 
@@ -48,11 +48,11 @@ impl Simd {
 
     #[inline]
     pub fn chosen() -> Self {
-        static CHOSEN: LazyLock<Simd> = LazyLock::new(|| {
+        static CHOSEN: OnceBox<Simd> = OnceBox::new();
+        *CHOSEN.get_or_init(|| {
             let is_off = std::env::var_os("OMNITOK_SIMD").is_some_and(|value| value == "off");
-            Simd::available().pop().filter(|_| !is_off).unwrap_or(Simd::Scalar)
-        });
-        *CHOSEN
+            Box::new(Simd::available().pop().filter(|_| !is_off).unwrap_or(Simd::Scalar))
+        })
     }
 
     pub fn run(self, job: &mut impl Job) {

@@ -8,10 +8,11 @@ mod normalize;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use omnitok_bpe::Bpe;
 use omnitok_split::{Pattern, Pieces};
+use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -58,7 +59,7 @@ pub struct Words {
     block: Block,
     json_byte_count: usize,
     /// Offsets need every normalizer's alignments, so the delegate is loaded if they are asked for.
-    delegate: OnceLock<Result<Delegate>>,
+    delegate: OnceBox<Result<Delegate>>,
 }
 
 impl Words {
@@ -73,7 +74,7 @@ impl Words {
             Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
             Kind::Unigram => Pattern::Blanks,
         };
-        let (added, delegate) = (AddedTokens::new(added, false), OnceLock::new());
+        let (added, delegate) = (AddedTokens::new(added, false), OnceBox::new());
         Ok(Self { kind, added, pattern, tables, block, json_byte_count, delegate })
     }
 
@@ -128,7 +129,7 @@ impl Engine for Words {
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
         let block = self.block.as_ref();
         let json = &block[block.len().saturating_sub(self.json_byte_count)..];
-        let delegate = self.delegate.get_or_init(|| Delegate::new(json, &[], &[]));
+        let delegate = self.delegate.get_or_init(|| Box::new(Delegate::new(json, &[], &[])));
         delegate.as_ref().map_err(Error::clone)?.offsets(part)
     }
 

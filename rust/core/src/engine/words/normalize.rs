@@ -3,8 +3,7 @@
 //! The crate is slow, but what it makes of a character seldom depends on the neighbours. So it is
 //! asked once for each character, and for a whole piece only where they might matter.
 
-use std::sync::OnceLock;
-
+use once_cell::race::OnceBox;
 use serde_json::Value;
 use unicode_normalization_alignments::char::canonical_combining_class;
 use unicode_segmentation::UnicodeSegmentation;
@@ -17,18 +16,18 @@ use crate::error::Result;
 const PAGE: usize = 256;
 
 /// What each character becomes, or `None` if that depends on its neighbours.
-type Page = [OnceLock<Option<Box<str>>>; PAGE];
+type Page = [OnceBox<Option<Box<str>>>; PAGE];
 
 pub struct Normalizer {
     stages: TextStages,
     is_unigram: bool,
     /// For the characters below U+10000, which bounds the memory.
-    pages: Vec<OnceLock<Box<Page>>>,
+    pages: Vec<OnceBox<Page>>,
 }
 
 impl Normalizer {
     pub fn new(kind: &Kind, normalizer: &Value) -> Result<Self> {
-        let pages = (0..PAGE).map(|_| OnceLock::new()).collect();
+        let pages = (0..PAGE).map(|_| OnceBox::new()).collect();
         Ok(Self {
             stages: TextStages::new(normalizer)?,
             is_unigram: matches!(kind, Kind::Unigram),
@@ -71,8 +70,8 @@ impl Normalizer {
         let page = self
             .pages
             .get(c as usize / PAGE)?
-            .get_or_init(|| Box::new([const { OnceLock::new() }; PAGE]));
-        page[c as usize % PAGE].get_or_init(|| self.of_lone_char(c)).as_deref()
+            .get_or_init(|| Box::new([const { OnceBox::new() }; PAGE]));
+        page[c as usize % PAGE].get_or_init(|| Box::new(self.of_lone_char(c))).as_deref()
     }
 
     fn of_lone_char(&self, c: char) -> Option<Box<str>> {
