@@ -9,13 +9,13 @@ import omnitok
 from tests import models, stand_ins
 
 #: Byte-level, SentencePiece BPE, WordPiece and Unigram, each on the engines that run it.
-NATIVE = ["gpt-4o", "roberta", "llama-spm", "bert", "t5", "no-safe-cuts", "byte-runs"]
-OTHERS = ["python:gpt-4", "tiktoken:gpt-4", "tokenizers:bert", "tokenizers:byte-runs"]
-REMOTE = "remote:roberta"
+_NATIVE = ["gpt-4o", "roberta", "llama-spm", "bert", "t5", "no-safe-cuts", "byte-runs"]
+_OTHERS = ["python:gpt-4", "tiktoken:gpt-4", "tokenizers:bert", "tokenizers:byte-runs"]
+_REMOTE = "remote:roberta"
 _HUB = {"roberta": models.ROBERTA, "bert": models.BERT, "t5": models.T5}
 
 
-@pytest.fixture(scope="module", params=[*NATIVE, *OTHERS, REMOTE])
+@pytest.fixture(scope="module", params=[*_NATIVE, *_OTHERS, _REMOTE])
 def tok(request, tmp_path_factory):
     backend, _, kind = request.param.rpartition(":")
     with contextlib.ExitStack() as stack:

@@ -22,7 +22,6 @@ BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 T5 = "google-t5/t5-small"
 XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
-HUB_MODELS = [GPT2, ROBERTA, SMOLLM2, BERT, MINILM, T5, XLM_ROBERTA]
 
 #: llama.cpp's vocabularies that come with expected ids.
 GGUF_FIXTURES = [
@@ -50,13 +49,9 @@ def hub(repo: str) -> Path:
 
 
 def llama(version: int) -> Path:
-    """Meta's rank file for Llama 3 or 4."""
-    return llama_models() / f"llama{version}/tokenizer.model"
-
-
-def llama_models() -> Path:
-    """The tokenizers of Meta's package, with the source files that define them."""
-    return _package("llama-models==0.3.0", "*/tokenizer.*") / "llama_models"
+    """Meta's rank file for Llama 3 or 4, with the source file that defines the rest beside it."""
+    package = _package("llama-models==0.3.0", "*/tokenizer.*")
+    return package / f"llama_models/llama{version}/tokenizer.model"
 
 
 def mistral(file: str) -> Path:

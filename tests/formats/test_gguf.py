@@ -12,7 +12,7 @@ from tests.formats import checks
 @pytest.mark.parametrize("name", models.GGUF_FIXTURES)
 def test_llama_cpps_cases(name):
     tok = omnitok.from_pretrained(models.gguf(name))
-    assert name == "bert-bge" or tok.engine == "omnitok"
+    assert tok.engine == "omnitok"
     for text, ids in models.gguf_cases(name):
         assert tok.encode(text, parse_special=False).tokens == ids, text
         assert name == "bert-bge" or tok.decode(ids) == text

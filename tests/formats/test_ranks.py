@@ -11,7 +11,7 @@ from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
 import omnitok
 from tests import material, models
-from tests.formats import checks
+from tests.formats import checks, tiny
 
 QWEN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
@@ -81,6 +81,13 @@ def test_openais_file_is_recognised_as_windows_saves_it(encoding, tmp_path):
     (tmp_path / "ranks").write_text(text, encoding=encoding, newline="\r\n")
     tok = omnitok.from_pretrained(tmp_path / "ranks")
     assert tok.encode("Hello, world!<|endoftext|>").tokens == [15496, 11, 995, 0, 50256]
+
+
+def test_a_token_of_no_bytes_keeps_its_id_as_in_whispers_file(tmp_path):
+    (tmp_path / "ranks").write_bytes(tiny.BYTES + b"YWI= 256\n= 257\n")
+    tok = omnitok.from_pretrained(tmp_path / "ranks", pattern=".+")
+    judge = judge_of(tmp_path / "ranks", ".+", {})
+    assert (tok.encode("abc").tokens, len(tok.vocab)) == (judge.encode("abc"), judge.n_vocab)
 
 
 @pytest.mark.parametrize("file", ["tekken_240718.json", "tekken_240911.json"])

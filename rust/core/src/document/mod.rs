@@ -57,11 +57,6 @@ impl Document {
         self.tree.sums().chars
     }
 
-    /// The text's number of bytes.
-    pub fn num_bytes(&self) -> usize {
-        self.tree.sums().bytes
-    }
-
     /// The size of the longest chunk. An edit or a question encodes a few chunks at most, beside
     /// any new text, so this tells a caller whether it may have to wait.
     pub fn longest_chunk_bytes(&self) -> usize {
@@ -172,6 +167,10 @@ impl Document {
             tokens: tally.count(),
             longest_chunk_bytes: bytes.len(),
         })
+    }
+
+    fn num_bytes(&self) -> usize {
+        self.tree.sums().bytes
     }
 
     fn chunk_at(&self, byte_offset: usize) -> Found<'_> {

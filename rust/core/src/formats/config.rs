@@ -1,6 +1,8 @@
 //! The files that Transformers keeps beside a tokenizer. They are data: no class that they name
 //! is ever loaded.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use super::contents::parse_json;
@@ -63,8 +65,9 @@ impl Config {
             described.filter_map(|(id, token)| added_token(token, id.parse().ok()?)).collect();
         if tokens.is_empty() {
             let listed = self.added_ids.as_object().into_iter().flatten();
+            let special_texts: HashSet<&str> = self.special_texts().collect();
             tokens.extend(listed.filter_map(|(text, id)| {
-                let special = self.special_texts().any(|special| special == text);
+                let special = special_texts.contains(&**text);
                 Some(AddedToken { special, ..AddedToken::special(text, as_id(id)?) })
             }));
         }

@@ -9,11 +9,9 @@ use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::limits::{self, MAX_FILE_BYTES};
 use super::{gguf, invalid, ranks};
 use crate::error::{Error, Result};
-
-/// The most that is read of one file: four times the largest tokenizer that we know of.
-pub const MAX_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -84,9 +82,13 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn parse_json(bytes: &[u8]) -> Result<Value> {
-    serde_json::from_slice(bytes).map_err(|error| match error.is_eof() {
-        true => cut_off(),
-        false => invalid(format!("it is not valid JSON: {error}")),
+    limits::check_json(bytes)?;
+    serde_json::from_slice(bytes).map_err(|error| match error.to_string() {
+        _ if error.is_eof() => cut_off(),
+        reason if reason.starts_with("recursion limit") => {
+            Error::Limit("its JSON is nested more than 127 deep, which is the limit".into())
+        }
+        reason => invalid(format!("it is not valid JSON: {reason}")),
     })
 }
 
@@ -107,18 +109,12 @@ pub fn unreadable(error: io::Error) -> Error {
     }
 }
 
-pub fn too_large() -> Error {
-    Error::Limit(format!("it is larger than a tokenizer may be, which is {} MiB", MAX_BYTES >> 20))
-}
-
 /// The file, as UTF-8 if it has a byte order mark. It refuses what failed downloads leave behind.
 fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(unreadable)?;
-    if file.metadata().map_err(unreadable)?.len() > MAX_BYTES {
-        return Err(too_large());
-    }
+    limits::check_file_size(file.metadata().map_err(unreadable)?.len())?;
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     let from_utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16_lossy(&units).into_bytes()

@@ -1,5 +1,7 @@
 //! Grok 2's `tokenizer.tok.json`: ranks, as lists of bytes.
 
+use std::collections::HashSet;
+
 use omnitok_split::Pattern;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,7 +18,7 @@ struct File {
     word_split: String,
     pat_str: Option<String>,
     vocab_size: Option<usize>,
-    default_allowed_special: Option<Vec<Vec<u8>>>,
+    default_allowed_special: Option<HashSet<Vec<u8>>>,
 }
 
 #[derive(Deserialize)]

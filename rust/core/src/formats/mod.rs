@@ -7,6 +7,7 @@ mod config;
 mod contents;
 mod gguf;
 mod grok;
+mod limits;
 mod llama;
 mod pieces;
 mod protobuf;
@@ -85,7 +86,9 @@ pub fn load(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Toke
         Key::new(selection.paths(), format!("{:?}", (selection.mode, pattern, special_tokens)));
     let (metadata, engine) = match key.as_ref().and_then(from_store) {
         Some(loaded) => loaded,
-        None => compile(&selection, options, key.as_ref())
+        None => files
+            .check()
+            .and_then(|()| compile(&selection, options, key.as_ref()))
             .map_err(|error| naming(name, &selection.file, error))?,
     };
     let identity = Identity { name: name.to_owned(), exact: true, path: Some(selection.path) };
@@ -143,8 +146,9 @@ fn read(selection: &Selection, options: &LoadOptions) -> Result<Recipe> {
         Format::Grok => grok::read(json)?,
         Format::Gguf => gguf::read(&bytes)?,
     };
-    // What options and other files had a say in.
-    if let Runner::Ours(spec, _) = &recipe.runner {
+    if let Runner::Ours(spec, model) = &recipe.runner {
+        limits::check_model(spec, model)?;
+        // What options and other files had a say in.
         let chosen =
             (&spec.added, &spec.split, &spec.normalizer, spec.padding, &recipe.metadata.markers);
         fingerprint.update(&serde_json::to_vec(&chosen).expect("these are plain data"));

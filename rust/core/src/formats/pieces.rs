@@ -2,7 +2,7 @@
 
 use omnitok_bpe::{Alphabet, Merges, Model};
 
-use super::spelled::{Spelled, checked_id};
+use super::spelled::Spelled;
 use super::{Recipe, invalid};
 use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Spec, Spelling, Stage, Unigram};
 use crate::error::Result;
@@ -67,7 +67,6 @@ pub fn recipe(
     normalizer: Normalizer,
     added: Vec<AddedToken>,
 ) -> Result<Recipe> {
-    checked_id(pieces.len() as u64)?;
     let unknown_id =
         pieces.iter().position(|piece| piece.kind == Kind::Unknown).map(|id| id as u32);
     let is_in_tables =

@@ -4,40 +4,28 @@ use super::contents::cut_off;
 use super::invalid;
 use crate::error::Result;
 
-/// A message's fields, each under its number.
-pub struct Message<'a>(Vec<(u64, Field<'a>)>);
+/// Bytes that are known to be a run of whole fields.
+pub struct Message<'a>(&'a [u8]);
 
-#[derive(Clone, Copy)]
 enum Field<'a> {
     Integer(u64),
     Bytes(&'a [u8]),
 }
 
 impl<'a> Message<'a> {
-    pub fn parse(mut rest: &'a [u8]) -> Result<Self> {
-        let mut fields = Vec::new();
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut rest = bytes;
         while !rest.is_empty() {
-            let tag = varint(&mut rest)?;
-            let len = match tag & 7 {
-                0 => {
-                    fields.push((tag >> 3, Field::Integer(varint(&mut rest)?)));
-                    continue;
-                }
-                1 => 8,
-                2 => varint(&mut rest)?.try_into().unwrap_or(usize::MAX),
-                5 => 4,
-                _ => return Err(invalid("it starts as a SentencePiece model, but is damaged")),
-            };
-            fields.push((tag >> 3, Field::Bytes(rest.split_off(..len).ok_or_else(cut_off)?)));
+            field(&mut rest)?;
         }
-        Ok(Self(fields))
+        Ok(Self(bytes))
     }
 
     /// Each value of a field that is a text, a message or a float.
     pub fn all(&self, number: u64) -> impl Iterator<Item = &'a [u8]> {
-        self.0.iter().filter_map(move |&field| match field {
-            (found, Field::Bytes(bytes)) if found == number => Some(bytes),
-            _ => None,
+        self.fields(number).filter_map(|field| match field {
+            Field::Bytes(bytes) => Some(bytes),
+            Field::Integer(_) => None,
         })
     }
 
@@ -46,15 +34,35 @@ impl<'a> Message<'a> {
     }
 
     pub fn integer(&self, number: u64) -> Option<u64> {
-        self.0.iter().rev().find_map(|&field| match field {
-            (found, Field::Integer(value)) if found == number => Some(value),
-            _ => None,
-        })
+        let values = self.fields(number).filter_map(|field| match field {
+            Field::Integer(value) => Some(value),
+            Field::Bytes(_) => None,
+        });
+        values.last()
     }
 
     pub fn flag(&self, number: u64) -> Option<bool> {
         self.integer(number).map(|value| value != 0)
     }
+
+    fn fields(&self, number: u64) -> impl Iterator<Item = Field<'a>> {
+        let mut rest = self.0;
+        let all = std::iter::from_fn(move || (!rest.is_empty()).then(|| field(&mut rest).ok())?);
+        all.filter_map(move |(found, field)| (found == number).then_some(field))
+    }
+}
+
+/// Takes a field and its number off the front of `rest`.
+fn field<'a>(rest: &mut &'a [u8]) -> Result<(u64, Field<'a>)> {
+    let tag = varint(rest)?;
+    let len = match tag & 7 {
+        0 => return Ok((tag >> 3, Field::Integer(varint(rest)?))),
+        1 => 8,
+        2 => varint(rest)?.try_into().unwrap_or(usize::MAX),
+        5 => 4,
+        _ => return Err(invalid("it starts as a SentencePiece model, but is damaged")),
+    };
+    Ok((tag >> 3, Field::Bytes(rest.split_off(..len).ok_or_else(cut_off)?)))
 }
 
 fn varint(rest: &mut &[u8]) -> Result<u64> {

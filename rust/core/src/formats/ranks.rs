@@ -8,7 +8,8 @@ use omnitok_bpe::Model;
 use sha2::{Digest, Sha256};
 
 use super::config::Config;
-use super::spelled::{by_id, checked_id};
+use super::limits::TOKENS;
+use super::spelled::by_id;
 use super::{Recipe, built_in, invalid, llama};
 use crate::engine::{AddedToken, Dialect, Spec, Split};
 use crate::error::{Error, Result};
@@ -25,6 +26,7 @@ pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Reci
                     "line {number} is not a token in Base64 and a rank; is it cut off?"
                 ))
             })?);
+            TOKENS.check(ranked.len())?;
             hasher.update([line, b"\n"].concat());
         }
     }
@@ -51,6 +53,8 @@ pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Reci
 
 pub fn parse_line(line: &[u8]) -> Option<(Vec<u8>, u64)> {
     let (token, rank) = str::from_utf8(line).ok()?.trim().split_once([' ', '\t'])?;
+    // Whisper's file ends with a token of no bytes, which Python's lenient Base64 reads.
+    let token = if token == "=" { "" } else { token };
     Some((BASE64_STANDARD.decode(token).ok()?, rank.trim().parse().ok()?))
 }
 
@@ -68,7 +72,7 @@ pub fn recipe(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<Recipe> {
         return Err(invalid(format!("it has no token for the byte {byte:#04X}; is it cut off?")));
     }
     for AddedToken { text, id, .. } in &spec.added {
-        let ordinary = tokens.get(checked_id((*id).into())? as usize);
+        let ordinary = tokens.get(*id as usize);
         if text.is_empty() {
             return Err(invalid(format!("the special token with id {id} is empty")));
         } else if ordinary.is_some_and(|token| !token.is_empty() && token != text.as_bytes()) {

@@ -2,9 +2,9 @@
 
 use super::config::Config;
 use super::contents::cut_off;
+use super::limits::TOKENS;
 use super::pieces::{self, Algorithm, Kind, Piece};
 use super::protobuf::Message;
-use super::spelled::checked_id;
 use super::{Recipe, invalid};
 use crate::engine::{Blob, Normalizer, Stage};
 use crate::error::{Error, Result};
@@ -33,6 +33,7 @@ pub fn read(bytes: &[u8], config: &Config) -> Result<Recipe> {
     // These come last, so a file that ends between two pieces lacks them.
     let trainer = Message::parse(model.bytes(TRAINER).ok_or_else(cut_off)?)?;
     let rules = Message::parse(model.bytes(NORMALIZER).ok_or_else(cut_off)?)?;
+    TOKENS.check(model.all(PIECES).count())?;
     let pieces = model.all(PIECES).map(piece).collect::<Result<Vec<_>>>()?;
 
     let refuse = |what| Err(Error::Unsupported(format!("{what}; load the model's tokenizer.json")));
@@ -54,7 +55,7 @@ pub fn read(bytes: &[u8], config: &Config) -> Result<Recipe> {
     };
     let mut added = pieces::added_tokens(&pieces, Stage::Normalized);
     for mut token in config.added_tokens() {
-        if checked_id(token.id.into())? as usize >= pieces.len() {
+        if token.id as usize >= pieces.len() {
             token.stage = Stage::Raw;
             added.push(token);
         }

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use omnitok_bpe::{Alphabet, MAX_TOKENS};
+use omnitok_bpe::Alphabet;
 
 use super::invalid;
+use super::limits::checked_id;
 use crate::engine::{AddedToken, Normalizer, Spec, Spelling, Split, byte_token};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Puts each token at its id, and leaves `T::default()` in the gaps.
 pub fn by_id<T: Default + PartialEq>(tokens: impl IntoIterator<Item = (T, u64)>) -> Result<Vec<T>> {
@@ -19,12 +20,6 @@ pub fn by_id<T: Default + PartialEq>(tokens: impl IntoIterator<Item = (T, u64)>)
         }
     }
     Ok(slots)
-}
-
-pub fn checked_id(id: u64) -> Result<u32> {
-    u32::try_from(id).ok().filter(|&id| (id as usize) < MAX_TOKENS).ok_or_else(|| {
-        Error::Limit(format!("it has a token with id {id}, and ids must be below {MAX_TOKENS}"))
-    })
 }
 
 /// The two tokens of a merge that is written on one line.

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::contents::{Format, typed};
-use super::spelled::{by_id, checked_id};
+use super::limits::TEKKEN_SPECIAL_TOKENS;
+use super::spelled::by_id;
 use super::{Recipe, invalid, ranks};
 use crate::engine::{AddedToken, Dialect, Spec, Split};
 use crate::error::Result;
@@ -26,7 +27,7 @@ struct File {
 struct Config {
     pattern: String,
     default_vocab_size: u64,
-    default_num_special_tokens: u64,
+    default_num_special_tokens: u32,
 }
 
 #[derive(Deserialize)]
@@ -37,13 +38,15 @@ struct Token {
 
 #[derive(Deserialize)]
 struct Special {
-    rank: u64,
+    rank: u32,
     token_str: String,
 }
 
 pub fn read(json: Value) -> Result<Recipe> {
     let File { config, vocab, special_tokens } = typed(json, Format::Tekken)?;
-    let special_count = checked_id(config.default_num_special_tokens)?;
+    let special_count = config.default_num_special_tokens;
+    let ends = special_tokens.iter().flatten().map(|token| token.rank.saturating_add(1));
+    TEKKEN_SPECIAL_TOKENS.check_each(ends.chain([special_count]).map(|count| count as usize))?;
     let used = config.default_vocab_size.checked_sub(special_count.into());
     let used = used.and_then(|used| vocab.get(..usize::try_from(used).ok()?)).ok_or_else(|| {
         invalid(format!("its default_vocab_size does not fit its {} tokens", vocab.len()))
@@ -56,7 +59,9 @@ pub fn read(json: Value) -> Result<Recipe> {
     });
 
     let names = match special_tokens {
-        Some(listed) => by_id(listed.into_iter().map(|token| (token.token_str, token.rank)))?,
+        Some(listed) => {
+            by_id(listed.into_iter().map(|token| (token.token_str, token.rank.into())))?
+        }
         None => DEFAULT_SPECIAL_TOKENS.split(' ').map(String::from).collect(),
     };
     let name = |id: u32| names.get(id as usize).filter(|name| !name.is_empty()).cloned();
@@ -66,10 +71,7 @@ pub fn read(json: Value) -> Result<Recipe> {
     let split = Split::Regexes(Dialect::Tiktoken, vec![config.pattern]);
     let mut recipe =
         ranks::recipe(ranked.collect::<Result<_>>()?, Spec::new(split, added.collect()))?;
-    recipe
-        .metadata
-        .markers
-        .0
-        .extend(names.iter().position(|name| name == "<s>").map(|id| id as u32));
+    let bos = names.iter().position(|name| name == "<s>");
+    recipe.metadata.markers.0.extend(bos.map(|id| id as u32));
     Ok(recipe)
 }

@@ -1,12 +1,14 @@
 //! GPT-2's `vocab.json` and `merges.txt`. They say nothing of splitting, so the model's kind
 //! must: the result is what Transformers would make of them.
 
+use std::collections::HashSet;
+
 use omnitok_bpe::{Alphabet, Merges, Model};
 use omnitok_split::Pattern;
 use serde_json::Value;
 
 use super::config::Config;
-use super::spelled::{Spelled, by_id, checked_id, merge_parts};
+use super::spelled::{Spelled, by_id, merge_parts};
 use super::{Recipe, invalid, ranks};
 use crate::engine::{AddedToken, Dialect, Normalizer, Padding, Spec, Spelling, Split};
 use crate::error::{Error, Result};
@@ -42,7 +44,6 @@ pub fn read(
     };
     let added = ranks::given_special_tokens(options)
         .unwrap_or_else(|| added_tokens(config, &spelled, family));
-    added.iter().try_for_each(|token| checked_id(token.id.into()).map(drop))?;
     let mut spec = Spec {
         normalizer: if family == Family::Qwen2 { Normalizer::Nfc } else { Normalizer::None },
         padding: if config.tokenizer["add_prefix_space"] == true {
@@ -85,12 +86,13 @@ fn family(config: &Config, spelled: &Spelled, options: &LoadOptions) -> Result<F
 
 fn added_tokens(config: &Config, spelled: &Spelled, family: Family) -> Vec<AddedToken> {
     let mut added = config.added_tokens();
+    let mut ids: HashSet<u32> = added.iter().map(|token| token.id).collect();
     let customary: &[&str] = match family {
         Family::Roberta => &["<s>", "</s>", "<pad>", "<unk>", "<mask>"],
         Family::Gpt2 | Family::Qwen2 => &["<|endoftext|>"],
     };
     for text in config.special_texts().chain(customary.iter().copied()) {
-        if let Some(id) = spelled.id(text).filter(|&id| added.iter().all(|token| token.id != id)) {
+        if let Some(id) = spelled.id(text).filter(|&id| ids.insert(id)) {
             added.push(AddedToken { lstrip: text == "<mask>", ..AddedToken::special(text, id) });
         }
     }

@@ -9,8 +9,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::formats::contents::{MAX_BYTES, cut_off, unreadable};
+use crate::formats::contents::{cut_off, unreadable};
 use crate::formats::invalid;
+use crate::formats::limits::MAX_FILE_BYTES;
 
 const MAGIC: &[u8] = b"GGUF";
 const MAX_KEYS: u64 = 1 << 16;
@@ -121,7 +122,7 @@ impl Reader<'_> {
     fn value(&mut self, kind: u32, depth: usize) -> Result<Value> {
         let (kind, count) =
             if kind == ARRAY { (self.integer(4)? as u32, self.integer(8)?) } else { (kind, 1) };
-        if count > MAX_BYTES {
+        if count > MAX_FILE_BYTES {
             return Err(absurd(count, "items in an array"));
         }
         let start = self.bytes.len();
@@ -129,9 +130,10 @@ impl Reader<'_> {
             (Some(size), _) => drop(self.take(size * count)?),
             (None, STRING) => (0..count)
                 .try_for_each(|_| self.integer(8).and_then(|len| self.take(len).map(drop)))?,
-            (None, ARRAY) if depth < MAX_DEPTH => {
+            (None, ARRAY) if depth + 1 < MAX_DEPTH => {
                 (0..count).try_for_each(|_| self.value(ARRAY, depth + 1).map(drop))?
             }
+            (None, ARRAY) => return Err(absurd(depth as u64 + 2, "arrays within one another")),
             _ => {
                 return Err(invalid(format!(
                     "it has a value of type {kind} where none can be, so it is damaged"
@@ -147,7 +149,7 @@ impl Reader<'_> {
 
     fn take(&mut self, len: u64) -> Result<&[u8]> {
         let start = self.bytes.len();
-        if len > MAX_BYTES - start as u64 {
+        if len > MAX_FILE_BYTES - start as u64 {
             return Err(absurd(len.saturating_add(start as u64), "bytes of metadata"));
         }
         let end = start + len as usize;

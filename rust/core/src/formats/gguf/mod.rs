@@ -10,8 +10,9 @@ use serde_json::{Map, Value, json};
 
 pub use head::is_gguf;
 
+use super::limits::TOKENS;
 use super::pieces::{self, Algorithm, Kind, Piece};
-use super::spelled::{Spelled, checked_id, merge_parts};
+use super::spelled::{Spelled, merge_parts};
 use super::{Recipe, invalid, tokenizer_json};
 use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Roles, Spec, Spelling, Stage};
 use crate::error::{Error, Result};
@@ -86,21 +87,20 @@ pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
 
 fn pieces(head: &Head) -> Result<Vec<Piece<'_>>> {
     let texts = head.texts("tokenizer.ggml.tokens")?;
-    if checked_id(texts.len() as u64)? == 0 {
+    TOKENS.check(texts.len())?;
+    if texts.is_empty() {
         return Err(invalid(
             "it is a GGUF with no vocabulary, such as a projector or a later shard; name the \
              model's first file",
         ));
     }
-    let scores =
-        head.floats("tokenizer.ggml.scores").map_or(vec![0.0; texts.len()], Vec::from_iter);
-    let kinds =
-        head.integers("tokenizer.ggml.token_type").map_or(vec![1; texts.len()], Vec::from_iter);
-    if scores.len() < texts.len() || kinds.len() < texts.len() {
-        return Err(invalid(format!(
-            "it lacks a score or a type for some of its {} tokens",
-            texts.len()
-        )));
+    let count = texts.len();
+    let scores = head.floats("tokenizer.ggml.scores");
+    let scores = scores.map_or(vec![0.0; count], |scores| scores.take(count).collect());
+    let kinds = head.integers("tokenizer.ggml.token_type");
+    let kinds = kinds.map_or(vec![1; count], |kinds| kinds.take(count).collect());
+    if scores.len() < count || kinds.len() < count {
+        return Err(invalid(format!("it lacks a score or a type for some of its {count} tokens")));
     }
     let piece = |((text, score), kind)| Piece { text, score, kind: Kind::from_number(kind) };
     Ok(texts.into_iter().zip(scores).zip(kinds).map(piece).collect())

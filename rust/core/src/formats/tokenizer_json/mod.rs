@@ -1,27 +1,30 @@
 //! Hugging Face's `tokenizer.json`. Our engine takes the ones that a [`Spec`] describes exactly,
 //! and the delegate all the others.
 
+mod markers;
+mod sizes;
 mod stages;
 mod words;
+
+use std::collections::HashMap;
 
 use omnitok_bpe::{Alphabet, Merges, Model};
 use serde_json::Value;
 
 use super::config::{added_token, as_id};
-use super::spelled::{Spelled, by_id, checked_id, merge_parts};
+use super::spelled::{Spelled, by_id, merge_parts};
 use super::{Recipe, Runner, invalid};
 use crate::engine::{AddedToken, Delegate, Normalizer, Spec, Spelling, Stage};
 use crate::error::Result;
 use crate::tokenizer::Metadata;
-use stages::{Stages, flatten};
+use stages::Stages;
 
 /// `bytes` are what `json` was parsed from.
 pub fn read(mut json: Value, bytes: &[u8]) -> Result<Recipe> {
     // Dropout makes ids random, for training only.
     let dropout = json["model"].get_mut("dropout").map(Value::take).unwrap_or_default();
     let rewritten = (!dropout.is_null()).then(|| json.to_string());
-    let ids = json["model"]["vocab"].as_object().into_iter().flat_map(|vocab| vocab.values());
-    checked_id(ids.filter_map(Value::as_u64).max().unwrap_or(0))?;
+    sizes::check(&json)?;
 
     let stages = Stages::new(&json);
     let runner = match ours(&json, &stages)? {
@@ -35,8 +38,7 @@ pub fn read(mut json: Value, bytes: &[u8]) -> Result<Recipe> {
             }
         }
     };
-    let markers = markers(&json["post_processor"])
-        .ok_or_else(|| invalid("its post_processor is not one that tokenizers knows"))?;
+    let markers = markers::read(&json["post_processor"])?;
     let mut metadata = Metadata { markers, ..Metadata::default() };
     let model = &json["model"];
     let unknown =
@@ -68,7 +70,7 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
         Value::String(line) => merge_parts(line),
         pair => pair[0].as_str().zip(pair[1].as_str()),
     }))?;
-    let added = added_tokens(&json["added_tokens"], &spelled, vocab.len() as u32)?;
+    let added = added_tokens(&json["added_tokens"], &spelled, vocab.len() as u32);
 
     let whole_pieces = model["ignore_merges"] == true;
     let (spec, alphabet) = if spelling == Spelling::ByteLevel {
@@ -91,8 +93,8 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
 
 /// `tokenizers` pays no heed to the ids that are written here: a token that the model lacks
 /// gets the next free one.
-fn added_tokens(listed: &Value, spelled: &Spelled, mut next_id: u32) -> Result<Vec<AddedToken>> {
-    let mut added = std::collections::HashMap::<String, AddedToken>::new();
+fn added_tokens(listed: &Value, spelled: &Spelled, mut next_id: u32) -> Vec<AddedToken> {
+    let mut added = HashMap::<String, AddedToken>::new();
     for mut token in listed.as_array().into_iter().flatten().filter_map(|json| added_token(json, 0))
     {
         let earlier = added.get(&token.text);
@@ -102,12 +104,11 @@ fn added_tokens(listed: &Value, spelled: &Spelled, mut next_id: u32) -> Result<V
                 next_id += 1;
                 next_id - 1
             });
-        checked_id(token.id.into())?;
         added.insert(token.text.clone(), token);
     }
     let mut added: Vec<AddedToken> = added.into_values().collect();
     added.sort_by(|a, b| (a.id, &a.text).cmp(&(b.id, &b.text)));
-    Ok(added)
+    added
 }
 
 /// Whether the normalizer leaves alone the tokens that are matched after it, and their edges.
@@ -122,26 +123,4 @@ fn matches_added_tokens(spec: &Spec) -> bool {
             }
         }
     })
-}
-
-/// The ids that a post-processor puts before one text, and after it.
-fn markers(post_processor: &Value) -> Option<(Vec<u32>, Vec<u32>)> {
-    let (mut before, mut after) = (Vec::new(), Vec::new());
-    for processor in flatten(post_processor, "processors") {
-        let ids_of = |items: &[Value]| -> Option<Vec<u32>> {
-            let ids = items.iter().map(|item| {
-                processor["special_tokens"][item["SpecialToken"]["id"].as_str()?]["ids"].as_array()
-            });
-            ids.collect::<Option<Vec<_>>>()?.into_iter().flatten().map(as_id).collect()
-        };
-        if let Some(template) = processor["single"].as_array() {
-            let text = template.iter().position(|item| item["Sequence"].is_object())?;
-            before.splice(..0, ids_of(&template[..text])?);
-            after.extend(ids_of(&template[text + 1..])?);
-        } else if processor["type"] != "ByteLevel" {
-            before.insert(0, as_id(&processor["cls"][1])?);
-            after.push(as_id(&processor["sep"][1])?);
-        }
-    }
-    Some((before, after))
 }

@@ -1,0 +1,88 @@
+//! How much a tokenizer's files may hold. Each limit is several times what real models need.
+
+use omnitok_bpe::{MAX_TOKENS, Model};
+
+use crate::engine::{Spec, Split};
+use crate::error::{Error, Result};
+
+/// The most that is read of one file: four times the largest tokenizer that we know of.
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// The most that there may be of something.
+pub struct Limit {
+    max: usize,
+    of: &'static str,
+}
+
+pub const TOKENS: Limit = Limit { max: MAX_TOKENS, of: "tokens" };
+pub const TOKEN_BYTES: Limit = Limit { max: 16 << 10, of: "bytes in one token" };
+pub const PATTERN_BYTES: Limit = Limit { max: 64 << 10, of: "bytes of regex" };
+pub const MARKERS: Limit = Limit { max: 1 << 10, of: "markers around a text" };
+
+/// Unigram tries each length at each place. SentencePiece trains no token of more than 512.
+pub const UNIGRAM_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one Unigram token" };
+
+/// A `tekken.json` only states their number, so a small file could ask for millions.
+pub const TEKKEN_SPECIAL_TOKENS: Limit = Limit { max: 1 << 16, of: "special tokens" };
+
+/// Each stage of a split takes a frame of the stack.
+pub const STAGES: Limit = Limit { max: 256, of: "stages in one sequence" };
+
+/// `tokenizers` reads a sequence again for each one around it.
+pub const SEQUENCE_DEPTH: Limit = Limit { max: 8, of: "sequences within one another" };
+
+/// Once parsed, a value takes about 50 bytes and an object 700, however short they are in the file.
+pub const JSON_VALUES: Limit = Limit { max: 16 << 20, of: "JSON values" };
+pub const JSON_OBJECTS: Limit = Limit { max: 2 << 20, of: "JSON objects" };
+
+impl Limit {
+    pub fn check(&self, count: usize) -> Result<()> {
+        let Self { max, of } = *self;
+        if count <= max {
+            return Ok(());
+        }
+        Err(Error::Limit(format!(
+            "it has more than {max} {of}, which is the limit; check that it is the right file"
+        )))
+    }
+
+    pub fn check_each(&self, counts: impl Iterator<Item = usize>) -> Result<()> {
+        self.check(counts.max().unwrap_or(0))
+    }
+}
+
+pub fn checked_id(id: u64) -> Result<u32> {
+    u32::try_from(id).ok().filter(|&id| (id as usize) < MAX_TOKENS).ok_or_else(|| {
+        Error::Limit(format!("it has a token with id {id}, and ids must be below {MAX_TOKENS}"))
+    })
+}
+
+pub fn check_file_size(byte_count: u64) -> Result<()> {
+    if byte_count <= MAX_FILE_BYTES {
+        return Ok(());
+    }
+    let mebibytes = MAX_FILE_BYTES >> 20;
+    Err(Error::Limit(format!("it is larger than a tokenizer may be, which is {mebibytes} MiB")))
+}
+
+/// Judges JSON by its punctuation, before it is parsed. The little that is in texts counts too.
+pub fn check_json(json: &[u8]) -> Result<()> {
+    let count = |mark: u8| {
+        // Sums that fit a byte are taken a whole vector at a time.
+        let in_chunk = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(byte == mark)).sum::<u8>();
+        json.chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum::<usize>()
+    };
+    JSON_OBJECTS.check(count(b'{'))?;
+    JSON_VALUES.check(count(b',') + count(b'['))
+}
+
+/// What holds for a model of any format, before its tables and its regexes are compiled.
+pub fn check_model(spec: &Spec, model: &Model) -> Result<()> {
+    TOKEN_BYTES.check_each(model.tokens.iter().map(Vec::len))?;
+    TOKEN_BYTES.check_each(spec.added.iter().map(|token| token.text.len()))?;
+    UNIGRAM_CHARS.check_each(spec.unigram.iter().map(|unigram| unigram.max_token_chars))?;
+    if let Split::Regexes(_, regexes) = &spec.split {
+        PATTERN_BYTES.check(regexes.iter().map(String::len).sum())?;
+    }
+    spec.added.iter().try_for_each(|token| checked_id(token.id.into()).map(drop))
+}
