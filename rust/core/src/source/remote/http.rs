@@ -1,4 +1,4 @@
-//! All of the core's networking.
+//! HTTP for the stores: requests, retries, redirects and credentials.
 //!
 //! Redirects are followed here, not by `ureq`, so that credentials go to exactly one origin and
 //! the headers of the first answer are kept.
