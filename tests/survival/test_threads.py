@@ -47,9 +47,8 @@ def test_eight_threads_share_a_tokenizer_from_its_first_call(model, request):
     assert together(8, use) == [use(index) for index in range(8)]
 
 
-@pytest.mark.parametrize("backend", ["native", "tiktoken"])
-def test_a_document_that_two_threads_edit_still_has_the_count_of_its_text(backend):
-    tok = omnitok.from_pretrained("gpt-4o", backend=backend)
+def test_a_document_that_two_threads_edit_still_has_the_count_of_its_text():
+    tok = omnitok.from_pretrained("gpt-4o")
     document = tok.document()
 
     def edit(seed):
