@@ -19,7 +19,6 @@ const SOURCES: [&str; 8] = [
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     for source in SOURCES {
-        println!("cargo::rerun-if-changed={source}");
         hash(Path::new(source), &mut hasher)?;
     }
     println!("cargo::rustc-env=OMNITOK_SOURCE_HASH={:016x}", hasher.finish());
@@ -28,6 +27,8 @@ fn main() -> io::Result<()> {
 
 fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if !path.is_dir() {
+        // Not the folders, whose times are new in every copy. A new file comes with a `mod` line.
+        println!("cargo::rerun-if-changed={}", path.display());
         return fs::read(path).map(|bytes| bytes.hash(hasher));
     }
     let mut entries: Vec<PathBuf> =
