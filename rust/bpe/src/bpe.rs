@@ -22,7 +22,7 @@ self_cell::self_cell!(
     }
 );
 
-/// Compiled tables, and a cache of at most 24 MB for each thread that encodes at the same time.
+/// Compiled tables, and a cache of at most 17 MB for each thread that encodes at the same time.
 pub struct Bpe {
     tables: OwnedTables,
     normalizer: Option<Box<Normalizer>>,

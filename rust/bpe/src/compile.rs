@@ -30,7 +30,7 @@ impl Model {
             // A piece is UTF-8, so no token with 0xFF is ever one.
             let tokens = whole.iter().map(|&id| (&self.tokens[id as usize], id));
             let entry = |(token, id): (&Vec<u8>, u32)| {
-                let key = Key::new(token, 0, token.len(), seed);
+                let key = Key::new(token, seed);
                 (key.hash(seed), Entry { key, value: id })
             };
             tokens.filter(|(token, _)| !token.contains(&0xFF)).map(entry).collect()

@@ -35,7 +35,7 @@ pub fn chunk_at<const N: usize>(bytes: &[u8], start: usize) -> Option<&[u8; N]> 
 
 /// The positions of the bits that are set, lowest first.
 #[inline(always)]
-pub fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
+pub fn ones(mut mask: u64) -> impl ExactSizeIterator<Item = usize> {
     (0..mask.count_ones()).map(move |_| {
         let position = mask.trailing_zeros() as usize % 64;
         mask &= mask.wrapping_sub(1);
@@ -46,7 +46,10 @@ pub fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
 /// A bit for each of the first `len` items that passes the test. It compiles to vector code.
 #[inline(always)]
 pub fn bits_where<T: Copy>(items: &[T; 32], len: usize, test: impl Fn(T) -> bool) -> u64 {
-    let bits = (0..32).fold(0, |bits, at| bits | u32::from(test(items[at])) << at);
+    let mut bits = 0;
+    for (at, &item) in items.iter().enumerate() {
+        bits |= u32::from(test(item)) << at;
+    }
     u64::from(bits) & ((1 << len.min(32)) - 1)
 }
 
@@ -70,15 +73,22 @@ pub fn with_best_instructions<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// A zeroed array on pages of its own: huge ones if the system will, to spare the TLB.
+/// A zeroed array on pages of its own, which take memory only once they are used. They are huge
+/// ones if the system will: that spares the TLB, and 512 small ones take ten times as long to get.
 pub struct Pages<T>(MmapMut, PhantomData<T>);
 
 impl<T: Pod> Pages<T> {
-    pub fn zeroed(len: usize) -> Self {
-        let layout = Layout::array::<T>(len).expect("a cache is a few megabytes");
+    /// The length of a huge page.
+    pub const HUGE: usize = (2 << 20) / size_of::<T>();
+
+    /// An array of `len` items. Those before `small_len` are on small pages.
+    pub fn zeroed(len: usize, small_len: usize) -> Self {
+        let layout = Layout::array::<T>(len).expect("a table is a few megabytes");
         let map = MmapMut::map_anon(layout.size()).unwrap_or_else(|_| handle_alloc_error(layout));
+        let small_bytes = size_of::<T>() * small_len.min(len);
         #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
+        let _ = map.advise_range(memmap2::Advice::HugePage, small_bytes, map.len() - small_bytes);
+        let _ = small_bytes;
         Self(map, PhantomData)
     }
 }

@@ -38,17 +38,19 @@ impl Key {
     /// That is 98% of the pieces in code and English.
     pub const SHORT_BYTES: usize = size_of::<Self>();
 
-    /// The key of `text[start..end]`.
-    #[inline(always)]
-    pub fn new(text: &[u8], start: usize, end: usize, seed: u64) -> Self {
-        if end - start > Self::SHORT_BYTES {
-            let hash = hash_bytes(&text[start..end], seed);
-            return Self { head: (hash | 1) << 8, tail: (end - start) as u32 };
+    pub fn new(piece: &[u8], seed: u64) -> Self {
+        match piece.len() {
+            len @ ..=Self::SHORT_BYTES => Self::if_short(piece, 0, len).into(),
+            _ => Self::long(piece, seed),
         }
-        Self::if_short(text, start, end).into()
     }
 
-    /// The key of a short piece, then zeros. For a long one, a key that no piece has.
+    #[inline(always)]
+    pub fn long(piece: &[u8], seed: u64) -> Self {
+        Self { head: (hash_bytes(piece, seed) | 1) << 8, tail: piece.len() as u32 }
+    }
+
+    /// The key of `text[start..end]`, then zeros. For a long piece, a key that no piece has.
     #[inline(always)]
     pub fn if_short(text: &[u8], start: usize, end: usize) -> u32x4 {
         let bytes: u32x4 = match chunk_at::<16>(text, start) {
@@ -67,6 +69,15 @@ impl Key {
     #[inline(always)]
     pub fn equals(self, other: Self) -> bool {
         (self.head ^ other.head) | u64::from(self.tail ^ other.tail) == 0
+    }
+
+    /// A bit for each of four entries that has this key.
+    #[inline(always)]
+    pub fn matches(self, entries: &[Entry; 4]) -> u32 {
+        let words: [u32; 3] = cast(self);
+        let columns = u32x4::transpose(cast(*entries));
+        let differ = |at: usize| columns[at] ^ u32x4::splat(words[at]);
+        (differ(0) | differ(1) | differ(2)).simd_eq(u32x4::ZERO).to_bitmask()
     }
 
     /// A hash in one multiplication, for a random seed.

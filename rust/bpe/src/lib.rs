@@ -26,6 +26,7 @@ mod key;
 mod merge;
 mod model;
 mod perfect_hash;
+mod shelf;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ mod whole_char;
 
 pub use bpe::{Bpe, Normalizer};
 pub use encoder::Encoder;
+pub use hardware::{Pages, prefetch};
 pub use model::{Alphabet, Error, MAX_TOKENS, Merges, Model};
 pub use tables::Compiled;
 pub use trie::{Division, TrieModel};

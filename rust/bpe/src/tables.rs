@@ -178,7 +178,7 @@ impl<'a> Tables<'a> {
     /// The token that `piece` is, if it is just one.
     #[inline(always)]
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
-        let key = Key::new(piece, 0, piece.len(), self.pieces.seed);
+        let key = Key::new(piece, self.pieces.seed);
         // Bytes that are not UTF-8 may share even a short key.
         Some(self.token_with_key(key, || piece)).filter(|&id| id != NONE && self.token(id) == piece)
     }
@@ -204,20 +204,22 @@ impl<'a> Tables<'a> {
         let key = pair_key(left, right);
         let index = self.pairs.bucket_index(pair_hash(key, self.pairs.seed));
         prefetch(self.pairs.buckets.as_ptr().wrapping_add(index));
-        Pair { key, index }
+        Pair { key, index: index as u32 }
     }
 
     /// The second step.
     #[inline(always)]
     pub fn locate(&self, pair: &mut Pair) {
-        pair.index = self.pairs.slot_index(pair.index, pair_hash(pair.key, self.pairs.seed));
-        prefetch(self.pairs.slots.as_ptr().wrapping_add(pair.index));
+        let hash = pair_hash(pair.key, self.pairs.seed);
+        let index = self.pairs.slot_index(pair.index as usize, hash);
+        prefetch(self.pairs.slots.as_ptr().wrapping_add(index));
+        pair.index = index as u32;
     }
 
     /// The third step.
     #[inline(always)]
     pub fn result(&self, pair: Pair) -> u32 {
-        unpack(self.pairs.slots[pair.index], pair.key)
+        unpack(self.pairs.slots[pair.index as usize], pair.key)
     }
 
     /// The rank of the merge that makes `id`; [`NONE`] for [`NONE`].
@@ -232,10 +234,11 @@ impl<'a> Tables<'a> {
 
 /// Two neighbours that are being looked up.
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
 pub struct Pair {
     key: u64,
     /// Of their bucket at first, and then of their slot.
-    index: usize,
+    index: u32,
 }
 
 /// Takes the next section off the front of `rest`.

@@ -5,11 +5,18 @@
 //! loads, and an interpreter that differs gets the calls.
 #![allow(unsafe_code)]
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
+use omnitok_bpe::{Pages, prefetch};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
+
+/// Higher ids are too rare to keep an object for.
+const SHARED_IDS: usize = 1 << 20;
+
+/// How many ids ahead their objects are prefetched.
+const LOOKAHEAD: usize = 24;
 
 /// A list in 64-bit CPython with the GIL. Every object there starts with the first two fields.
 #[repr(C)]
@@ -25,6 +32,9 @@ struct List {
 pub struct Layout {
     /// Set in the count of an object that is never freed, whose count must not change.
     immortal_bit: u64,
+    /// The address of the `int` for each id that has been returned, which stays for good. Making
+    /// them afresh costs as much as encoding.
+    ints: Mutex<Pages<usize>>,
 }
 
 static LAYOUT: OnceLock<Layout> = OnceLock::new();
@@ -48,8 +58,9 @@ impl Layout {
             // SAFETY: all the other fields are accounted for, so this one leads to the items.
             && unsafe { *outer.items.add(2) } == item.as_ptr()
         {
+            let immortal_bit = u64::from(py.version_info() >= (3, 12)) << 31;
             let _ =
-                LAYOUT.set(Self { immortal_bit: u64::from(py.version_info() >= (3, 12)) << 31 });
+                LAYOUT.set(Self { immortal_bit, ints: Mutex::new(Pages::zeroed(SHARED_IDS, 0)) });
         }
         Ok(())
     }
@@ -58,35 +69,40 @@ impl Layout {
         LAYOUT.get()
     }
 
-    /// A list with an item for each id: the one in `ints`, or else the one that `make` gives.
-    pub fn build<'py>(
-        &self,
-        py: Python<'py>,
-        ids: &[u32],
-        ints: &mut Vec<Option<Py<PyInt>>>,
-        make: impl Fn(&mut Vec<Option<Py<PyInt>>>, u32) -> Bound<'py, PyInt>,
-    ) -> PyResult<Bound<'py, PyList>> {
+    /// The list of these ids, unless one is too high or the table is in use. That is never waited
+    /// for: a finalizer that the list's allocation runs may itself encode.
+    pub fn build<'py>(&self, py: Python<'py>, ids: &[u32]) -> Option<PyResult<Bound<'py, PyList>>> {
+        let all_bits = ids.iter().fold(0, |bits, &id| bits | id);
+        let mut ints = self.ints.try_lock().ok().filter(|_| (all_bits as usize) < SHARED_IDS)?;
+        let ints = &mut ints[..SHARED_IDS];
         // SAFETY: the call returns a new list, or null with an error.
         let list: Bound<PyList> = unsafe {
-            Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize))?
-                .cast_into_unchecked()
+            match Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize)) {
+                Ok(list) => list.cast_into_unchecked(),
+                Err(error) => return Some(Err(error)),
+            }
         };
         // SAFETY: `self` proves the layout. Nothing else knows of the list, so its items stay put.
         let items = unsafe { (*list.as_ptr().cast::<List>()).items };
         for (at, &id) in ids.iter().enumerate() {
-            let item = match ints.get(id as usize) {
-                Some(Some(int)) => {
-                    let count = int.as_ptr().cast::<u64>();
-                    // SAFETY: `self` proves where the count is, and the GIL guards it.
-                    unsafe { *count += u64::from(*count & self.immortal_bit == 0) };
-                    int.as_ptr()
-                }
-                _ => make(ints, id).into_ptr(),
-            };
-            // SAFETY: the list has a place for each id, and takes over the reference.
-            unsafe { *items.add(at) = item };
+            // Neither an id's place in the table nor its object is often in the processor's cache.
+            if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
+                prefetch(&ints[later as usize % SHARED_IDS]);
+                prefetch(ints[soon as usize % SHARED_IDS] as *const u64);
+            }
+            let address = &mut ints[id as usize % SHARED_IDS];
+            if *address == 0 {
+                *address = PyInt::new(py, id).into_ptr() as usize;
+            }
+            // SAFETY: the table keeps the object alive, `self` proves where its count is, and the
+            // GIL guards that. The list has a place for each id.
+            unsafe {
+                let count = *address as *mut u64;
+                *count += u64::from(*count & self.immortal_bit == 0);
+                *items.add(at) = count.cast();
+            }
         }
-        Ok(list)
+        Some(Ok(list))
     }
 
     /// The ids in a list, if all its items are of class `int` and fit.

@@ -1,52 +1,54 @@
 //! The pieces that were not at home in the cache, as far as they need no working out.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::{Batch, New, Workspace};
-use crate::answer::{Answer, Shelf};
-use crate::cache::MAX_PIECE_BYTES;
-use crate::hardware::{bits_where, ones, prefetch};
+use crate::answer::Answer;
+use crate::cache::NOWHERE;
+use crate::hardware::prefetch;
 use crate::key::Key;
 use crate::model::NONE;
 use crate::tables::Tables;
 
 impl Workspace {
-    /// Lists the pieces that the cache did not answer.
-    #[inline(always)]
-    pub(super) fn list_misses(&mut self, batch: Batch) {
-        self.misses.clear();
-        for first in (0..batch.len()).step_by(Shelf::SLACK) {
-            let group = self.answers[first..].first_chunk().expect("the slack");
-            let missing =
-                bits_where(group, batch.len() - first, |answer| answer == Answer::MISSING);
-            self.misses.extend(ones(missing).map(|offset| (first + offset) as u32));
-        }
-    }
-
     /// Searches the cache for each miss, and lists the pieces that are new. Each leaves a pending
     /// answer there, so that it is worked out once however often the batch has it.
     #[inline(always)]
     pub(super) fn search_cache(&mut self, tables: &Tables, batch: Batch) {
-        self.news.clear();
-        self.news.extend(self.misses.iter().map(|&index| {
-            let (start, end) = (batch.bounds[index as usize], batch.bounds[index as usize + 1]);
-            let key = Key::new(batch.text.as_bytes(), start, end, tables.pieces.seed);
+        // Short and long pieces go separate ways, since a branch between them is hard to predict.
+        self.long_misses.resize(self.misses.len(), 0);
+        self.news.resize(self.misses.len(), New::default());
+        let (mut new_count, mut long_count) = (0, 0);
+        for &index in &self.misses {
+            let Range { start, end } = batch.range(index);
+            let key = Key::if_short(batch.text.as_bytes(), start, end).into();
+            self.news[new_count] = New { key, index, place: NOWHERE, answer: Answer::default() };
+            self.long_misses[long_count] = index;
+            new_count += usize::from(key.is_short());
+            long_count += usize::from(!key.is_short());
+        }
+        let short_count = std::mem::take(&mut new_count);
+        for (new, &index) in self.news[short_count..].iter_mut().zip(&self.long_misses) {
+            let key = Key::long(batch.piece(index).as_bytes(), tables.pieces.seed);
+            *new = New { key, index, place: NOWHERE, answer: Answer::default() };
             self.cache.prefetch(key);
-            New { key, index, place: u32::MAX, answer: Answer::MISSING }
-        }));
-        let mut new_count = 0;
-        for position in 0..self.news.len() {
+        }
+        for position in 0..short_count {
+            let (new, pending) = (self.news[position], Answer::pending(new_count));
+            let answer = Answer(self.cache.get_or_insert(new.key, pending.0));
+            (self.answers[new.index as usize], self.news[new_count]) = (answer, new);
+            new_count += usize::from(answer == pending);
+        }
+        for new in &self.news[short_count..] {
+            self.cache.prefetch_long(new.key);
+        }
+        for position in short_count..self.news.len() {
             let (mut new, pending) = (self.news[position], Answer::pending(new_count));
-            let mut answer = pending;
-            if new.key.is_short() {
-                answer = Answer(self.cache.get_or_insert(new.key, pending.0));
-            } else if let piece = batch.piece(&new).as_bytes()
-                && piece.len() <= MAX_PIECE_BYTES
-            {
-                (answer, new.place) = self.cache.get_or_insert_long(new.key, piece, pending);
-            }
-            self.answers[new.index as usize] = answer;
-            self.news[new_count] = new;
+            let piece = batch.piece(new.index).as_bytes();
+            let answer;
+            (answer, new.place) = self.cache.get_or_insert_long(new.key, piece, pending);
+            (self.answers[new.index as usize], self.news[new_count]) = (answer, new);
             new_count += usize::from(answer == pending);
         }
         self.news.truncate(new_count);
@@ -62,8 +64,8 @@ impl Workspace {
         self.unsolved.resize(self.news.len(), 0);
         let mut unsolved_count = 0;
         for (new, number) in self.news.iter_mut().zip(0..) {
-            let id = tables.token_with_key(new.key, || batch.piece(new).as_bytes());
-            new.answer = select_unpredictable(id == NONE, Answer::MISSING, Answer(id));
+            let id = tables.token_with_key(new.key, || batch.piece(new.index).as_bytes());
+            new.answer = Answer(id);
             self.unsolved[unsolved_count] = number;
             unsolved_count += usize::from(id == NONE);
         }

@@ -7,12 +7,15 @@
 mod lookup;
 mod solve;
 
-use crate::answer::{Answer, Shelf};
+use std::ops::Range;
+
+use crate::answer::Answer;
 use crate::bpe::Normalizer;
 use crate::cache::Cache;
 use crate::hardware::with_best_instructions;
 use crate::key::Key;
 use crate::merge::{Lanes, LongMerger};
+use crate::shelf::Shelf;
 use crate::tables::{Method, Tables};
 use crate::trie::Lattice;
 
@@ -26,6 +29,7 @@ pub(crate) struct Workspace {
     answers: Vec<Answer>,
     /// The places in the batch of the pieces that the cache did not answer at once.
     misses: Vec<u32>,
+    long_misses: Vec<u32>,
     news: Vec<New>,
     /// The numbers of the new pieces that are not one token.
     unsolved: Vec<u32>,
@@ -38,7 +42,7 @@ pub(crate) struct Workspace {
 }
 
 /// A piece that the cache does not have.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct New {
     key: Key,
     /// Its first place in the batch.
@@ -87,8 +91,9 @@ impl Encoder<'_> {
         for first in (0..bounds.len().saturating_sub(1)).step_by(BATCH) {
             let batch = Batch { text, bounds: &bounds[first..bounds.len().min(first + BATCH + 1)] };
             let (text, len) = (text.as_bytes(), batch.len());
-            stage!(workspace.cache.read(text, batch.bounds, &mut workspace.answers));
-            stage!(workspace.list_misses(batch));
+            let Workspace { cache, answers, misses, .. } = workspace;
+            misses.clear();
+            stage!(cache.read(text, batch.bounds, answers, misses));
             stage!(workspace.search_cache(tables, batch));
             if !workspace.news.is_empty() {
                 if let Method::MergeBytes | Method::MergeChars = tables.method {
@@ -124,8 +129,13 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    fn piece(self, new: &New) -> &'a str {
-        &self.text[self.bounds[new.index as usize]..self.bounds[new.index as usize + 1]]
+    fn piece(self, index: u32) -> &'a str {
+        &self.text[self.range(index)]
+    }
+
+    #[inline(always)]
+    fn range(self, index: u32) -> Range<usize> {
+        self.bounds[index as usize]..self.bounds[index as usize + 1]
     }
 }
 
@@ -133,8 +143,9 @@ impl Workspace {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             cache: Cache::new(),
-            answers: vec![Answer::MISSING; BATCH + Shelf::SLACK],
+            answers: vec![Answer::default(); BATCH + Shelf::SLACK],
             misses: Vec::new(),
+            long_misses: Vec::new(),
             news: Vec::new(),
             unsolved: Vec::new(),
             narrow_lanes: Lanes::default(),

@@ -1,9 +1,9 @@
 //! The new pieces whose tokens have to be worked out.
 
 use super::{Batch, New, Workspace};
-use crate::answer::Shelf;
 use crate::bpe::Normalizer;
 use crate::merge::{Lanes, spell};
+use crate::shelf::Shelf;
 use crate::tables::{Method, Tables};
 use crate::trie::wordpiece;
 
@@ -18,16 +18,18 @@ impl Workspace {
     #[inline(always)]
     pub(super) fn merge(&mut self, tables: &Tables, batch: Batch) {
         let Self { cache, news, symbols, narrow_lanes, wide_lanes, .. } = self;
+        // A copy of its own spares the compiler reloading each field after each store.
+        let tables = &{ *tables };
         let last = self.unsolved.last().copied();
         for &number in &self.unsolved {
-            let piece = batch.piece(&news[number as usize]);
+            let piece = batch.piece(news[number as usize].index);
             if !narrow_lanes.add_ascii(tables, piece.as_bytes(), number) {
                 spell(tables, piece, symbols);
                 if !narrow_lanes.add(tables, symbols, number)
                     && !wide_lanes.add(tables, symbols, number)
                 {
                     let ids = self.long_merger.merge(tables, symbols);
-                    news[number as usize].answer = cache.shelf.answer_of(ids);
+                    news[number as usize].answer = cache.shelf.add_vec(ids);
                     if symbols.len() > KEPT_SYMBOLS {
                         (*symbols, self.long_merger) = Default::default();
                     }
@@ -50,22 +52,22 @@ impl Workspace {
         normalizer: Option<&Normalizer>,
         batch: Batch,
     ) {
-        let shelf = &mut self.cache.shelf;
+        let (shelf, ids) = (&mut self.cache.shelf, &mut self.symbols);
         for group in self.news.chunks_mut(WORDS_TOGETHER) {
             let mut places = [const { 0..0 }; WORDS_TOGETHER];
             for (new, place) in group.iter_mut().zip(&mut places) {
-                let mut text = batch.piece(new);
+                let mut text = batch.piece(new.index);
                 if let Some(normalize) = normalizer {
                     self.normalized.clear();
                     normalize(text, &mut self.normalized);
                     text = &self.normalized;
                 }
                 if let Method::WordPiece { continuing_root, max_word_chars } = tables.method {
-                    let (start, ids) = (shelf.ids.len(), &mut shelf.ids);
+                    ids.clear();
                     for word in text.split_ascii_whitespace() {
                         wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
                     }
-                    new.answer = shelf.answer_from(start);
+                    new.answer = shelf.add(ids.iter().copied());
                 } else {
                     *place = self.lattice.add(text);
                 }
@@ -73,15 +75,15 @@ impl Workspace {
             if tables.method == Method::Unigram {
                 self.lattice.solve(tables);
                 for (new, place) in group.iter_mut().zip(places) {
-                    let start = shelf.ids.len();
-                    self.lattice.write(tables, place, &mut shelf.ids);
-                    new.answer = shelf.answer_from(start);
+                    ids.clear();
+                    self.lattice.write(tables, place, ids);
+                    new.answer = shelf.add(ids.iter().copied());
                 }
                 self.lattice.clear();
             }
         }
-        if self.normalized.capacity() > KEPT_SYMBOLS {
-            self.normalized = String::new();
+        if self.normalized.capacity().max(ids.capacity()) > KEPT_SYMBOLS {
+            (self.normalized, *ids) = Default::default();
         }
     }
 }
@@ -95,8 +97,6 @@ fn finish<const WIDTH: usize>(
     news: &mut [New],
 ) {
     for lane in lanes.run(tables) {
-        let start = shelf.ids.len();
-        shelf.ids.extend(lane.tokens().map(|(_, id)| id));
-        news[lane.label as usize].answer = shelf.answer_from(start);
+        news[lane.label as usize].answer = shelf.add(lane.tokens().map(|(_, id)| id));
     }
 }

@@ -3,6 +3,8 @@
 //! A step spends most of its time waiting for the pair table. Steps of different pieces do not
 //! depend on each other, so taking many lanes in turn overlaps those waits.
 
+use std::mem::take;
+
 use crate::hardware::ones;
 use crate::model::NONE;
 use crate::tables::{Pair, Tables};
@@ -29,22 +31,23 @@ pub struct Lane<const WIDTH: usize> {
     pub label: u32,
 }
 
-/// Pieces of fewer than `WIDTH - 1` symbols. `WIDTH` is a power of two, and at most 64.
+/// Pieces that merge side by side. `WIDTH` is a power of two, and at most 64.
 #[derive(Default)]
 pub struct Lanes<const WIDTH: usize> {
     lanes: Vec<Lane<WIDTH>>,
-    /// One for each lane.
-    steps: Vec<Step>,
     /// How many are loaded.
     len: usize,
+    /// Room for all the pairs in the lanes. The first `question_count` are being looked up.
+    questions: Vec<Question>,
+    question_count: usize,
 }
 
-/// A merge that was just made, and the two new pairs on their way through the table.
+/// Two neighbours on their way through the pair table.
 #[derive(Clone, Copy, Default)]
-struct Step {
-    pairs: [Pair; 2],
-    positions: [u8; 2],
+struct Question {
+    pair: Pair,
     lane: u8,
+    position: u8,
 }
 
 impl<const WIDTH: usize> Lanes<WIDTH> {
@@ -53,7 +56,7 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.len == TOGETHER
+        self.len == TOGETHER || self.question_count > TOGETHER * 8
     }
 
     /// Loads a piece's symbols, if they fit.
@@ -62,19 +65,13 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
         if symbols.len() > Self::CAPACITY {
             return false;
         }
-        let lane = self.next_lane(symbols.len(), label);
-        let mut pairs = [Pair::default(); WIDTH];
-        let mut previous = NONE;
-        for (at, &symbol) in symbols.iter().enumerate() {
-            lane.ids[(at + 1) % WIDTH] = symbol;
-            pairs[at % WIDTH] = tables.pair(previous, symbol);
-            previous = symbol;
+        let lane = self.len as u8;
+        self.next_lane(symbols.len(), label).ids[1..=symbols.len()].copy_from_slice(symbols);
+        let questions = &mut self.questions[self.question_count..];
+        for ((both, question), position) in symbols.windows(2).zip(questions).zip(1..) {
+            *question = Question { pair: tables.pair(both[0], both[1]), lane, position };
         }
-        let pairs = &mut pairs[..symbols.len()];
-        pairs.iter_mut().for_each(|pair| tables.locate(pair));
-        for (at, &pair) in pairs.iter().enumerate() {
-            lane.offer(tables, at, tables.result(pair));
-        }
+        self.question_count += symbols.len().saturating_sub(1);
         self.len += 1;
         true
     }
@@ -102,28 +99,29 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
     /// in four passes, so that no pass waits for what it has itself just stored or asked for.
     #[inline(always)]
     pub fn run(&mut self, tables: &Tables) -> &[Lane<WIDTH>] {
-        let lanes = &mut self.lanes[..std::mem::take(&mut self.len)];
-        let steps = &mut self.steps[..lanes.len()];
-        steps.iter_mut().zip(0..).for_each(|(step, lane)| step.lane = lane);
-        let mut busy = lanes.len();
-        while busy != 0 {
-            for index in 0..std::mem::take(&mut busy) {
-                let lane = steps[index].lane;
+        let (lanes, questions) = (&mut self.lanes[..take(&mut self.len)], &mut self.questions[..]);
+        let (mut question_count, mut busy_count) = (take(&mut self.question_count), lanes.len());
+        // Each lane that still merges, and where it does so next.
+        let mut busy: [[u8; 2]; TOGETHER] = std::array::from_fn(|lane| [lane as u8, 0]);
+        while busy_count != 0 {
+            for question in &mut questions[..question_count] {
+                tables.locate(&mut question.pair);
+            }
+            for &Question { pair, lane, position } in &questions[..take(&mut question_count)] {
+                lanes[usize::from(lane)].offer(tables, position.into(), tables.result(pair));
+            }
+            for index in 0..take(&mut busy_count) {
+                let [lane, _] = busy[index % TOGETHER];
                 let best = lanes[usize::from(lane)].keys.iter().copied().fold(NO_MERGE, u32::min);
-                let step = &mut steps[busy];
-                (step.lane, step.positions[1]) = (lane, best as u8);
-                busy += usize::from(best != NO_MERGE);
+                busy[busy_count % TOGETHER] = [lane, best as u8];
+                busy_count += usize::from(best != NO_MERGE);
             }
-            let steps = &mut steps[..busy];
-            for step in &mut *steps {
-                lanes[usize::from(step.lane)].merge(tables, step);
-            }
-            for step in &mut *steps {
-                step.pairs.iter_mut().for_each(|pair| tables.locate(pair));
-            }
-            for step in &*steps {
-                for (&pair, &at) in step.pairs.iter().zip(&step.positions) {
-                    lanes[usize::from(step.lane)].offer(tables, at.into(), tables.result(pair));
+            for &[lane, at] in &busy[..busy_count] {
+                for (position, left, right) in lanes[usize::from(lane)].merge(at.into()) {
+                    questions[question_count] =
+                        Question { pair: tables.pair(left, right), lane, position };
+                    // Nothing merges with the edge of a piece.
+                    question_count += usize::from((left != NONE) & (right != NONE));
                 }
             }
         }
@@ -135,7 +133,7 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
         if self.len == self.lanes.len() {
             let none = [NONE; WIDTH];
             self.lanes.push(Lane { keys: none, merged: none, ids: none, starts: 0, label });
-            self.steps.push(Step::default());
+            self.questions.resize(self.lanes.len() * WIDTH, Question::default());
         }
         let lane = &mut self.lanes[self.len];
         lane.keys = [NO_MERGE; WIDTH];
@@ -149,15 +147,15 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
 impl<const WIDTH: usize> Lane<WIDTH> {
     /// Each token's first position among the symbols, and its id.
     #[inline(always)]
-    pub fn tokens(&self) -> impl Iterator<Item = (usize, u32)> {
+    pub fn tokens(&self) -> impl ExactSizeIterator<Item = (usize, u32)> {
         let inner = self.starts & !1 & !(1 << self.starts.ilog2());
         ones(inner).map(|at| (at - 1, self.ids[at % WIDTH]))
     }
 
-    /// Merges the token at the step's second position with the next, and asks for the new pairs.
+    /// Merges the token at a position with the next. Returns the two new pairs, with theirs.
     #[inline(always)]
-    fn merge(&mut self, tables: &Tables, step: &mut Step) {
-        let at = usize::from(step.positions[1]) % WIDTH;
+    fn merge(&mut self, at: usize) -> [(u8, u32, u32); 2] {
+        let at = at % WIDTH;
         let later = self.starts & (!1 << at);
         let absorbed = later.trailing_zeros() as usize % WIDTH;
         let next = (later & later.wrapping_sub(1)).trailing_zeros() as usize % WIDTH;
@@ -165,10 +163,9 @@ impl<const WIDTH: usize> Lane<WIDTH> {
         let (before, id, after) = (self.ids[previous], self.merged[at], self.ids[next]);
 
         self.starts &= !(1 << absorbed);
-        self.keys[absorbed] = NO_MERGE;
+        (self.keys[absorbed], self.keys[at]) = (NO_MERGE, NO_MERGE);
         self.ids[at] = id;
-        step.positions = [previous as u8, at as u8];
-        step.pairs = [tables.pair(before, id), tables.pair(id, after)];
+        [(previous as u8, before, id), (at as u8, id, after)]
     }
 
     #[inline(always)]

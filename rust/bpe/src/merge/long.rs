@@ -26,12 +26,13 @@ impl LongMerger {
     /// The tokens that `symbols` merge into.
     #[inline(always)]
     pub fn merge(&mut self, tables: &Tables, symbols: &[u32]) -> Vec<u32> {
-        let mut ids = Vec::new();
-        let mut starts: Vec<usize> = Vec::new();
+        // Room that is never used costs nothing, and growing would copy.
+        let mut ids = Vec::with_capacity(symbols.len());
+        let mut starts: Vec<u32> = Vec::with_capacity(symbols.len());
         let (mut done, mut overlap) = (0, OVERLAP);
         while done < symbols.len() {
             let kept = starts.len().saturating_sub(overlap);
-            let start = starts.get(kept).copied().unwrap_or(0);
+            let start = starts.get(kept).map_or(0, |&start| start as usize);
             // Going as far ahead as back keeps the total cost in proportion to the length.
             let end = symbols.len().min(start + Lanes::<64>::CAPACITY.max(2 * (done - start)));
             self.merge_window(tables, &symbols[start..end]);
@@ -40,7 +41,7 @@ impl LongMerger {
                 continue;
             }
             starts.truncate(kept);
-            starts.extend(self.tokens.iter().map(|&(at, _)| start + at));
+            starts.extend(self.tokens.iter().map(|&(at, _)| (start + at) as u32));
             ids.truncate(kept);
             ids.extend(self.tokens.iter().map(|&(_, id)| id));
             (done, overlap) = (end, OVERLAP);

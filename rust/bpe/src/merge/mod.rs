@@ -18,6 +18,7 @@ use crate::tables::{Method, Tables};
 #[inline(always)]
 pub fn spell(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
     symbols.clear();
+    symbols.reserve(piece.len());
     if tables.method == Method::MergeChars {
         spell_chars(tables, piece, symbols);
     } else if !spell_whole_chars(tables, piece.as_bytes(), symbols) {
