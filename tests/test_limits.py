@@ -130,6 +130,22 @@ refused("vocab_size", GuidanceBackend, tok, vocab_size=10**12)
     check(script)
 
 
+def test_a_text():
+    check("""
+tok = omnitok.from_pretrained("gpt-4o")
+run = b"a" * (2**27 + 1)
+refused("unbroken run of more than 128 MiB", tok.count, run)
+refused("unbroken run of more than 128 MiB", tok.encode, run)
+del run
+try:
+    tok.encode(b"1," * 2**28)
+except (omnitok.LimitError, MemoryError):
+    assert tok.count("Hello") == 1
+else:
+    sys.exit("the ids should not fit")
+""")
+
+
 def test_the_python_backend():
     script = """
 refused("unbroken run", omnitok.from_pretrained("gpt2", backend="python").count, "a" * 10**7)

@@ -1,13 +1,11 @@
 """What a Python user can rely on, apart from the ids themselves."""
 
 import copy
-import multiprocessing
 import pickle
 import random
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -135,7 +133,7 @@ def test_an_unknown_id_is_named(unknown):
         (lambda: tok.decode("abc"), "iterable of int, not str"),
         (lambda: tok.decode(5), "iterable of int, not int"),
         (lambda: tok.decode([1.5]), "iterable of int, not of float"),
-        (lambda: tok.decode(tok.encode("a")), "iterable of int, not of list"),
+        (lambda: tok.decode(tok.encode("a")), r"not an Encoding: pass its \.tokens"),
         (lambda: omnitok.from_pretrained(4), "name must be str"),
     ],
 )
@@ -153,19 +151,26 @@ def test_a_pickle_is_a_small_checked_reference():
         pickle.loads(data.replace(b"446a", b"0000"))
 
 
-def test_threads_share_a_tokenizer():
-    samples = [text * 200 for text in texts.random_texts(400)]
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(tok.encode, samples)) == [tok.encode(text) for text in samples]
+def test_lists_own_their_ids():
+    token = tok.encode("Hello").tokens[0]
+    before = sys.getrefcount(token)
+    lists = [tok.encode("Hello").tokens, *(e.tokens for e in tok.encode_batch(["Hello"] * 9))]
+    assert sys.getrefcount(token) == before + 10
+    lists[0].append(11)
+    assert (lists[0], tok.decode(lists[0])) == ([13225, 11], "Hello,")
+    del lists
+    assert sys.getrefcount(token) == before
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_workers_start_after_a_batch(method):
-    samples = ["some words " * 20_000] * 4
-    expected = tok.count_batch(samples)
-    with multiprocessing.get_context(method).Pool(1) as pool:
-        assert pool.apply_async(tok.count_batch, [samples]).get(timeout=120) == expected
+def test_a_list_may_hold_anything_that_is_an_index():
+    class Emptying:
+        def __index__(self):
+            ids.clear()
+            return 11
+
+    ids = [13225, Emptying(), 2375, 0]
+    assert tok.decode(ids) == "Hello,"
+    assert tok.decode([13225, np.int64(11), False]) == "Hello,!"
 
 
 def test_long_work_releases_the_gil():

@@ -180,3 +180,36 @@ impl Cache {
         key.quick_hash(self.seed) as usize & (self.entries.len() - 1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A `read` that missed everything would still give the right ids.
+    #[test]
+    fn reading_finds_just_what_is_at_home() {
+        let (rng, mut cache, mut hit_count) = (&mut fastrand::Rng::with_seed(0), Cache::new(), 0);
+        for _ in 0..300 {
+            let (mut text, mut bounds) = (Vec::new(), vec![0]);
+            for _ in 0..rng.usize(..150) {
+                text.resize(text.len() + rng.usize(1..16), rng.choice([0, b'a', 0xC3]).unwrap());
+                bounds.push(text.len());
+            }
+            let keys: Vec<_> =
+                bounds.windows(2).map(|at| Key::new(&text[at[0]..at[1]], 0)).collect();
+            keys.iter().for_each(|&key| _ = cache.get_or_insert(key, rng.u32(..)));
+            cache.tidy();
+
+            let (mut answers, mut misses) = (vec![Answer(0); keys.len() + 3], Vec::new());
+            cache.read(&text, &bounds, &mut answers, &mut misses);
+            for (&key, index) in keys.iter().zip(0..) {
+                let entry = cache.entries[cache.home(key)];
+                let expected = (key.is_short() && entry.key.equals(key)).then_some(entry.value);
+                let found = (!misses.contains(&index)).then(|| answers[index as usize].0);
+                assert_eq!(found, expected);
+                hit_count += usize::from(found.is_some());
+            }
+        }
+        assert!(hit_count > 5000, "only {hit_count} hits");
+    }
+}

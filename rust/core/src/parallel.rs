@@ -105,3 +105,28 @@ fn shares<T>(items: &[T], byte_count: impl Fn(&T) -> usize) -> Vec<&[T]> {
     };
     items.split_inclusive(ends_share).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_come_in_order_whatever_the_sizes() {
+        for seed in 0..200 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let sizes: Vec<usize> = (0..rng.usize(..100)).map(|_| rng.usize(..40)).collect();
+            assert_eq!(try_map(&sizes, |&size| size, |&size| Ok::<_, ()>(size)), Ok(sizes.clone()));
+        }
+    }
+
+    #[test]
+    fn an_error_from_a_delivery_is_the_last() {
+        let mut deliveries = 0;
+        let deliver = |_| {
+            deliveries += 1;
+            Err("stop")
+        };
+        assert_eq!(for_each(&[(); 1000], |_| SHARE_BYTES, |_| (), deliver), Err("stop"));
+        assert_eq!(deliveries, 1);
+    }
+}

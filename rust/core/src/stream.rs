@@ -3,13 +3,16 @@
 //! Parts may end anywhere, even inside a character. Text is held back only from the last safe
 //! cut on, so the result is always that of the whole text.
 
-use crate::engine::{Part, Tally};
-use crate::error::Result;
+use crate::engine::{MAX_PIECE_BYTES, Part, Tally, piece_too_long};
+use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
 /// How much is copied and encoded at a time.
 const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 1 << 20 };
+
+/// The most that is held for a model with no safe cuts.
+const MAX_UNCUT_BYTES: usize = 1 << 30;
 
 /// The longest UTF-8 sequence.
 const CHAR_BYTES: usize = 4;
@@ -33,6 +36,12 @@ impl Stream {
     /// Takes the next part of the text.
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
         if !self.tokenizer.has_safe_cuts() {
+            if self.pending.len() + bytes.len() > MAX_UNCUT_BYTES
+                || self.pending.try_reserve(bytes.len()).is_err()
+            {
+                let cause = "this model needs the whole text at once, and it is too long for that";
+                return Err(Error::Limit(format!("{cause}; count it in parts of less than 1 GiB")));
+            }
             self.pending.extend_from_slice(bytes);
             return Ok(());
         }
@@ -43,6 +52,8 @@ impl Stream {
             let mut positions = (untried..self.pending.len()).rev();
             if let Some(cut) = positions.find(|&at| self.tokenizer.can_cut(&self.pending, at)) {
                 self.encode_up_to(cut)?;
+            } else if self.pending.len() > MAX_PIECE_BYTES {
+                return Err(piece_too_long());
             }
         }
         Ok(())

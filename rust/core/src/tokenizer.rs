@@ -122,7 +122,7 @@ impl Tokenizer {
 
     /// The text's ids and its number of characters.
     pub fn encode(&self, text: Text, options: Options) -> Result<Encoding> {
-        let tally = Tally::Ids(Vec::with_capacity(text.as_bytes().len() / 4 + 8));
+        let tally = Tally::for_ids(text.as_bytes().len());
         let (tally, num_chars) = match text.as_str() {
             Some(text) => (self.run(text, options, tally)?, text.chars().count()),
             None => self.run_repairing(text, options, tally)?,
@@ -217,7 +217,10 @@ impl Tokenizer {
         tally: &mut Tally,
     ) -> Result<()> {
         let part = Part { text: part, continued, parse_special };
-        self.for_each_window(part, |window| self.engine.run(window, tally))
+        if part.text.len() <= WINDOW_BYTES || !self.engine.copies_text() {
+            return self.engine.run(part, tally);
+        }
+        self.windows(part, WINDOW_BYTES).try_for_each(|window| self.engine.run(window, tally))
     }
 
     /// Each token's characters within such a part.
@@ -228,12 +231,11 @@ impl Tokenizer {
         parse_special: bool,
     ) -> Result<Vec<Range<usize>>> {
         let (mut offsets, mut shift) = (Vec::new(), 0);
-        self.for_each_window(Part { text: part, continued, parse_special }, |window| {
+        for window in self.windows(Part { text: part, continued, parse_special }, WINDOW_BYTES) {
             let found = self.engine.offsets(window)?.into_iter();
             offsets.extend(found.map(|chars| chars.start + shift..chars.end + shift));
             shift += window.text.chars().count();
-            Ok(())
-        })?;
+        }
         Ok(offsets)
     }
 
@@ -243,22 +245,14 @@ impl Tokenizer {
         if options.add_special_tokens { (before, after) } else { (&[], &[]) }
     }
 
-    /// Visits `part` whole, or in short windows if that saves the engine memory.
-    #[inline]
-    fn for_each_window(&self, part: Part, mut visit: impl FnMut(Part) -> Result<()>) -> Result<()> {
-        if part.text.len() > WINDOW_BYTES && self.engine.copies_text() && self.has_safe_cuts() {
-            return self.windows(part, WINDOW_BYTES).try_for_each(visit);
-        }
-        visit(part)
-    }
-
     /// Cuts `part` at the first safe place after each `byte_count` bytes.
     fn windows<'a>(&self, part: Part<'a>, byte_count: usize) -> impl Iterator<Item = Part<'a>> {
         let mut rest = Some(part);
         std::iter::from_fn(move || {
             let part = rest.take()?;
             let bytes = part.text.as_bytes();
-            let cut = (byte_count..bytes.len()).find(|&at| self.can_cut(bytes, at));
+            let end = if self.has_safe_cuts() { bytes.len() } else { 0 };
+            let cut = (byte_count..end).find(|&at| self.can_cut(bytes, at));
             rest = cut.map(|cut| Part { text: &part.text[cut..], continued: true, ..part });
             Some(Part { text: &part.text[..cut.unwrap_or(bytes.len())], ..part })
         })
@@ -285,9 +279,7 @@ impl Tokenizer {
             &shares,
             |share| share.text.len(),
             run_share,
-            |results| {
-                results.into_iter().try_for_each(|found| found.map(|found| tally.append(found)))
-            },
+            |results| results.into_iter().try_for_each(|found| tally.append(found?)),
         )
     }
 

@@ -21,6 +21,9 @@ pub fn to_array<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyAny>
 /// The ids in any iterable of integers.
 pub fn extract(tokenizer: &omnitok::Tokenizer, ids: &Bound<PyAny>) -> PyResult<Vec<u32>> {
     let wrong_type = |what: &Bound<PyAny>, place: &str| match what.get_type().name() {
+        Ok(_) if ids.hasattr("tokens").unwrap_or(false) => PyTypeError::new_err(
+            "ids must be an iterable of int, not an Encoding: pass its .tokens",
+        ),
         Ok(name) => {
             PyTypeError::new_err(format!("ids must be an iterable of int, not {place}{name}"))
         }

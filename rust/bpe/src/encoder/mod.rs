@@ -55,7 +55,7 @@ struct New {
 /// Encodes pieces for as long as one thread holds a workspace.
 ///
 /// Its methods take `bounds`, ascending byte offsets into `text`: each two neighbours enclose a
-/// piece, which is not empty. Together they span at most [`Encoder::MAX_SPAN_BYTES`].
+/// piece, which is not empty and has less than 4 GiB.
 pub struct Encoder<'a> {
     pub(crate) tables: &'a Tables<'a>,
     pub(crate) normalizer: Option<&'a Normalizer>,
@@ -63,9 +63,6 @@ pub struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    /// The most bytes that the pieces of one call may span: their ids are numbered in 32 bits.
-    pub const MAX_SPAN_BYTES: usize = 1 << 31;
-
     /// How many tokens the pieces have.
     pub fn count(&mut self, text: &str, bounds: &[usize]) -> usize {
         self.run(text, bounds, None)

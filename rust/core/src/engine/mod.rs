@@ -26,7 +26,7 @@ pub use delegate::Delegate;
 pub use pipeline::Pipeline;
 pub use spec::{Blob, Dialect, Normalizer, Padding, Spec, Split, Unigram};
 pub use spelling::{METASPACE, Spelling, byte_token};
-pub use tally::Tally;
+pub use tally::{MAX_PIECE_BYTES, Tally, piece_too_long};
 pub use vocab::{Roles, Vocab};
 pub use words::{Kind, Words, WordsSpec};
 

@@ -3,6 +3,8 @@
 
 use std::iter;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bstr::ByteSlice;
 use unicode_normalization_alignments::char::canonical_combining_class;
@@ -164,10 +166,19 @@ impl<'a> Normalized<'a> {
     }
 }
 
-/// Whether NFC leaves `c` alone, and joins it to nothing before it. The ranges only spare the
-/// commonest scripts a look-up.
+/// Whether NFC leaves `c` alone, and joins it to nothing before it.
 #[inline]
 fn is_composed_starter(c: char) -> bool {
-    matches!(c, ..'\u{300}' | '\u{400}'..='\u{482}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7A3}')
-        || canonical_combining_class(c) == 0 && is_nfc_quick(iter::once(c)) == IsNormalized::Yes
+    /// A bit for each character below U+10000 for which that has been looked up, and is so.
+    static KNOWN: [AtomicU64; 1 << 10] = [const { AtomicU64::new(0) }; _];
+    let (word, bit) = (KNOWN.get(c as usize / 64), 1 << (c as usize % 64));
+    if word.is_some_and(|word| word.load(Relaxed) & bit != 0) {
+        return true;
+    }
+    let is_so =
+        canonical_combining_class(c) == 0 && is_nfc_quick(iter::once(c)) == IsNormalized::Yes;
+    if let Some(word) = word.filter(|_| is_so) {
+        word.fetch_or(bit, Relaxed);
+    }
+    is_so
 }

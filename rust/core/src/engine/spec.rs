@@ -87,6 +87,9 @@ pub enum Split {
     Scripts,
 }
 
+/// Trying each way to halve a longer token could take long.
+const LONGEST_MARKER_BYTES: usize = 64;
+
 impl Split {
     pub fn known(pattern: Pattern) -> Self {
         let regexes = pattern.regexes().iter().map(|&regex| regex.to_owned());
@@ -95,16 +98,24 @@ impl Split {
 
     /// The split that changes no id of a model with these tokens.
     pub fn words(tokens: &[Vec<u8>]) -> Self {
+        let texts: HashSet<&str> =
+            tokens.iter().filter_map(|token| str::from_utf8(token).ok()).collect();
+        // No merge makes a token, such as `<s>`, that no two others spell.
+        let may_be_made = |token: &str| {
+            let mut halves = token.char_indices().skip(1).map(|(at, _)| token.split_at(at));
+            halves.any(|(left, right)| texts.contains(left) && texts.contains(right))
+        };
         let (mut glued, mut crosses_scripts) = (Vec::new(), false);
-        for token in tokens.iter().filter_map(|token| str::from_utf8(token).ok()) {
+        for token in &texts {
             let pairs = token.chars().zip(token.chars().skip(1));
-            crosses_scripts |= pairs.clone().any(|(a, b)| Pattern::Scripts.can_cut(a, b));
+            crosses_scripts = crosses_scripts
+                || pairs.clone().any(|(a, b)| Pattern::Scripts.can_cut(a, b))
+                    && (token.len() > LONGEST_MARKER_BYTES || may_be_made(token));
             glued.extend(pairs.filter(|&(a, b)| a != ' ' && b == ' ').map(|(a, _)| a));
         }
         // Unknown characters fuse, so each cut needs a known one beside it.
-        let bytes: HashSet<&[u8]> =
-            tokens.iter().map(Vec::as_slice).filter(|t| t.len() == 1).collect();
-        if !crosses_scripts && (0..0x80).all(|byte| bytes.contains(&[byte][..])) {
+        let knows_ascii = ('\0'..='\x7F').all(|c| texts.contains(&*c.to_string()));
+        if knows_ascii && glued.is_empty() && !crosses_scripts {
             return Self::Scripts;
         }
         glued.sort_unstable();
@@ -144,5 +155,24 @@ impl<'de> Deserialize<'de> for Blob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&str>::deserialize(deserializer)?;
         BASE64_STANDARD.decode(text).map(Self).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Split;
+
+    #[test]
+    fn the_finer_split_needs_every_merge_to_stay_within_it() {
+        let is_fine = |first_byte: u8, others: &[&str]| {
+            let bytes = (first_byte..0x80).map(|byte| vec![byte]);
+            let tokens: Vec<_> = bytes.chain(others.iter().map(|&token| token.into())).collect();
+            matches!(Split::words(&tokens), Split::Scripts)
+        };
+        assert!(is_fine(0, &[" a", "ab", ");", "a\u{E9}", "<s>"]));
+        assert!(!is_fine(0, &["'s"]));
+        assert!(!is_fine(0, &["\u{E9}", "\u{E9}\n"]));
+        assert!(!is_fine(0, &["a b"]));
+        assert!(!is_fine(1, &[]));
     }
 }

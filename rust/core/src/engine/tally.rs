@@ -4,6 +4,9 @@ use omnitok_bpe::Encoder;
 
 use crate::error::{Error, Result};
 
+/// Merging takes about ten bytes for each of a piece's.
+pub const MAX_PIECE_BYTES: usize = 128 << 20;
+
 /// The ids so far, or only how many there are.
 pub enum Tally {
     Count(usize),
@@ -11,6 +14,13 @@ pub enum Tally {
 }
 
 impl Tally {
+    /// A tally of ids, with room for those of a usual text of this length if there is so much.
+    pub fn for_ids(byte_count: usize) -> Self {
+        let mut ids = Vec::new();
+        let _ = ids.try_reserve_exact(byte_count / 3 + 64);
+        Self::Ids(ids)
+    }
+
     pub fn push(&mut self, id: u32) {
         match self {
             Self::Count(count) => *count += 1,
@@ -31,11 +41,15 @@ impl Tally {
     }
 
     /// Adds what [`another`](Self::another) has gathered.
-    pub fn append(&mut self, other: Self) {
+    pub fn append(&mut self, other: Self) -> Result<()> {
         match self {
             Self::Count(count) => *count += other.count(),
-            Self::Ids(ids) => ids.append(&mut other.into_ids()),
+            Self::Ids(ids) => {
+                reserve(ids, other.count())?;
+                ids.append(&mut other.into_ids());
+            }
         }
+        Ok(())
     }
 
     pub fn add_pieces(
@@ -44,14 +58,18 @@ impl Tally {
         text: &str,
         bounds: &[usize],
     ) -> Result<()> {
-        if bounds[bounds.len() - 1] - bounds[0] > Encoder::MAX_SPAN_BYTES {
-            let limit =
-                "the text has unbroken runs of more than 2 GiB together; encode it in parts";
-            return Err(Error::Limit(limit.into()));
+        if bounds[bounds.len() - 1] - bounds[0] > MAX_PIECE_BYTES
+            && bounds.windows(2).any(|piece| piece[1] - piece[0] > MAX_PIECE_BYTES)
+        {
+            return Err(piece_too_long());
         }
         match self {
             Self::Count(count) => *count += encoder.count(text, bounds),
-            Self::Ids(ids) => encoder.encode(text, bounds, ids),
+            Self::Ids(ids) => {
+                // This is where the ids of a long text outgrow the memory, which would abort.
+                reserve(ids, 2 * bounds.len())?;
+                encoder.encode(text, bounds, ids);
+            }
         }
         Ok(())
     }
@@ -70,4 +88,17 @@ impl Tally {
             Self::Ids(ids) => ids,
         }
     }
+}
+
+pub fn piece_too_long() -> Error {
+    let cause = format!("the text has an unbroken run of more than {} MiB", MAX_PIECE_BYTES >> 20);
+    Error::Limit(format!("{cause}; check that it is text, or encode it in parts"))
+}
+
+fn reserve(ids: &mut Vec<u32>, additional: usize) -> Result<()> {
+    ids.try_reserve(additional).map_err(|_| {
+        Error::Limit(
+            "there is no memory for the text's ids; count it, or encode it in parts".into(),
+        )
+    })
 }
