@@ -173,6 +173,7 @@ refused("too large, at more than 268,435,456", count, "a" * 10**8)
     ("arguments", "words"),
     [
         (["truncate", "-n", "5"], "536,870,912 characters"),
+        (["count"], "128 MiB"),
         (["show"], "16,777,216 characters"),
         (["count", "-m", "gpt2", "--backend", "python"], "256 MiB"),
     ],
