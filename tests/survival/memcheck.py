@@ -1,0 +1,79 @@
+"""Checks the `unsafe` modules under valgrind: `python -m tests.survival.memcheck`.
+
+The core runs on text beside pages that cannot be read. The extension runs on each kind of `str`,
+with every Python object in an allocation of its own.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from xml.etree import ElementTree
+
+from tests import material, models
+from tests.survival.engines import ENGINES
+
+# By default valgrind forgives an aligned load that runs past the end of an allocation.
+VALGRIND = ["valgrind", "--quiet", "--partial-loads-ok=no", "--leak-check=no"]
+
+#: The code as it is shipped. With the features of the extension, it shares that one's build.
+RELEASE = ["--release", "--package=omnitok", "--package=omnitok-python"]
+
+WORKLOAD = r"""
+import contextlib, sys, omnitok
+units = ["It's 12345 Words,\n  ", "naïve ", "中文 слово ", "😀a ", "lone\ud800 "]
+short = [(unit * 70)[:length] for unit in units for length in [*range(20), 63, 64, 65, 200]]
+short += [text.encode(errors="surrogatepass")[:-1] for text in short]
+for name in sys.argv[1:]:
+    tok = omnitok.from_pretrained(name)
+    for text in [*short, *(unit * (270_000 // len(unit)) for unit in units[:3])]:
+        ids = tok.encode(text).tokens
+        assert tok.count(text) == len(ids) == len(tok.encode_array(text))
+        tok.decode(ids[:999]), tok.decode_bytes(tok.encode_array(text[:999])), tok.truncate(text, 9)
+    assert [len(each.tokens) for each in tok.encode_batch(short)] == tok.count_batch(short)
+    tok.document(short[-1]).replace(0, 1, short[50])
+    for ids in [], [True, 300], [300, 1 << 70], [300, -1], [300, None], [300] * 999, (300,):
+        with contextlib.suppress(TypeError, ValueError):
+            tok.decode(ids)
+"""
+
+
+def file_models():
+    """Llama 3 and Qwen have patterns that no built-in model has. T5 stands for the larger XLM-R."""
+    paths = ENGINES["sentencepiece"](), ENGINES["bert"](), models.hub(models.T5)
+    return [*map(str, paths), str(models.llama(3)), str(models.gguf("qwen2"))]
+
+
+def guard_pages(*options, **variables):
+    """Run the core's test, with these options for cargo."""
+    variables = {"OMNITOK_TEST_MODELS": os.pathsep.join(file_models()), **os.environ, **variables}
+    command = ["cargo", "test", "--quiet", "--locked", "--test=guard_pages", *options]
+    subprocess.run(command, cwd=material.ROOT, env=variables, check=True)
+
+
+def extension_errors():
+    """What valgrind finds below a call into the extension. Python has findings of its own."""
+    command = [sys.executable, "-c", WORKLOAD, "gpt-4o", *file_models()[:3]]
+    subprocess.run(command, check=True)  # Compiles the models, which under valgrind takes long.
+    with tempfile.NamedTemporaryFile() as report:
+        valgrind = [*VALGRIND, "--xml=yes", f"--xml-file={report.name}"]
+        environment = {**os.environ, "PYTHONMALLOC": "malloc"}
+        subprocess.run([*valgrind, *command], env=environment, check=True)
+        errors = ElementTree.parse(report).findall("error")
+    return [
+        [error.findtext("what"), *(frame.text for frame in error.iter("fn"))]
+        for error in errors
+        if not error.findtext("kind").startswith("Leak")
+        and any("omnitok/_native" in file.text for file in error.iter("obj"))
+    ]
+
+
+if __name__ == "__main__":
+    os.environ["OMNITOK_CACHE_DIR"] = str(material.cache_dir() / "omnitok")
+    runner = f"--config=target.'cfg(unix)'.runner={[*VALGRIND, '--error-exitcode=1']}"
+    guard_pages(*RELEASE)  # As above.
+    for simd in ("on", "off"):
+        guard_pages(*RELEASE, runner, OMNITOK_SIMD=simd)
+    if errors := extension_errors():
+        sys.exit("\n\n".join("\n    ".join(error) for error in errors))
+    print("valgrind found no error")

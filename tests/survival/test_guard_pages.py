@@ -1,0 +1,7 @@
+"""The core's test of the same name, on the engines that need files."""
+
+from tests.survival import memcheck
+
+
+def test_no_engine_reads_outside_its_text():
+    memcheck.guard_pages()
