@@ -21,7 +21,8 @@ def cache_dir() -> Path:
 
 @functools.cache
 def _tiktoken_rs_assets() -> Path:
-    command = ["cargo", "metadata", "--format-version=1", "--filter-platform=host-tuple"]
+    host = subprocess.check_output(["rustc", "--print=host-tuple"], text=True).strip()
+    command = ["cargo", "metadata", "--format-version=1", f"--filter-platform={host}"]
     packages = json.loads(subprocess.check_output(command, cwd=ROOT))["packages"]
     manifest = next(p["manifest_path"] for p in packages if p["name"] == "tiktoken-rs")
     return Path(manifest).with_name("assets")

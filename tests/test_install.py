@@ -59,9 +59,7 @@ def offline_wheel(source, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def sdist(source, native_wheel, tmp_path_factory):
-    """An sdist's files are all dated long ago, and cargo would take any build of them for fresh.
-    So it comes after the wheel, which brings the build up to date."""
+def sdist(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sdist")
     script = "import sys, omnitok_build; omnitok_build.build_sdist(sys.argv[1])"
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -69,6 +67,14 @@ def sdist(source, native_wheel, tmp_path_factory):
     subprocess.run([sys.executable, "-c", script, folder], cwd=source, env=environment, check=True)
     [sdist] = folder.glob("*.tar.gz")
     return sdist
+
+
+@pytest.fixture(scope="module")
+def unpacked_sdist(sdist, native_wheel):
+    """Unpacked once, so that it is compiled once. Its files are dated long ago, and cargo takes any
+    build of them for fresh: so this comes after the wheel, which brings the build up to date."""
+    subprocess.run(["tar", "xzf", sdist], cwd=sdist.parent, check=True)
+    return sdist.with_name(sdist.name.removesuffix(".tar.gz"))
 
 
 def hide_cargo(monkeypatch):
@@ -126,8 +132,8 @@ def test_native_wheel(native_wheel, version):
 
 
 @each_python
-def test_native_from_the_sdist(sdist, version):
-    install(version, "--no-cache-dir", sdist)
+def test_native_from_the_sdist(unpacked_sdist, version):
+    install(version, unpacked_sdist)
     do_the_main_job("native")
 
 

@@ -109,6 +109,15 @@ def test_a_download_takes_effect_at_once_and_sends_no_password(version, clone, s
     assert server.requests and not any("Authorization" in r.headers for r in server.requests)
 
 
+def test_a_stalled_download_does_not_hold_up_quitting(version, clone, server):
+    server.on("SHA256SUMS", lambda _: server.closing.wait() and Answer(404))
+    with Editor(version, plugin=clone.root) as editor:
+        editor.lua("vim.env.PATH = ...", str(clone.programs))
+        editor.type(":Omnitok build<CR>")
+        editor.wait_for(lambda: len(server.requests), 1)
+        assert editor.quit() == 0
+
+
 def test_shasum_will_do_and_a_curlrc_changes_nothing(clone, server):
     (clone.programs / "sha256sum").unlink()
     assert "neither sha256sum nor shasum" in clone.refusal()

@@ -16,31 +16,15 @@ WORDS = ["word", " ", "  ", "<CR>", "<CR>", "<BS>", "<C-W>", "<Tab>", "12", "'s"
 WORDS += ["😀", "\u0301", "<lt>|endoftext|>", "<C-V>000", "<C-V><CR>", "The quick brown fox. "]
 MOTIONS = ["gg", "G", "3j", "2k", "w", "5w", "b", "$", "0", "50%", "20%", "80%", "}"]
 EDITS = ["x", "3x", "dd", "3dd", "dw", "D", "J", "3J", "gJ", "p", "P", "yyp", "y5jP", "yapP", "ddp"]
-EDITS += [
-    "u",
-    "u",
-    "3u",
-    "<C-R>",
-    "g-",
-    ">>",
-    ">ap",
-    "~",
-    "guj",
-    "rZ",
-    "r<CR>",
-    "<C-A>",
-    "gqj",
-    ".",
-]
+EDITS += ["u", "u", "3u", "<C-R>", "g-"]
+EDITS += [">>", ">ap", "~", "guj", "rZ", "r<CR>", "<C-A>", "gqj", "."]
 EDITS += ["<C-V>2jld", "<C-V>2jI# <Esc>", "<C-V>j$A;<Esc>", "<C-V>jlcab<Esc>", "vjd", "Vjp", "vep"]
 RARE_EDITS = ["ggdG", "ggdGu", "ggVGp", "gggUG", "ggguG", "ggyGP", "Gdd", "Go<Esc>", "dG", "dgg"]
 COMMANDS = ["%s/e/E e/g", r"%s/ /\r/", r"%s/;\n//", "g/12/d", "g/fox/normal! J", "sort", "m0", "t$"]
 COMMANDS += ["set invendofline", "retab 4", "edit!", "edit! ++enc=latin1", "1d|$d", "earlier 3"]
 COMMANDS += ["call setline('$', 'last')", "call append(0, ['a', ''])", "read %", "%!cat"]
-COMMANDS += [
-    "call nvim_buf_set_lines(0, 0, -1, 0, [])",
-    "call nvim_buf_set_text(0,0,0,0,0,['',''])",
-]
+COMMANDS += ["call nvim_buf_set_lines(0, 0, -1, 0, [])"]
+COMMANDS += ["call nvim_buf_set_text(0, 0, 0, 0, 0, ['', ''])"]
 
 
 def random_keys(rng):

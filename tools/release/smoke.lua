@@ -1,7 +1,8 @@
 -- Does the main job with the library in a folder that `:Omnitok build` would download here:
 -- `nvim --clean -l smoke.lua FOLDER`, in the checkout.
 vim.opt.runtimepath:prepend(".")
-local file = ("%s/%s"):format(arg[1], require("omnitok.install.platform").library_name())
+local name = require("omnitok.install.platform").library_name()
+local file = assert(vim.uv.fs_realpath(arg[1] .. "/" .. name))
 package.loaded["omnitok.native"] = assert(package.loadlib(file, "luaopen_omnitok_native"))()
 
 local omnitok = require("omnitok")
