@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from omnitok.chunk import Chunk
     from omnitok.reference import Reference
 
+_new = object.__new__
+
 
 class Tokenizer:
     """A model's tokenizer, from `from_pretrained`. It is immutable and safe to share.
@@ -85,8 +87,11 @@ class Tokenizer:
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
     ) -> Encoding:
         """The text's ids, its number of tokens and its number of characters."""
-        tokens, num_chars = self._backend.encode(text, parse_special, add_special_tokens)
-        return Encoding(tokens, num_chars)
+        encoding = _new(Encoding)  # Calling the class makes a short call slower.
+        encoding.tokens, encoding.num_chars = self._backend.encode(
+            text, parse_special, add_special_tokens
+        )
+        return encoding
 
     def count(
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False

@@ -75,6 +75,9 @@ impl Layout {
         let all_bits = ids.iter().fold(0, |bits, &id| bits | id);
         let mut ints = self.ints.try_lock().ok().filter(|_| (all_bits as usize) < SHARED_IDS)?;
         let ints = &mut ints[..SHARED_IDS];
+        for &id in ids.iter().take(LOOKAHEAD) {
+            prefetch(ints[id as usize % SHARED_IDS] as *const u64);
+        }
         // SAFETY: the call returns a new list, or null with an error.
         let list: Bound<PyList> = unsafe {
             match Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize)) {

@@ -5,14 +5,19 @@ use std::ops::Range;
 
 use omnitok::{Error, Sliceable, Text};
 use pyo3::exceptions::{PyTypeError, PyUnicodeEncodeError};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PySlice, PyString};
 
 /// Below this, releasing the GIL and winning it back could cost more than the work.
 const LONG_TEXT_BYTES: usize = 8 << 10;
 
-/// A longer `str` that is not ASCII is converted in windows where that is possible: Python
-/// would keep a UTF-8 copy of the whole for as long as the `str` lives.
+/// Python keeps the UTF-8 form that it lends for as long as the `str` lives. For a longer one that
+/// is not ASCII we make our own, whose memory serves again for the next text.
+const LENT_STR_CHARS: usize = 256;
+
+/// A longer one still is converted in windows, where that is possible.
 const LONG_STR_CHARS: usize = 1 << 18;
 
 /// Enough to be worth sharing between cores.
@@ -21,6 +26,7 @@ const WINDOW_CHARS: usize = 1 << 20;
 /// An argument that is text.
 pub enum Input<'a> {
     Borrowed(Text<'a>),
+    Converted(PyBackedBytes),
     /// A `str` with surrogates, read as tiktoken reads it: a pair is the character that it
     /// stands for in UTF-16, and a lone one is U+FFFD.
     Repaired {
@@ -32,12 +38,15 @@ pub enum Input<'a> {
 impl<'a> Input<'a> {
     pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
         if let Ok(string) = object.cast::<PyString>() {
-            return match string.to_str() {
-                Ok(text) => Ok(Self::Borrowed(text.into())),
+            let input = match is_wide_beyond(object, LENT_STR_CHARS)? {
+                true => string.encode_utf8().map(|bytes| Self::Converted(bytes.into())),
+                false => string.to_str().map(|text| Self::Borrowed(text.into())),
+            };
+            return match input {
                 Err(error) if error.is_instance_of::<PyUnicodeEncodeError>(object.py()) => {
                     Self::repair(string)
                 }
-                Err(error) => Err(error),
+                input => input,
             };
         }
         match object.cast::<PyBytes>() {
@@ -66,6 +75,7 @@ impl<'a> Input<'a> {
     pub fn text(&self) -> Text<'_> {
         match self {
             Self::Borrowed(text) => *text,
+            Self::Converted(bytes) => Text::Bytes(bytes),
             Self::Repaired { text, .. } => text.as_str().into(),
         }
     }
@@ -77,8 +87,8 @@ impl<'a> Input<'a> {
     /// The core's number of characters as Python counts them, for which a pair is two.
     pub fn char_count(&self, core_count: usize) -> usize {
         match self {
-            Self::Borrowed(_) => core_count,
             Self::Repaired { code_points, .. } => code_points.len(),
+            _ => core_count,
         }
     }
 
@@ -144,9 +154,13 @@ pub fn detach_if_long<R: Send>(
 
 /// Whether `object` is a `str` that is better taken by [`for_each_window`].
 pub fn needs_windows(object: &Bound<PyAny>) -> PyResult<bool> {
-    Ok(object.is_instance_of::<PyString>()
-        && object.len()? > LONG_STR_CHARS
-        && !object.call_method0("isascii")?.is_truthy()?)
+    Ok(object.is_instance_of::<PyString>() && is_wide_beyond(object, LONG_STR_CHARS)?)
+}
+
+/// Whether a `str` has more characters than this, and is not ASCII.
+fn is_wide_beyond(string: &Bound<PyAny>, char_count: usize) -> PyResult<bool> {
+    let is_ascii = intern!(string.py(), "isascii");
+    Ok(string.len()? > char_count && !string.call_method0(is_ascii)?.is_truthy()?)
 }
 
 /// Hands a `str` to `take` in slices, none of which ends inside a pair of surrogates.
