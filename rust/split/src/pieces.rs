@@ -1,5 +1,7 @@
 //! Walks a text block by block, and hands out its pieces in batches.
 
+use std::cell::Cell;
+
 use crate::block::{BLOCK, Classes, Narrowed};
 use crate::masks::{self, before_first};
 use crate::pattern::Pattern;
@@ -11,6 +13,11 @@ const BATCH: usize = if cfg!(test) { 256 } else { 4096 };
 
 /// With less text left than this, one piece at a time is quicker.
 const MIN_BLOCK_BYTES: usize = 12;
+
+thread_local! {
+    /// The buffer of the last text. Making one for each costs a short call 4%.
+    static SPARE_BOUNDS: Cell<Vec<usize>> = const { Cell::new(Vec::new()) };
+}
 
 /// The pieces of a text, in a fixed amount of memory.
 pub struct Pieces<'a> {
@@ -32,7 +39,10 @@ impl<'a> Pieces<'a> {
 
     #[inline]
     pub(crate) fn with_simd(pattern: Pattern, text: &'a str, simd: Simd) -> Self {
-        Self { pattern, text, simd, bounds: vec![0; 1 + BATCH.min(text.len() + BLOCK)], count: 0 }
+        let mut bounds = SPARE_BOUNDS.try_with(Cell::take).unwrap_or_default();
+        bounds.resize(1 + BATCH, 0);
+        bounds[0] = 0;
+        Self { pattern, text, simd, bounds, count: 0 }
     }
 
     /// The next pieces, as ascending byte offsets: each two neighbours enclose one.
@@ -122,6 +132,12 @@ impl<'a> Pieces<'a> {
         self.count += 1;
         self.bounds[self.count] = end;
         end
+    }
+}
+
+impl Drop for Pieces<'_> {
+    fn drop(&mut self) {
+        let _ = SPARE_BOUNDS.try_with(|spare| spare.set(std::mem::take(&mut self.bounds)));
     }
 }
 
