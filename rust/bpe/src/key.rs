@@ -35,7 +35,7 @@ static MASKS: [u128; Key::SHORT_BYTES + 2] = {
 };
 
 impl Key {
-    /// That is 98% of the pieces in code and English.
+    /// Nearly all the pieces of code and English have no more.
     pub const SHORT_BYTES: usize = size_of::<Self>();
 
     pub fn new(piece: &[u8], seed: u64) -> Self {

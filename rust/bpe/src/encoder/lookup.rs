@@ -16,24 +16,8 @@ impl Workspace {
     /// answer there, so that it is worked out once however often the batch has it.
     #[inline(always)]
     pub(super) fn search_cache(&mut self, tables: &Tables, batch: Batch) {
-        // Short and long pieces go separate ways, since a branch between them is hard to predict.
-        self.long_misses.resize(self.misses.len(), 0);
-        self.news.resize(self.misses.len(), New::default());
-        let (mut new_count, mut long_count) = (0, 0);
-        for &index in &self.misses {
-            let Range { start, end } = batch.range(index);
-            let key = Key::if_short(batch.text.as_bytes(), start, end).into();
-            self.news[new_count] = New { key, index, place: NOWHERE, answer: Answer::default() };
-            self.long_misses[long_count] = index;
-            new_count += usize::from(key.is_short());
-            long_count += usize::from(!key.is_short());
-        }
-        let short_count = std::mem::take(&mut new_count);
-        for (new, &index) in self.news[short_count..].iter_mut().zip(&self.long_misses) {
-            let key = Key::long(batch.piece(index).as_bytes(), tables.pieces.seed);
-            *new = New { key, index, place: NOWHERE, answer: Answer::default() };
-            self.cache.prefetch(key);
-        }
+        let short_count = self.make_keys(tables, batch);
+        let mut new_count = 0;
         for position in 0..short_count {
             let (new, pending) = (self.news[position], Answer::pending(new_count));
             let answer = Answer(self.cache.get_or_insert(new.key, pending.0));
@@ -44,14 +28,36 @@ impl Workspace {
             self.cache.prefetch_long(new.key);
         }
         for position in short_count..self.news.len() {
-            let (mut new, pending) = (self.news[position], Answer::pending(new_count));
+            let (new, pending) = (self.news[position], Answer::pending(new_count));
             let piece = batch.piece(new.index).as_bytes();
-            let answer;
-            (answer, new.place) = self.cache.get_or_insert_long(new.key, piece, pending);
-            (self.answers[new.index as usize], self.news[new_count]) = (answer, new);
+            let (answer, place) = self.cache.get_or_insert_long(new.key, piece, pending);
+            (self.answers[new.index as usize], self.news[new_count]) =
+                (answer, New { place, ..new });
             new_count += usize::from(answer == pending);
         }
         self.news.truncate(new_count);
+    }
+
+    /// Takes every miss for new: first the short ones, whose number it returns, and then the long.
+    /// They go separate ways because a branch between them is hard to predict.
+    #[inline(always)]
+    fn make_keys(&mut self, tables: &Tables, batch: Batch) -> usize {
+        let new = |key, index| New { key, index, place: NOWHERE, answer: Answer::default() };
+        self.long_misses.resize(self.misses.len(), 0);
+        self.news.resize(self.misses.len(), New::default());
+        let (mut short_count, mut long_count) = (0, 0);
+        for &index in &self.misses {
+            let Range { start, end } = batch.range(index);
+            let key = Key::if_short(batch.text.as_bytes(), start, end).into();
+            (self.news[short_count], self.long_misses[long_count]) = (new(key, index), index);
+            short_count += usize::from(key.is_short());
+            long_count += usize::from(!key.is_short());
+        }
+        for (slot, &index) in self.news[short_count..].iter_mut().zip(&self.long_misses) {
+            *slot = new(Key::long(batch.piece(index).as_bytes(), tables.pieces.seed), index);
+            self.cache.prefetch(slot.key);
+        }
+        short_count
     }
 
     /// Answers the new pieces that are one token, and lists the others as unsolved. Each pass

@@ -3,6 +3,9 @@
 //! Each stage runs over the whole batch before the next begins, so that its waits for memory
 //! overlap: read the cache, look the rest up in it and in the tables (`lookup`), work out what is
 //! still unknown (`solve`), and write the ids.
+//!
+//! Many loops here sort things without a branch: they write each item to the end of a list, and
+//! add 0 or 1 to its length.
 
 mod lookup;
 mod solve;
