@@ -74,7 +74,7 @@ pub struct Tables<'a> {
     pub ascii_ids: &'a [u32; 256],
     /// What each two ASCII bytes merge into. The first merges are the commonest, and need no hash.
     pub byte_pairs: &'a [u32; 1 << 14],
-    /// Where merging may start from a whole character. Empty if it never may.
+    /// Where merging may start from a whole character. Empty in a trie.
     pub whole_chars: &'a [WholeChar],
     /// Unigram's score for each token, then for an unknown character.
     pub scores: &'a [f64],

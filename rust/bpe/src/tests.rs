@@ -102,7 +102,8 @@ fn ids_equal_the_definition_for_every_merge_order() {
     }
 }
 
-/// A model that takes its merges from text, in order, so that tokens straddle characters.
+/// A model that takes its merges from text, so that tokens straddle characters. Mostly they are
+/// then put out of order.
 fn trained_model(rng: &mut Rng, sample: &[u8]) -> Model {
     let mut model = Model::from_ranks((0..=255).map(|byte| vec![byte]).collect());
     for _ in 0..rng.usize(..40) {
@@ -111,6 +112,16 @@ fn trained_model(rng: &mut Rng, sample: &[u8]) -> Model {
         let token =
             [&model.tokens[ids[at - 1] as usize][..], &model.tokens[ids[at] as usize]].concat();
         model.tokens.push(token);
+    }
+    let made = &mut model.tokens[256..];
+    match rng.u8(..4) {
+        0 => rng.shuffle(made),
+        1 => made.chunks_mut(5).for_each(|some| rng.shuffle(some)),
+        2 => {
+            model.merges =
+                Merges::Scores((0..made.len() + 256).map(|_| rng.u8(..4).into()).collect())
+        }
+        _ => {}
     }
     model
 }
@@ -123,7 +134,7 @@ fn starting_from_whole_characters_changes_no_id() {
             .collect()
     };
     let mut whole_chars = 0;
-    for seed in 0..150 {
+    for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let sample = text(rng, 50);
         let model = trained_model(rng, sample.as_bytes());

@@ -1,9 +1,10 @@
 //! Starting from a character's token, not from its bytes, where that provably changes nothing.
 //! It spares most of the merges in text that is not ASCII.
 //!
-//! If every merge ranks after those that make its parts, merges happen in order of rank. A
-//! character's bytes then become its token unless some merge of an earlier rank first joins a
-//! part of it to a neighbour. For each character we record beside which bytes such a merge exists.
+//! While a character's own merges are under way, no merge of a later rank happens anywhere. So its
+//! bytes become its token unless an earlier merge first joins a part of it to a neighbour. For each
+//! character we record beside which bytes such a merge exists. And having the token from the start
+//! changes nothing if every merge that takes it ranks after its own.
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
@@ -62,14 +63,19 @@ fn only_char(token: &[u8]) -> Option<usize> {
     chars.next().filter(|&c| c < '\u{10000}' && chars.next().is_none()).map(|c| c as usize)
 }
 
-/// An entry for each code point, or none if the merges are not in order.
+/// An entry for each code point, for a model whose merges start from bytes.
 pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
     let made: HashMap<u32, (u32, [u32; 2])> =
         pairs.iter().map(|(&(left, right), &(rank, id))| (id, (rank, [left, right]))).collect();
-    let precedes = |part: &u32, rank| made.get(part).is_none_or(|&(earlier, _)| earlier < rank);
-    if !made.values().all(|(rank, parts)| parts.iter().all(|part| precedes(part, *rank))) {
-        return Vec::new();
+    let mut first_uses: HashMap<u32, u32> = HashMap::default();
+    for (rank, part) in made.values().flat_map(|&(rank, parts)| parts.map(|part| (rank, part))) {
+        first_uses.entry(part).and_modify(|first| *first = rank.min(*first)).or_insert(rank);
     }
+    // The latest of the merges that make a token of up to three bytes.
+    let done_by = |id: u32| {
+        let (rank, parts) = made[&id];
+        parts.iter().filter_map(|part| made.get(part)).fold(rank, |a, &(b, _)| a.max(b))
+    };
 
     // For each fragment and side, the merges that take it: their rank, and the byte beside it.
     let mut takers: HashMap<(u32, usize), Vec<(u32, u8)>> = HashMap::default();
@@ -89,10 +95,14 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
     let mut table = vec![WholeChar::NEVER; 1 << 16];
     for &id in made.keys() {
         let Some(code_point) = only_char(&tokens[id as usize]) else { continue };
+        if first_uses.get(&id).is_some_and(|&first| first <= done_by(id)) {
+            continue;
+        }
         let threats = [0, 1].map(|side| {
             // Down the character's edge, each part is at risk until its own merge comes.
             let (mut whole, mut threats) = (id, 0);
-            while let Some(&(rank, parts)) = made.get(&whole) {
+            while let Some(&(_, parts)) = made.get(&whole) {
+                let rank = done_by(whole);
                 whole = parts[side];
                 let rivals = takers.get(&(whole, side)).into_iter().flatten();
                 threats |= rivals
