@@ -15,7 +15,6 @@ mod splitter;
 mod tally;
 mod unigram;
 mod vocab;
-mod word_cuts;
 mod words;
 
 use std::borrow::Cow;
@@ -41,6 +40,7 @@ pub struct Part<'a> {
     pub parse_special: bool,
 }
 
+/// A loaded model: its ids for a text, its safe cuts and its vocabulary.
 pub trait Engine: Send + Sync {
     fn name(&self) -> &'static str;
 

@@ -74,6 +74,7 @@ impl Pipeline {
         })
     }
 
+    /// Visits the stretches of `part` in order.
     #[inline]
     fn walk(&self, part: Part, mut visit: impl FnMut(Stretch, Origin) -> Result<()>) -> Result<()> {
         let Part { text, continued, parse_special } = part;
@@ -81,13 +82,12 @@ impl Pipeline {
             let origin =
                 |segment, bytes| Origin { segment, segment_start: raw.start, bytes, padded: false };
             let source = &text[raw.clone()];
-            let segment = match id {
-                Some(_) => Normalized::unchanged(source),
-                None => self.normalizer.apply(source, continued && raw.start == 0, &self.added),
-            };
+            let segment;
             if let Some(id) = id {
+                segment = Normalized::unchanged(source);
                 return visit(Stretch::Added(id), origin(&segment, 0..source.len()));
             }
+            segment = self.normalizer.apply(source, continued && raw.start == 0, &self.added);
             self.added.split(segment.text(), Stage::Normalized, parse_special, |bytes, id| {
                 let (text, is_first) =
                     (&segment.text()[bytes.clone()], raw.start + bytes.start == 0);

@@ -1,5 +1,7 @@
 //! How files write a token's bytes as text.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 /// SentencePiece's stand-in for a space.
@@ -47,6 +49,11 @@ pub fn byte_token(token: &str) -> Option<u8> {
     let digits = token.strip_prefix("<0x")?.strip_suffix('>')?;
     let byte = u8::from_str_radix(digits, 16).ok()?;
     (format!("{byte:02X}") == digits).then_some(byte)
+}
+
+/// What a WordPiece token stands for in running text: it starts a word unless it has the `prefix`.
+pub fn wordpiece_bytes<'a>(token: &'a [u8], prefix: &str) -> Cow<'a, [u8]> {
+    token.strip_prefix(prefix.as_bytes()).map_or_else(|| [b" ", token].concat().into(), Cow::from)
 }
 
 /// Bytes that print stand for themselves, and the others are numbered from U+0100 on.

@@ -32,7 +32,7 @@ impl Unigram {
     ) {
         let scores = self.scores.0.as_chunks().0;
         let mut best = vec![Step::default(); text.len() + 1];
-        for (start, first) in text.char_indices() {
+        for (start, _) in text.char_indices() {
             let sum = best[start].score;
             if sum.abs() > MAX_SUM {
                 let reached = best[start..].iter_mut().take(4 * self.max_token_chars + 4);
@@ -54,7 +54,7 @@ impl Unigram {
                 let len = at + c.len_utf8();
                 match bpe.whole_piece(&text.as_bytes()[start..start + len]) {
                     Some(id) => offer(len, id, f32::from_le_bytes(scores[id as usize])),
-                    None if at == 0 => offer(first.len_utf8(), UNKNOWN, self.unknown_score),
+                    None if at == 0 => offer(len, UNKNOWN, self.unknown_score),
                     None => {}
                 }
             }

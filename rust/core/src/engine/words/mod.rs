@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::added::{AddedToken, AddedTokens, Stage};
-use super::spelling::Spelling;
+use super::spelling::{Spelling, wordpiece_bytes};
 use super::{Delegate, Engine, Part, Tally};
 use crate::error::{Error, Result};
 use normalize::Normalizer;
@@ -35,7 +35,8 @@ pub struct WordsSpec {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Kind {
-    /// Split at whitespace and punctuation. With `cleanup`, decoding closes up before `.` and the like.
+    /// Split at whitespace and punctuation. With `cleanup`, decoding closes up before `.` and
+    /// the like.
     WordPiece { prefix: String, cleanup: bool },
     /// Split at whitespace, with U+2581 before each word. The tables have a space for it.
     Unigram,
@@ -178,12 +179,10 @@ impl Engine for Words {
 
     fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>> {
         let token = self.tables.token(id)?;
-        let Kind::WordPiece { prefix, .. } = &self.kind else { return Some(token.into()) };
-        Some(
-            token
-                .strip_prefix(prefix.as_bytes())
-                .map_or_else(|| [b" ", token].concat().into(), Cow::from),
-        )
+        Some(match &self.kind {
+            Kind::WordPiece { prefix, .. } => wordpiece_bytes(token, prefix),
+            Kind::Unigram => token.into(),
+        })
     }
 
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {

@@ -1,30 +1,31 @@
-//! The `tokenizers` crate, which runs every `tokenizer.json` that our engine does not. No other
-//! file imports it.
+//! The `tokenizers` crate, which runs every `tokenizer.json` that our engine does not. Nothing
+//! outside this folder imports it.
 //!
 //! Its stages are called one by one. That leaves out padding, truncation and its thread pool,
 //! and lets `parse_special` differ between threads.
+
+mod oniguruma;
+mod stages;
+mod word_cuts;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use once_cell::race::OnceBox;
 use serde_json::Value;
-use tokenizers::normalizers::{Precompiled, Sequence};
-use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
-use tokenizers::utils::SysRegex;
 use tokenizers::{
-    AddedVocabulary, DecoderWrapper, Model, NormalizedString, Normalizer, NormalizerWrapper,
-    OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer,
+    AddedVocabulary, DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString,
+    PreTokenizer,
 };
 
 use super::added::{AddedToken, AddedTokens, Stage};
-use super::spelling::{Spelling, byte_token};
-use super::splitter::{bad_regex, regex_gave_up};
-use super::{Engine, Part, Tally, offsets, word_cuts};
+use super::spelling::{Spelling, byte_token, wordpiece_bytes};
+use super::{Engine, Part, Tally, offsets};
 use crate::error::{Error, Result};
+pub use oniguruma::Oniguruma;
+pub use stages::TextStages;
 
 pub struct Delegate {
     tokenizer: tokenizers::Tokenizer,
@@ -96,7 +97,7 @@ impl Delegate {
     }
 
     pub fn normalize(&self, text: &str) -> String {
-        normalize(self.tokenizer.get_normalizer(), text)
+        stages::normalize(self.tokenizer.get_normalizer(), text)
     }
 
     fn is_byte_level(&self) -> bool {
@@ -187,7 +188,7 @@ impl Engine for Delegate {
         let bytes = match (self.tokenizer.get_decoder(), byte_token(&token)) {
             (Some(DecoderWrapper::ByteLevel(_)), _) => Spelling::ByteLevel.decode(&token),
             (Some(DecoderWrapper::WordPiece(decoder)), _) => {
-                token.strip_prefix(&decoder.prefix).map_or(format!(" {token}").into(), Vec::from)
+                wordpiece_bytes(token.as_bytes(), &decoder.prefix).into_owned()
             }
             (Some(DecoderWrapper::BPE(decoder)), _) => token.replace(&decoder.suffix, " ").into(),
             (_, Some(byte)) => vec![byte],
@@ -200,67 +201,6 @@ impl Engine for Delegate {
         let entry = |id| Some((self.token_bytes(id)?.into_owned(), id));
         let index = || Box::new((0..self.id_count as u32).filter_map(entry).collect());
         self.ids_by_bytes.get_or_init(index).get(bytes).copied()
-    }
-}
-
-/// The stages before a model, without the rest of a tokenizer.
-pub struct TextStages(NormalizerWrapper);
-
-impl TextStages {
-    pub fn new(normalizer: &Value) -> Result<Self> {
-        guarded(|| read_normalizer(normalizer))
-            .map(Self)
-            .map_err(|error| Error::Format(format!("its normalizer is not valid: {error}")))
-    }
-
-    pub fn normalize(&self, text: &str) -> String {
-        normalize(Some(&self.0), text)
-    }
-
-    /// The words and punctuation marks of `text`, as BERT tells them apart.
-    pub fn bert_words(text: &str) -> Vec<String> {
-        let mut words = PreTokenizedString::from(text);
-        BertPreTokenizer.pre_tokenize(&mut words).expect("it only looks at characters");
-        let words = words.get_splits(OffsetReferential::Normalized, OffsetType::None);
-        words.into_iter().map(|(word, ..)| word.to_owned()).collect()
-    }
-}
-
-/// The crate's own reader goes over a table of 300 kB three times, which doubles a load.
-fn read_normalizer(json: &Value) -> tokenizers::Result<NormalizerWrapper> {
-    let (stages, table) = (json["normalizers"].as_array(), json["precompiled_charsmap"].as_str());
-    Ok(match (json["type"].as_str(), stages, table) {
-        (Some("Sequence"), Some(stages), _) => {
-            Sequence::new(stages.iter().map(read_normalizer).collect::<Result<_, _>>()?).into()
-        }
-        (Some("Precompiled"), _, Some(table)) => {
-            Precompiled::from(&BASE64_STANDARD.decode(table)?)?.into()
-        }
-        _ => serde_json::from_str(&json.to_string())?,
-    })
-}
-
-fn normalize(normalizer: Option<&NormalizerWrapper>, text: &str) -> String {
-    let mut text = NormalizedString::from(text);
-    let done = guarded(|| normalizer.map_or(Ok(()), |stage| stage.normalize(&mut text)));
-    if done.is_ok() { text.get().to_owned() } else { String::new() }
-}
-
-/// A regex, run by the engine that `tokenizers` uses.
-pub struct Oniguruma(SysRegex);
-
-impl Oniguruma {
-    pub fn new(regex: &str) -> Result<Self> {
-        SysRegex::new(regex).map(Self).map_err(bad_regex)
-    }
-
-    pub fn for_each_match(
-        &self,
-        text: &str,
-        mut visit: impl FnMut(Range<usize>) -> Result<()>,
-    ) -> Result<()> {
-        let search = || Ok(self.0.find_iter(text).try_for_each(|(start, end)| visit(start..end)));
-        guarded(search).map_err(regex_gave_up)?
     }
 }
 
