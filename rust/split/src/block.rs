@@ -27,6 +27,7 @@ pub struct Classes {
     pub number: u64,
     pub whitespace: u64,
     pub space: u64,
+    /// CR and LF; for [`Pattern::Scripts`], tab and LF.
     pub newline: u64,
     pub apostrophe: u64,
     pub slash: u64,

@@ -54,7 +54,7 @@ impl Class {
     }
 }
 
-/// A character's kind to the patterns that look only at ASCII.
+/// A character's kind to [`Pattern::Blanks`](crate::Pattern::Blanks), with or without punctuation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AsciiKind {
     Blank,

@@ -2,7 +2,7 @@
 
 use crate::class::{AsciiKind, Class};
 
-/// A way of splitting text, named after the first model that used it.
+/// A way of splitting text. A published one is named after the first model that used it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pattern {
     /// Also r50k and p50k.
@@ -125,27 +125,28 @@ impl Pattern {
     /// Whether any text with these two characters side by side has the same pieces as its two
     /// halves, cut between them and split apart.
     ///
-    /// No cut follows whitespace, since a run of it is split by what comes after the run.
+    /// No cut follows a space, since a run of them is split by what comes after the run. Most
+    /// patterns treat all whitespace so.
     pub fn can_cut(self, before: char, after: char) -> bool {
-        if self == Self::Words {
-            return before != ' ' && after == ' ';
-        }
-        if self == Self::Scripts {
-            let kind = |c: char| (c.is_ascii_alphabetic(), c.is_ascii_digit());
-            let is_line = |c| matches!(c, '\t' | '\n');
-            let differ = before.is_ascii() && after.is_ascii() && kind(before) != kind(after);
-            return before != ' ' && (after == ' ' || differ || is_line(before) != is_line(after));
-        }
-        if self.looks_only_at_ascii() {
-            let (left, right) = (self.ascii_kind(before), self.ascii_kind(after));
-            return left != AsciiKind::Blank && left != right;
-        }
-        match (self.class_of(before), self.class_of(after)) {
-            (left, _) if left.is_whitespace() => false,
-            (Class::Number, right) => right != Class::Number,
-            (_, Class::Space | Class::Blank | Class::Number) => true,
-            // An apostrophe may start a contraction, which belongs to the word.
-            (left, right) => left.is_letter() && !right.is_letter_or_mark() && after != '\'',
+        match self {
+            Self::Words => before != ' ' && after == ' ',
+            Self::Scripts => {
+                let kind = |c: char| (c.is_ascii_alphabetic(), c.is_ascii_digit());
+                let is_line = |c| matches!(c, '\t' | '\n');
+                let differ = before.is_ascii() && after.is_ascii() && kind(before) != kind(after);
+                before != ' ' && (after == ' ' || differ || is_line(before) != is_line(after))
+            }
+            Self::Blanks | Self::BlanksAndPunctuation => {
+                let (left, right) = (self.ascii_kind(before), self.ascii_kind(after));
+                left != AsciiKind::Blank && left != right
+            }
+            _ => match (self.class_of(before), self.class_of(after)) {
+                (left, _) if left.is_whitespace() => false,
+                (Class::Number, right) => right != Class::Number,
+                (_, Class::Space | Class::Blank | Class::Number) => true,
+                // An apostrophe may start a contraction, which belongs to the word.
+                (left, right) => left.is_letter() && !right.is_letter_or_mark() && after != '\'',
+            },
         }
     }
 
