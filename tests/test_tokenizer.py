@@ -205,6 +205,17 @@ print(peak() - before)""")
     assert int(growth) < 20
 
 
+def test_count_keeps_the_ids_of_only_a_few_long_pieces():
+    growth = run_python("""
+import omnitok, resource, sys
+peak = lambda: resource.getrusage(0).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+tok, text = omnitok.from_pretrained("gpt-4o"), (b"\\1" * 5000 + b" ") * 8000
+before = peak()
+tok.count_batch([text, text])
+print(peak() - before)""")
+    assert int(growth) < 40
+
+
 def test_a_first_count_imports_next_to_nothing():
     imported = run_python("""
 import sys

@@ -34,9 +34,9 @@ impl Model {
                 (key.hash(seed), Entry { key, value: id })
             };
             tokens.filter(|(token, _)| !token.contains(&0xFF)).map(entry).collect()
-        });
+        })?;
         let pair_table =
-            pair_table(|| pairs.iter().map(|(&(left, right), &(_, id))| (left, right, id)));
+            pair_table(|| pairs.iter().map(|(&(left, right), &(_, id))| (left, right, id)))?;
 
         let (byte_ids, unknown_id) = match &self.alphabet {
             Alphabet::Bytes => {
@@ -219,7 +219,9 @@ pub fn token_bounds(tokens: &[impl AsRef<[u8]>]) -> Result<Vec<u32>, Error> {
 }
 
 /// The table of `triples`: two neighbours, and what they make.
-pub fn pair_table<I: Iterator<Item = (u32, u32, u32)>>(triples: impl Fn() -> I) -> Built<u64> {
+pub fn pair_table<I: Iterator<Item = (u32, u32, u32)>>(
+    triples: impl Fn() -> I,
+) -> Result<Built<u64>, Error> {
     perfect_hash::build(u64::MAX, |seed| {
         let entry = |(left, right, made)| {
             let key = pair_key(left, right);

@@ -24,7 +24,8 @@ pub struct Entry {
     pub value: u32,
 }
 
-/// The bytes to keep, for each length up to the first long one.
+/// The bytes to keep, for each length up to the first long one. That keeps no head and some tail,
+/// which is neither a short, a long nor the default key.
 static MASKS: [u128; Key::SHORT_BYTES + 2] = {
     let (mut masks, mut len) = ([0xFF << 64; _], 0);
     while len <= Key::SHORT_BYTES {

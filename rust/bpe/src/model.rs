@@ -60,6 +60,9 @@ pub enum Error {
     /// The vocabulary is past the limits of the tables.
     #[error("the vocabulary is too large: the limits are {MAX_TOKENS} tokens and 4 GiB")]
     TooLarge,
+    /// No seed gives a perfect hash.
+    #[error("its tokens collide in every hash that was tried, which no real vocabulary does")]
+    Colliding,
     /// Two ids have the same bytes.
     #[error("ids {0} and {1} are the same token")]
     RepeatedToken(u32, u32),

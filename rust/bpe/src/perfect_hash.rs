@@ -10,10 +10,16 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use crate::hash::{SPREAD, fold};
+use crate::model::Error;
 
 /// With these, o200k's buckets fit in 200 kB and are found in tens of milliseconds.
 const KEYS_PER_BUCKET: usize = 4;
 const KEYS_PER_SPARE_SLOT: usize = 8;
+
+const SEED_COUNT: u64 = 16;
+
+/// Chance never puts more in one, and placing them could take long.
+const MAX_KEYS_PER_BUCKET: usize = 32;
 
 /// A finished table, borrowed from the compiled block.
 #[derive(Clone, Copy)]
@@ -87,15 +93,14 @@ impl<T> Built<T> {
 }
 
 /// Places `entries(seed)`, the hashes of distinct keys with their slots' contents.
-pub fn build<T: Copy>(vacant: T, entries: impl Fn(u64) -> Vec<(u64, T)>) -> Built<T> {
-    let mut seed = 0;
-    loop {
-        // A seed fails only if two hashes are equal or a bucket is freakishly full.
-        seed = fold(seed ^ SPREAD, SPREAD);
-        if let Some(table) = place(seed, vacant, entries(seed)) {
-            return table;
-        }
-    }
+pub fn build<T: Copy>(
+    vacant: T,
+    entries: impl Fn(u64) -> Vec<(u64, T)>,
+) -> Result<Built<T>, Error> {
+    // A seed fails only if two hashes are equal or a bucket is freakishly full. A vocabulary on
+    // which they all fail was made for that.
+    let mut seeds = (1..=SEED_COUNT).map(|number| fold(number ^ SPREAD, SPREAD));
+    seeds.find_map(|seed| place(seed, vacant, entries(seed))).ok_or(Error::Colliding)
 }
 
 fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Built<T>> {
@@ -112,6 +117,9 @@ fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Bu
 
     let mut chosen = Vec::new();
     for keys in groups {
+        if keys.len() > MAX_KEYS_PER_BUCKET {
+            return None;
+        }
         let pilot = (0..=u16::MAX).find(|&pilot| {
             chosen.clear();
             keys.iter().all(|&(hash, _)| {
@@ -140,4 +148,18 @@ fn slot_index(hash: u64, pilot: u16, slot_count: usize) -> usize {
 #[inline(always)]
 fn scale(hash: u64, len: usize) -> usize {
     ((u128::from(hash) * len as u128) >> 64) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_collide_under_every_seed_are_refused() {
+        assert_eq!(build(0, |seed| vec![(seed, 1), (seed, 2)]).err(), Some(Error::Colliding));
+        assert_eq!(
+            build(0, |_| (0..999).map(|hash| (hash, 1)).collect()).err(),
+            Some(Error::Colliding)
+        );
+    }
 }

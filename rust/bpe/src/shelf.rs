@@ -3,10 +3,10 @@
 use crate::answer::Answer;
 use crate::hardware::{Pages, bits_where, ones, prefetch};
 
-/// The first 64 kB are on small pages, so that a short text takes little memory.
+/// The first word that is used: 64 kB below the huge pages, so that a short text takes little memory.
 const START: usize = if cfg!(test) { 0 } else { Pages::<u32>::HUGE - (16 << 10) };
 
-/// Then come 12 MB.
+/// The words in all, with 12 MB on huge pages.
 const END: usize = if cfg!(test) { 600 } else { 7 * Pages::<u32>::HUGE };
 
 /// Things are only added to it, until it is cleared.

@@ -13,8 +13,8 @@ use once_cell::race::OnceBox;
 /// millisecond of work.
 const SHARE_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
 
-/// Results are handed over after this many shares. Python takes its lock for each delivery.
-const SHARES_PER_DELIVERY: usize = if cfg!(test) { 2 } else { 12 };
+/// Results are handed over after this much text. Python takes its lock for each delivery.
+const DELIVERY_BYTES: usize = if cfg!(test) { 32 } else { 768 << 10 };
 
 /// What an item costs besides its text, in bytes that would take as long.
 const ITEM_BYTES: usize = if cfg!(test) { 1 } else { 32 };
@@ -47,18 +47,19 @@ pub fn for_each<T: Sync, R: Send, E>(
     if shares.len() < 2 {
         return deliver(items.iter().map(work).collect());
     }
+    // An item that is most of the work does better with all the cores to itself.
+    let sizes = || shares.iter().map(|share| share.byte_count);
+    let is_lopsided = 3 * sizes().max().unwrap_or(0) > 2 * sizes().sum::<usize>();
+    let thread_count = if is_lopsided { 1 } else { shares.len().min(thread_count()) };
     let next = AtomicUsize::new(0);
     let do_a_share = || {
         let index = next.fetch_add(1, Ordering::Relaxed);
-        let share = shares.get(index)?;
-        let was_sharing = IS_SHARING.replace(true);
-        let results: Vec<R> = share.iter().map(&work).collect();
-        IS_SHARING.set(was_sharing);
-        Some((index, results))
+        let _sharing = (thread_count > 1).then(Sharing::begin);
+        Some((index, shares.get(index)?.items.iter().map(&work).collect::<Vec<R>>()))
     };
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for _ in 1..shares.len().min(thread_count()) {
+        for _ in 1..thread_count {
             // A helper ends when the receiver has gone. If the system refuses one, the others
             // take its shares.
             let (sender, do_a_share) = (sender.clone(), &do_a_share);
@@ -67,16 +68,19 @@ pub fn for_each<T: Sync, R: Send, E>(
         }
         drop(sender);
 
-        let (mut early, mut ready, mut ready_count) = (BTreeMap::new(), Vec::new(), 0);
+        let (mut early, mut ready) = (BTreeMap::new(), Vec::new());
+        let (mut done_count, mut ready_bytes) = (0, 0);
         while let Some((index, results)) =
             receiver.try_recv().ok().or_else(do_a_share).or_else(|| receiver.recv().ok())
         {
             early.insert(index, results);
-            while let Some(results) = early.remove(&ready_count) {
+            while let Some(results) = early.remove(&done_count) {
                 ready.extend(results);
-                ready_count += 1;
-                if ready_count % SHARES_PER_DELIVERY == 0 || ready_count == shares.len() {
+                ready_bytes += shares[done_count].byte_count;
+                done_count += 1;
+                if ready_bytes >= DELIVERY_BYTES || done_count == shares.len() {
                     deliver(std::mem::take(&mut ready))?;
+                    ready_bytes = 0;
                 }
             }
         }
@@ -97,13 +101,38 @@ pub fn try_map<T: Sync, R: Send, E: Send>(
     Ok(all)
 }
 
-fn shares<T>(items: &[T], byte_count: impl Fn(&T) -> usize) -> Vec<&[T]> {
-    let mut filled = 0;
-    let ends_share = |item: &T| {
+/// Neighbouring items that one thread takes together.
+struct Share<'a, T> {
+    items: &'a [T],
+    byte_count: usize,
+}
+
+fn shares<T>(items: &[T], byte_count: impl Fn(&T) -> usize) -> Vec<Share<'_, T>> {
+    let (mut shares, mut start, mut filled) = (Vec::new(), 0, 0);
+    for (item, end) in items.iter().zip(1..) {
         filled += byte_count(item) + ITEM_BYTES;
-        filled >= SHARE_BYTES && std::mem::take(&mut filled) > 0
-    };
-    items.split_inclusive(ends_share).collect()
+        if filled >= SHARE_BYTES || end == items.len() {
+            shares.push(Share { items: &items[start..end], byte_count: filled });
+            (start, filled) = (end, 0);
+        }
+    }
+    shares
+}
+
+/// Keeps [`IS_SHARING`] set for as long as it lives.
+struct Sharing;
+
+impl Sharing {
+    fn begin() -> Self {
+        IS_SHARING.set(true);
+        Self
+    }
+}
+
+impl Drop for Sharing {
+    fn drop(&mut self) {
+        IS_SHARING.set(false);
+    }
 }
 
 #[cfg(test)]
@@ -117,6 +146,17 @@ mod tests {
             let sizes: Vec<usize> = (0..rng.usize(..100)).map(|_| rng.usize(..40)).collect();
             assert_eq!(try_map(&sizes, |&size| size, |&size| Ok::<_, ()>(size)), Ok(sizes.clone()));
         }
+    }
+
+    #[test]
+    fn each_large_item_is_delivered_by_itself() {
+        let mut sizes = Vec::new();
+        let deliver = |results: Vec<()>| {
+            sizes.push(results.len());
+            Ok::<(), ()>(())
+        };
+        for_each(&[(); 9], |_| DELIVERY_BYTES, |_| (), deliver).unwrap();
+        assert_eq!(sizes, [1; 9]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::parallel;
 use crate::stream::Stream;
 use crate::text::Text;
 
-/// How much text an engine that copies it gets at a time, where safe cuts allow.
+/// How much text an engine gets at a time if it copies it or finds offsets, where safe cuts allow.
 const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
 /// How much of a long text a thread takes at a time.

@@ -25,6 +25,9 @@ use crate::trie::Lattice;
 /// Pieces in a batch: enough that its few new ones can wait for memory together.
 const BATCH: usize = if cfg!(test) { 200 } else { 4096 };
 
+/// Or fewer, once they have this many bytes: the ids of long pieces are kept until a batch ends.
+const BATCH_BYTES: usize = if cfg!(test) { 2000 } else { 256 << 10 };
+
 /// One thread's cache and buffers for one model.
 pub(crate) struct Workspace {
     cache: Cache,
@@ -88,8 +91,10 @@ impl Encoder<'_> {
         }
         let (tables, workspace) = (self.tables, &mut *self.workspace);
         let mut token_count = 0;
-        for first in (0..bounds.len().saturating_sub(1)).step_by(BATCH) {
-            let batch = Batch { text, bounds: &bounds[first..bounds.len().min(first + BATCH + 1)] };
+        let mut rest = bounds;
+        while rest.len() > 1 {
+            let batch = Batch::first(text, rest);
+            rest = &rest[batch.len()..];
             let (text, len) = (text.as_bytes(), batch.len());
             let Workspace { cache, answers, misses, .. } = workspace;
             misses.clear();
@@ -123,6 +128,16 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    /// The first batch of some pieces, of which there is at least one.
+    #[inline(always)]
+    fn first(text: &'a str, bounds: &'a [usize]) -> Self {
+        let (mut len, limit) = (BATCH.min(bounds.len() - 1), bounds[0] + BATCH_BYTES);
+        if bounds[len] > limit {
+            len = bounds[..len].partition_point(|&start| start < limit);
+        }
+        Self { text, bounds: &bounds[..=len] }
+    }
+
     #[inline(always)]
     fn len(self) -> usize {
         self.bounds.len() - 1

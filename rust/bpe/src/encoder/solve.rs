@@ -44,7 +44,7 @@ impl Workspace {
         }
     }
 
-    /// Answers the unsolved pieces by WordPiece or Unigram.
+    /// Answers all the new pieces by WordPiece or Unigram.
     #[inline(always)]
     pub(super) fn divide(
         &mut self,

@@ -66,8 +66,8 @@ impl TrieModel {
                 return Err(Error::BadScores { scores: scores.len(), tokens: self.tokens.len() });
             }
         };
-        let pairs = pair_table(|| edges.iter().map(|(&(node, c), &next)| (node, c, next)));
-        let no_pieces = perfect_hash::build(Entry::default(), |_| Vec::new());
+        let pairs = pair_table(|| edges.iter().map(|(&(node, c), &next)| (node, c, next)))?;
+        let no_pieces = perfect_hash::build(Entry::default(), |_| Vec::new())?;
         let tables = Tables {
             method,
             token_bounds: &token_bounds,

@@ -4,7 +4,7 @@ use omnitok_bpe::Encoder;
 
 use crate::error::{Error, Result};
 
-/// Merging takes about ten bytes for each of a piece's.
+/// The longest piece. Merging it takes about ten times as much memory.
 pub const MAX_PIECE_BYTES: usize = 128 << 20;
 
 /// The ids so far, or only how many there are.
