@@ -7,7 +7,7 @@ use crate::tokenizer::Tokenizer;
 
 /// A chunk ends at the first safe cut past this. An edit encodes about this much, and each chunk
 /// costs about 90 bytes beside its text.
-const CHUNK_BYTES: usize = if cfg!(test) { 6 } else { 192 };
+const CHUNK_BYTES: usize = if cfg!(any(test, fuzzing)) { 6 } else { 192 };
 
 /// The text as chunks between safe cuts. None is empty.
 pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Vec<Range<usize>> {

@@ -4,7 +4,7 @@
 
 use std::ops::{Add, Range};
 
-const MAX_CHILDREN: usize = if cfg!(test) { 4 } else { 16 };
+const MAX_CHILDREN: usize = if cfg!(any(test, fuzzing)) { 4 } else { 16 };
 
 /// What a stretch of text adds up to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
