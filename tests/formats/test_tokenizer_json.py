@@ -182,6 +182,23 @@ def test_each_pipeline_with_each_kind_of_added_token(name, seed, tmp_path):
     checks.check_offsets(tok, cases)
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("nfc", lambda spec: spec["pre_tokenizer"].update(type="BertPreTokenizer")),
+        ("llama 2", lambda spec: spec["normalizer"].update(type="Lowercase")),
+        ("llama 2", lambda spec: spec["normalizer"]["normalizers"][0].update(type="NFD")),
+        ("llama 2", lambda spec: spec["decoder"]["decoders"][3].update(type="Fuse")),
+    ],
+)
+def test_a_stage_is_its_type_whatever_other_fields_it_has(name, change, tmp_path):
+    spec = json.loads(PIPELINES[name]().to_str())
+    change(spec)
+    (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
+    judge = Tokenizer.from_str(json.dumps(spec))
+    checks.check_against_tokenizers(omnitok.from_pretrained(tmp_path), judge, ["A b  c"])
+
+
 def test_nfc_is_the_judges_for_every_character(tmp_path):
     judge = PIPELINES["nfc"]()
     judge.save(str(tmp_path / "tokenizer.json"))

@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use super::stages::flatten;
 use crate::error::Result;
 use crate::formats::limits::{
     PATTERN_BYTES, SEQUENCE_DEPTH, STAGES, TOKEN_BYTES, TOKENS, UNIGRAM_CHARS, checked_id,
@@ -30,8 +29,7 @@ pub fn check(json: &Value) -> Result<()> {
 
     let mut pattern_bytes = 0;
     for (kind, key) in SEQUENCES {
-        SEQUENCE_DEPTH.check(depth(&json[kind], key))?;
-        let stages = flatten(&json[kind], key);
+        let stages = members(&json[kind], key, 0)?;
         STAGES.check(stages.len())?;
         let patterns = stages.iter().filter_map(|stage| stage["pattern"].as_object()).flatten();
         pattern_bytes += patterns.map(|(_, pattern)| text(pattern).len()).sum::<usize>();
@@ -39,8 +37,12 @@ pub fn check(json: &Value) -> Result<()> {
     PATTERN_BYTES.check(pattern_bytes)
 }
 
-fn depth(stage: &Value, key: &str) -> usize {
-    items(&stage[key]).iter().map(|member| 1 + depth(member, key)).max().unwrap_or(0)
+/// The stages within `stage`. In an old file, a sequence need not say that it is one.
+fn members<'a>(stage: &'a Value, key: &str, depth: usize) -> Result<Vec<&'a Value>> {
+    SEQUENCE_DEPTH.check(depth)?;
+    let Some(listed) = stage[key].as_array() else { return Ok(vec![stage]) };
+    let within = listed.iter().map(|member| members(member, key, depth + 1));
+    Ok(within.collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn items(json: &Value) -> &[Value] {

@@ -1,5 +1,7 @@
 //! The normalizers, pre-tokenizers and decoders of a `tokenizer.json` that our engine can match.
 //! `None` here means that it cannot.
+//!
+//! A stage is known by its type first, since `tokenizers` ignores the fields of other types.
 
 use omnitok_split::Pattern;
 use serde_json::Value;
@@ -16,7 +18,7 @@ pub struct Stages<'a> {
 
 /// The stages in order, out of any sequences, whose members are under `key`.
 pub fn flatten<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
-    match stage[key].as_array() {
+    match stage[key].as_array().filter(|_| stage["type"] == "Sequence") {
         Some(members) => members.iter().flat_map(|member| flatten(member, key)).collect(),
         None if stage.is_null() => Vec::new(),
         None => vec![stage],
@@ -72,6 +74,13 @@ impl<'a> Stages<'a> {
     /// Llama 2, Mistral and Gemma, whose `spec` lacks only what these stages say.
     pub fn metaspace(&self, mut spec: Spec, tokens: &[Vec<u8>]) -> Option<Spec> {
         let escapes = |stage: &Value| replaces(stage, " ", METASPACE);
+        let prepends = |stage: &Value| stage["type"] == "Prepend" && stage["prepend"] == METASPACE;
+        let strips_space = |stage: &Value| {
+            stage["type"] == "Strip"
+                && stage["content"] == " "
+                && stage["start"] == 1
+                && stage["stop"] == 0
+        };
         // Gemma splits at spaces once there are none left.
         let is_idle = |stage: &&Value| {
             stage["type"] == "Split"
@@ -80,7 +89,7 @@ impl<'a> Stages<'a> {
         };
         match (&self.normalizers[..], &self.pre_tokenizers[..]) {
             ([escape], splits) if escapes(escape) && splits.iter().all(is_idle) => {}
-            ([prefix, escape], []) if prefix["prepend"] == METASPACE && escapes(escape) => {
+            ([prefix, escape], []) if prepends(prefix) && escapes(escape) => {
                 spec.normalizer = Normalizer::metaspace(true);
             }
             ([], [only]) if only["type"] == "Metaspace" && only["replacement"] == METASPACE => {
@@ -101,7 +110,7 @@ impl<'a> Stages<'a> {
         }
         spec.strips_space = match self.decoders[3..] {
             [] => false,
-            [strip] if strip["content"] == " " && strip["start"] == 1 && strip["stop"] == 0 => true,
+            [strip] if strips_space(strip) => true,
             _ => return None,
         };
         Some(spec)
