@@ -52,7 +52,7 @@ def _line(result: Result, others: Sequence[Result], unit: str) -> dict[str, str]
 def _figure(cell: Cell, unit: str) -> str:
     """A figure in brackets is from an earlier run."""
     if cell.samples:
-        figure = markdown.figure(cell.median(unit))
+        figure = markdown.figure(cell.best(unit))
     elif cell.earlier:
         figure = f"({markdown.figure(cell.earlier[unit])})"
     else:

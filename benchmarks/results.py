@@ -1,7 +1,6 @@
 """What a run found, as plain data. In every ratio, more than 1 means that omnitok is ahead."""
 
 import json
-import statistics
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -29,8 +28,10 @@ class Cell:
         """Whether it ran in this run, with the judge's outputs."""
         return self.problem is None and bool(self.samples)
 
-    def median(self, unit: str) -> float:
-        return statistics.median(sample[unit] for sample in self.samples)
+    def best(self, unit: str) -> float:
+        """Noise only ever slows a library. On a shared core it comes in spells of about a second,
+        which cost a third of the speed, so a median mostly tells who met more of them."""
+        return max((sample[unit] for sample in self.samples), key=lambda each: merit(each, unit))
 
 
 @dataclass
@@ -60,9 +61,9 @@ class Result:
         return any(is_ours(name) and cell.problem for name, cell in self.cells.items())
 
     def figure(self, name: str | None, unit: str) -> float | None:
-        """A library's median, if it counts."""
+        """A library's best figure, if it counts."""
         cell = self.cells.get(name)
-        return cell.median(unit) if cell and cell.counts else None
+        return cell.best(unit) if cell and cell.counts else None
 
     def best_peer(self, unit: str) -> str | None:
         """The fastest of the peers whose outputs are the judge's."""

@@ -95,7 +95,7 @@ def _add_sample(row: Row, turn: Turn, cell: Cell) -> None:
 
 
 def _best_figures(cell: Cell) -> Figures:
-    """Noise only ever slows a library, so none is dropped for less than its best."""
+    """No library is dropped for less than its best, in this run or an earlier one."""
     samples = [*cell.samples, *filter(None, [cell.earlier])]
     return {
         unit: max((sample[unit] for sample in samples), key=lambda figure: merit(figure, unit))
