@@ -33,13 +33,13 @@ def test_the_rival_is_the_fastest_peer_that_agrees_in_this_run():
     row = result(
         omnitok=cell(300),
         slow=cell(50),
-        lucky_once=cell(90, 900, 80),
-        steady=cell(140, 150, 160),
+        steady=cell(140, 140, 140),
+        disturbed=cell(90, 150, 80),
         wrong=cell(999, problem="differs"),
         absent=cell(problem="cannot load it"),
         dropped=cell(earlier={"MB/s": 500}),
     )
-    assert verdicts(row) == [("steady", 2, True)]
+    assert verdicts(row) == [("disturbed", 2, True)]
     text = scoreboard.document([row])
     assert "2.00× (300; steady 150)" in text
     assert "wrong (differs) on o200k" in text
