@@ -41,7 +41,7 @@ def test_the_rival_is_the_fastest_peer_that_agrees_in_this_run():
     )
     assert verdicts(row) == [("disturbed", 2, True)]
     text = scoreboard.document([row])
-    assert "2.00× (300; steady 150)" in text
+    assert "2.00× (300; disturbed 150)" in text
     assert "wrong (differs) on o200k" in text
     assert "absent (cannot load it) on o200k" in text
 
