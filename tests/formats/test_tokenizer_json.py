@@ -231,3 +231,12 @@ def test_offsets_step_over_bytes_that_have_no_token():
 def test_tokens_with_a_job(repo, roles):
     vocab = omnitok.from_pretrained(models.hub(repo)).vocab
     assert (vocab.bos_id, vocab.eos_id, vocab.pad_id, vocab.unk_id) == roles
+
+
+def test_added_tokens_that_normalize_alike_are_refused(tmp_path):
+    """`tokenizers` gives their text either id, by the order of a hash table."""
+    judge = Tokenizer.from_file(str(models.hub(models.BERT) / "tokenizer.json"))
+    judge.add_tokens(["OmniTok", "omnitok"])
+    judge.save(str(tmp_path / "tokenizer.json"))
+    with pytest.raises(omnitok.FormatError, match='"OmniTok" and "omnitok" are the same'):
+        omnitok.from_pretrained(tmp_path)

@@ -66,6 +66,8 @@ impl Delegate {
             cuts_after_words: false,
         };
 
+        delegate.refuse_twins()?;
+
         // What bonds a normalized token has cannot be told from the text as it stands.
         let is_one_word = |token: &AddedToken| {
             !token.rstrip && !delegate.normalize(&token.text).contains(char::is_whitespace)
@@ -76,6 +78,24 @@ impl Delegate {
             && delegate.normalize("a b").contains(' ')
             && normalized.all(is_one_word);
         Ok(delegate)
+    }
+
+    /// Of two added tokens that normalize alike, the crate takes one at random on each load.
+    fn refuse_twins(&self) -> Result<()> {
+        let mut seen = HashMap::new();
+        for token in self.added.all().iter().filter(|token| token.stage == Stage::Normalized) {
+            let normalized = self.normalize(&token.text);
+            if !normalized.is_empty()
+                && let Some(twin) = seen.insert(normalized, &token.text)
+            {
+                return Err(Error::Format(format!(
+                    "its added tokens {twin:?} and {:?} are the same once normalized, so their \
+                     text has no one id; remove one of them",
+                    token.text
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn tokenize(&self, part: Part) -> Result<PreTokenizedString> {
