@@ -240,3 +240,12 @@ def test_added_tokens_that_normalize_alike_are_refused(tmp_path):
     judge.save(str(tmp_path / "tokenizer.json"))
     with pytest.raises(omnitok.FormatError, match='"OmniTok" and "omnitok" are the same'):
         omnitok.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("repo", [models.BERT, models.GPT2])
+def test_an_id_that_two_tokens_share_is_refused(repo, tmp_path):
+    content = json.loads((models.hub(repo) / "tokenizer.json").read_bytes())
+    content["model"]["vocab"]["omnitok"] = 2000
+    (tmp_path / "tokenizer.json").write_text(json.dumps(content))
+    with pytest.raises(omnitok.FormatError, match="the id 2000 to two tokens"):
+        omnitok.from_pretrained(tmp_path)

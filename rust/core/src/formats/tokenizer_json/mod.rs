@@ -30,6 +30,9 @@ pub fn read(mut json: Value, bytes: &[u8]) -> Result<Recipe> {
     let runner = match ours(&json, &stages)? {
         Some((spec, model)) => Runner::Ours(Box::new(spec), model),
         None => {
+            // The delegate would take an id that two tokens share, and keep one of them at random.
+            let vocab = json["model"]["vocab"].as_object().into_iter().flatten();
+            by_id(vocab.filter_map(|(_, id)| Some((true, id.as_u64()?))))?;
             let bytes = rewritten.as_ref().map_or(bytes, String::as_bytes);
             let delegate = Delegate::new(bytes, &stages.normalizers, &stages.pre_tokenizers)?;
             match words::compile(&json, bytes, &stages, &delegate) {
