@@ -10,13 +10,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chart, corpus, machine, report, results, rounds, scoreboard, suites, targets
-from benchmarks.errors import SetupError
-from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, upgrade_peers
+from benchmarks import chart, machine, report, results, rounds, scoreboard, suites, targets
 from benchmarks.models import NAMES, Model
 from benchmarks.results import Result
 from benchmarks.rows import Row, Workload
-from tests.material import cache_dir, seed_tiktoken
+from devkit import SetupError, corpus
+from devkit.fixtures import cache_dir, seed_tiktoken
+from devkit.peers import LIBRARIES, OMNITOK, TOKENIZERS_0_23, upgrade_peers
 
 
 def main() -> int:

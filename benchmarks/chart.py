@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from benchmarks.errors import SetupError
 from benchmarks.models import CHARTED
 from benchmarks.results import OURS, Result, merit
+from devkit import SetupError
 
 _OUR_COLOUR, _PEER_COLOUR = "#2f7fe0", "#8b949e"
 _PLAIN = 'fill="#737c86"'

@@ -10,9 +10,10 @@ import pickle
 from pathlib import Path
 
 from benchmarks import machine
-from benchmarks.cache import cached
 from benchmarks.errors import ProcessError
 from benchmarks.rows import Measure, Sample, Turn
+from devkit.cache import cached
+from devkit.fixtures import ROOT
 
 
 def check(measure: Measure, turn: Turn) -> tuple[Sample, bool]:
@@ -37,7 +38,7 @@ def check(measure: Measure, turn: Turn) -> tuple[Sample, bool]:
 
 def _fingerprint(measure: Measure, turn: Turn) -> str:
     library, model = turn.library, turn.model
-    adapter = Path(__file__).with_name("adapters") / f"{library.module}.py"
+    adapter = ROOT / f"devkit/adapters/{library.module}.py"
     setting = [library.version(), adapter.read_text(), turn.cpu_seconds, machine.processor()]
     digest = hashlib.sha256(json.dumps([*setting, model.name, model.fingerprint]).encode())
     digest.update(pickle.dumps(measure))

@@ -1,8 +1,4 @@
-"""What stops a run, and what stops only one library's turn."""
-
-
-class SetupError(RuntimeError):
-    """Something that the run needs is missing. The message says what."""
+"""What stops one library's turn, and not the whole run."""
 
 
 class ProcessError(RuntimeError):

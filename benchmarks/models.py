@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import convert
-from benchmarks.cache import cached
-from benchmarks.libraries import SPLINTR_BUNDLED, TIKTOKEN, TOKENIZERS_0_23, Library
-from tests import models
-from tests.material import rank_file
+from devkit import models
+from devkit.cache import cached
+from devkit.fixtures import rank_file
+from devkit.peers import SPLINTR_BUNDLED, TIKTOKEN, TOKENIZERS_0_23, Library
 
 ENCODINGS = ("o200k_base", "cl100k_base")
 CHARTED = ENCODINGS[0]

@@ -13,9 +13,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import omnitok
-from benchmarks import corpus
-from tests.material import ROOT, program
-from tests.neovim import STATUSLINE, Editor
+from devkit import corpus
+from devkit.fixtures import ROOT, program
+from devkit.neovim import STATUSLINE, Editor
 
 _TYPED = "Count the tokens of 12 lines, and then some.\n" * 20
 

@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.adapters import CANNOT_LOAD
 from benchmarks.errors import ProcessError
-from benchmarks.libraries import Library, interpreter
 from benchmarks.rows import Sample, Turn
 from benchmarks.timings import Timing
+from devkit.adapters import CANNOT_LOAD
+from devkit.peers import Library, interpreter
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
 

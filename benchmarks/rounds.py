@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from benchmarks import checks
 from benchmarks.errors import ProcessError
-from benchmarks.libraries import Library
 from benchmarks.models import Model
 from benchmarks.results import Cell, is_ours, merit
 from benchmarks.rows import Row, Turn
 from benchmarks.timings import Figures
+from devkit.peers import Library
 
 # A peer is dropped below this share of the fastest peer's speed. Figures from an earlier run were
 # taken in other conditions, so they get a wider margin.

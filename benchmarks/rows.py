@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from benchmarks import corpus
-from benchmarks.libraries import Library
 from benchmarks.models import CHARTED, Model
 from benchmarks.timings import Figures
+from devkit import corpus
+from devkit.peers import Library
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import omnitok
-from tests import material, models, stand_ins
+from devkit import fixtures, models, stand_ins
 
 USUAL_CHARS = 200_000
 MAX_SECONDS = 30
@@ -155,7 +155,7 @@ def main(*words: str) -> None:
     def is_wanted(label: str) -> bool:
         return not words or any(word in label for word in words)
 
-    material.seed_tiktoken()
+    fixtures.seed_tiktoken()
     os.environ["OMNITOK_THREADS"] = "1"
     print(f"| Engine and text | {' | '.join(f'`{name}`' for name in CALLS)} |")
     for label, jobs in text_rows(is_wanted):

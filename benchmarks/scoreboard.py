@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from benchmarks import markdown, report, targets
-from benchmarks.corpus import KINDS
 from benchmarks.markdown import NOTHING
 from benchmarks.models import NAMES, TITLES
 from benchmarks.results import OURS, Result, is_ours
 from benchmarks.targets import Comparison
+from devkit.corpus import KINDS
 
 _SUITE_TITLES = {
     "first-pass": "First pass",

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from benchmarks.libraries import OMNITOK_ON_ONE_CORE
 from benchmarks.results import Result
+from devkit.peers import OMNITOK_ON_ONE_CORE
 
 MEMORY = "peak MB"
 

@@ -9,7 +9,7 @@ import sys
 from array import array
 from collections.abc import Iterable
 
-from benchmarks import adapters
+from devkit import adapters
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from tests.material import ROOT, program
+from devkit.fixtures import ROOT, program
 
 COLUMNS, ROWS = 80, 12
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 12, 26, 14

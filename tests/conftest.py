@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from tests import material
+from devkit import fixtures
 
-material.seed_tiktoken()
+fixtures.seed_tiktoken()
 for variable in ("MODEL", "BACKEND", "API_KEY", "DEBUG", "REFRESH"):
     os.environ.pop(f"OMNITOK_{variable}", None)
-os.environ["OMNITOK_CACHE_DIR"] = str(material.cache_dir() / "omnitok")
+os.environ["OMNITOK_CACHE_DIR"] = str(fixtures.cache_dir() / "omnitok")
 
 
 def pytest_sessionfinish(session):

@@ -6,7 +6,7 @@ import json
 import pytest
 
 import omnitok
-from tests import models, stand_ins
+from devkit import models, stand_ins
 
 #: Byte-level, SentencePiece BPE, WordPiece and Unigram, each on the engines that run it.
 _NATIVE = ["gpt-4o", "roberta", "llama-spm", "bert", "t5", "no-safe-cuts", "byte-runs"]

@@ -12,8 +12,8 @@ import pytest
 import tokenizers
 
 import omnitok
-from tests import models, stand_ins, texts
-from tests.material import ROOT, cache_dir
+from devkit import models, stand_ins, texts
+from devkit.fixtures import ROOT, cache_dir
 
 OPTIONS = [
     {"parse_special": parse, "add_special_tokens": add}

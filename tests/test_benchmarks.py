@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks import chart, markdown, results, rounds, scoreboard, targets
 from benchmarks.errors import ProcessError
-from benchmarks.libraries import LIBRARIES, OMNITOK, TOKENIZERS_0_23, Library
 from benchmarks.models import Model
 from benchmarks.processes import InWorker, run_python
 from benchmarks.results import Cell, Result
 from benchmarks.rows import Row, Sample, Turn
 from benchmarks.timings import encoding
+from devkit.peers import LIBRARIES, OMNITOK, TOKENIZERS_0_23, Library
 
 
 def cell(*figures, unit="MB/s", **fields):

@@ -8,8 +8,9 @@ from itertools import pairwise
 import pytest
 
 import omnitok
-from tests import kinds, models, texts
-from tests.neovim import run_lua
+from devkit import models, texts
+from devkit.neovim import run_lua
+from tests import kinds
 
 tok = kinds.tok
 

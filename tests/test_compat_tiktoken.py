@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tiktoken as theirs
 
+from devkit import texts
 from omnitok.compat import tiktoken as ours
-from tests import texts
 from tests.test_openai_ids import judged
 
 EOT = "<|endoftext|>"

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import omnitok
-from tests.material import ROOT
-from tests.neovim import run_lua
+from devkit.fixtures import ROOT
+from devkit.neovim import run_lua
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import omnitok
-from tests import models, texts
+from devkit import models, texts
 
 
 def without_safe_cuts(folder):

@@ -7,10 +7,10 @@ import pytest
 import tiktoken.model
 
 import omnitok
-from omnitok.backends import catalog
-from omnitok.backends.files import openai
-from tests import models, stand_ins
-from tests.material import rank_file
+from devkit import models, stand_ins
+from devkit.fixtures import rank_file
+from omnitok import _catalog
+from omnitok._fallback.files import openai
 
 
 def without(modules, script):
@@ -71,11 +71,14 @@ def test_the_catalog_reads_alike_in_both_languages():
     prefixed += ["ft:gpt-4.1-mini-2025-04-14:org::id", "ft:o4-mini-2025-04-16:org::id"]
     for name in [*tiktoken.model.MODEL_TO_ENCODING, *prefixed, "P50K_edit", "claude-3", "gemini-2"]:
         for spelling in (name, f" Azure/{name.upper()}", f"openrouter:openai/{name}"):
-            native, entry = omnitok.from_pretrained(spelling, estimate=True), catalog.find(spelling)
+            native, entry = (
+                omnitok.from_pretrained(spelling, estimate=True),
+                _catalog.find(spelling),
+            )
             assert native._backend.fingerprint.startswith(f"{entry.encoding}:")
             assert native.exact == entry.exact
-    assert catalog.find("someone/gpt-4-tuned") is catalog.find("gpt-4-fans/model") is None
-    assert catalog.nearest("gpt4o")[0] == "gpt-4o"
+    assert _catalog.find("someone/gpt-4-tuned") is _catalog.find("gpt-4-fans/model") is None
+    assert _catalog.nearest("gpt4o")[0] == "gpt-4o"
 
 
 def test_a_built_in_model_has_one_fingerprint_on_every_backend():

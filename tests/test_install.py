@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.material import ROOT, program
+from devkit.fixtures import ROOT, program
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 FELL_BACK = "without its Rust extension, so the slower python backend runs"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests import models, stand_ins
+from devkit import models, stand_ins
 from tests.cli.shell import COMMAND
 
 MAX_BYTES, MAX_SECONDS = 3 << 29, 30

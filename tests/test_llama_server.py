@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import omnitok
-from tests import models, texts
-from tests.material import cache_dir, program
+from devkit import models, texts
+from devkit.fixtures import cache_dir, program
 
 KEY = "a-key-for-this-test"
 WIDTH, FEED_FORWARD = 32, 64

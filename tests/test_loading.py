@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import omnitok
+from devkit import models
 from omnitok import registry
 from omnitok.reference import Reference
-from tests import models
 
 BYTES_MODULE = """
 class Bytes:

@@ -3,8 +3,8 @@
 import pytest
 
 import omnitok
-from tests import texts
-from tests.neovim import copy_without_library, run_lua
+from devkit import texts
+from devkit.neovim import copy_without_library, run_lua
 
 LOAD = 'local omnitok = require("omnitok"); local tok = omnitok.from_pretrained("gpt-4o");'
 

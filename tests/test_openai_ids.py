@@ -9,9 +9,8 @@ import regex
 import tiktoken
 
 import omnitok
-from benchmarks import corpus
-from tests import texts
-from tests.material import ROOT
+from devkit import corpus, texts
+from devkit.fixtures import ROOT
 
 VOCABULARIES = ["o200k_base", "cl100k_base", "p50k_base", "r50k_base"]
 ENCODINGS = [*VOCABULARIES, "o200k_harmony", "p50k_edit"]
@@ -76,7 +75,7 @@ def test_special_tokens(encoding):
 
 def test_the_scalar_twin_gives_the_same_ids():
     script = (
-        "from tests import test_openai_ids as t, texts\n"
+        "from devkit import texts\nfrom tests import test_openai_ids as t\n"
         "for name in t.VOCABULARIES: t.assert_same_ids(name, texts.random_texts(2000, seed=1))"
     )
     environment = {**os.environ, "OMNITOK_SIMD": "off"}

@@ -7,10 +7,10 @@ import tomllib
 import pytest
 
 import omnitok
+from devkit.fixtures import ROOT
 from omnitok.grammar import GuidanceBackend
 from omnitok.logprobs import FlatLogprobs, Logprob, LogprobsProcessor
 from tests.cli.shell import run
-from tests.material import ROOT
 
 
 def listed():

@@ -9,8 +9,9 @@ import tiktoken
 import tokenizers
 
 import omnitok
-from omnitok.backends.pure.merge import Merger
-from tests import models, texts, unicode_table
+from devkit import models, texts
+from omnitok._fallback.pure.merge import Merger
+from tests import unicode_table
 from tests.test_openai_ids import judged
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}

@@ -16,12 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import omnitok
-from omnitok import loading, openai_api
-from omnitok.backends import remote
-from omnitok.backends.remote import client, connections
-from tests import stand_ins, texts
-from tests.material import program
-from tests.stand_ins import SELF_HOSTED, ids
+from devkit import stand_ins, texts
+from devkit.fixtures import program
+from devkit.stand_ins import SELF_HOSTED, ids
+from omnitok import _remote, loading, openai_api
+from omnitok._remote import client, connections
 
 KEY = "sk-not/a-real-key"
 TEXT = " Hello <s>wörld 中文"
@@ -142,9 +141,9 @@ def test_cohere_gives_ids(serve):
 
 def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
     home, other = serve(stand_ins.hosted), serve(stand_ins.hosted)
-    row = dataclasses.replace(remote.SERVERS["anthropic"], home=home.url)
-    monkeypatch.setattr(remote, "HOSTED", (row,))
-    monkeypatch.setattr(remote, "SERVERS", {"anthropic": row})
+    row = dataclasses.replace(_remote.SERVERS["anthropic"], home=home.url)
+    monkeypatch.setattr(_remote, "HOSTED", (row,))
+    monkeypatch.setattr(_remote, "SERVERS", {"anthropic": row})
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     assert omnitok.from_pretrained("claude", server="anthropic").count("Hello") == 8
     assert connect(home).engine == "anthropic"
@@ -159,8 +158,8 @@ def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
 )
 def test_a_key_is_found_where_the_sdk_finds_it(serve, monkeypatch, service, first, second):
     home = serve(stand_ins.hosted)
-    row = dataclasses.replace(remote.SERVERS[service], home=home.url)
-    monkeypatch.setattr(remote, "HOSTED", (row,))
+    row = dataclasses.replace(_remote.SERVERS[service], home=home.url)
+    monkeypatch.setattr(_remote, "HOSTED", (row,))
     tok, (header, prefix) = connect(home, "m"), row.key_header
     monkeypatch.setenv(second, "second")
     for value, sent in (("", "second"), ("first", "first")):
@@ -364,7 +363,7 @@ class TestTokenize:
         [None, "", "https://api.openai.com/v1", "https://Ours.OpenAI.azure.com/openai/v1/"],
     )
     def test_openai_and_azure_are_encoded_here(self, monkeypatch, base_url):
-        monkeypatch.delattr(remote, "connect")
+        monkeypatch.delattr(_remote, "connect")
         if base_url is not None:
             monkeypatch.setenv("OPENAI_API_BASE", base_url)
         for model in (None, "gpt-4o", "o3", "chatgpt-4o-latest"):

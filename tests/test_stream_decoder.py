@@ -5,8 +5,9 @@ import random
 import pytest
 
 import omnitok
-from tests import kinds, models, texts
-from tests.neovim import run_lua
+from devkit import models, texts
+from devkit.neovim import run_lua
+from tests import kinds
 
 tok = kinds.tok
 

@@ -11,8 +11,7 @@ import tokenizers
 from sentencepiece import SentencePieceProcessor
 
 import omnitok
-from benchmarks import corpus
-from tests import models
+from devkit import corpus, models
 
 SCRIPT = """
 import pickle, sys, omnitok

@@ -12,7 +12,7 @@ import pytest
 import tiktoken
 
 import omnitok
-from tests import texts
+from devkit import texts
 
 tok = omnitok.from_pretrained("gpt-4o")
 HELLO = [13225, 11, 2375, 0]

@@ -9,9 +9,9 @@ import textwrap
 
 import tiktoken
 
-from tests.material import ROOT
+from devkit.fixtures import ROOT
 
-PATH = ROOT / "python/omnitok/backends/pure/unicode.txt"
+PATH = ROOT / "python/omnitok/_fallback/pure/unicode.txt"
 PROPERTIES = [
     *["Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nd", "Nl", "No", "Pc", "Pd", "Ps", "Pe"],
     *["Pi", "Pf", "Po", "Sm", "Sc", "Sk", "So", "Zs", "Zl", "Zp", "Cc", "Cf", "Co", "Cn"],

@@ -104,12 +104,12 @@ def _pure_project() -> Iterator[Any]:
 def _add_ranks(folder: Path) -> None:
     """Take OpenAI's ranks from where the extension does or, without cargo, the `python` backend."""
     sys.path.insert(0, str(_ROOT / "python"))
-    from omnitok.backends import catalog
-    from omnitok.backends.files import openai
+    from omnitok import _catalog
+    from omnitok._fallback.files import openai
 
     assets = _crate_assets() if shutil.which("cargo") else None
     folder.mkdir()
-    for name in catalog.table()["ranks"]:
+    for name in _catalog.table()["ranks"]:
         file = f"{name}.tiktoken"
         content = (assets / file).read_bytes() if assets else openai.rank_file(name)
         if not openai.is_published(name, content):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
 from benchmarks.timings import editing
+from devkit import corpus
 
 
 def rows(workload: Workload) -> Iterator[Row]:

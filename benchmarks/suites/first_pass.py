@@ -6,11 +6,11 @@ OpenAI's encodings then get the same documents again, warm, which measures cache
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus
 from benchmarks.models import ENCODINGS, NAMES
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
 from benchmarks.timings import encoding
+from devkit import corpus
 
 MODELS = NAMES
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus
 from benchmarks.errors import ProcessError
-from benchmarks.libraries import OMNITOK
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Sample, Turn, Workload
+from devkit import corpus
+from devkit.peers import OMNITOK
 
 _RECORD_COUNT = 200
 

@@ -5,11 +5,11 @@ import string
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus
-from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
 from benchmarks.timings import encoding
+from devkit import corpus
+from devkit.peers import SPLINTR_BUNDLED
 
 
 def rows(workload: Workload) -> Iterator[Row]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from unittest import mock
 
-from benchmarks import corpus
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Sample, Turn, Workload
 from benchmarks.timings import encoding
+from devkit import corpus
 
 
 def rows(workload: Workload) -> Iterator[Row]:

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import corpus
-from benchmarks.cache import cached
-from benchmarks.libraries import OMNITOK
 from benchmarks.processes import run_python
 from benchmarks.rows import Row, Sample, Turn, Workload
+from devkit import corpus
+from devkit.cache import cached
+from devkit.peers import OMNITOK
 
 _FILE_COUNT = 5_000
 _FILES_PER_FOLDER = 12
@@ -22,7 +22,7 @@ _FILES_PER_FOLDER = 12
 _SCRIPT = """
 import sys
 from pathlib import Path
-from benchmarks import adapters
+from devkit import adapters
 tokenizer = adapters.load(*sys.argv[2:])
 texts = (path.read_text("utf-8") for path in Path(sys.argv[1]).rglob("*.src"))
 print(sum({counts}), "total")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
 from benchmarks.timings import encoding
+from devkit.peers import SPLINTR_BUNDLED
 
 _BYTE_COUNT = 50
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from benchmarks.libraries import SPLINTR_BUNDLED
 from benchmarks.models import NAMES
 from benchmarks.processes import run_python
 from benchmarks.rows import Row, Sample, Turn, Workload
+from devkit.peers import SPLINTR_BUNDLED
 
 MODELS = NAMES
 
@@ -13,7 +13,7 @@ MODELS = NAMES
 # from nothing at exec, whereas ru_maxrss starts from the size of the parent.
 _SCRIPT = """
 import sys, time
-from benchmarks import adapters
+from devkit import adapters
 tokenizer = adapters.load(*sys.argv[1:])
 count = tokenizer.count("Hello, world! How many tokens is this?")
 counted = time.monotonic()

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks import corpus, machine
-from benchmarks.libraries import OMNITOK_ON_ONE_CORE
+from benchmarks import machine
 from benchmarks.processes import InWorker
 from benchmarks.rows import Row, Workload
 from benchmarks.timings import Timing, encoding
+from devkit import corpus
+from devkit.peers import OMNITOK_ON_ONE_CORE
 
 _LONG_TEXT_MEGABYTES = 50
 """In a default run. It scales with --megabytes."""

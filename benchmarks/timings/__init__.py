@@ -7,7 +7,7 @@ once a library has asked for it, so a reused string would be cheaper than a user
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from benchmarks.adapters import BaseAdapter
+from devkit.adapters import BaseAdapter
 
 Figures = dict[str, float]
 """By unit. More is better for a rate, such as "MB/s", and less for anything else."""

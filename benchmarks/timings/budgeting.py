@@ -6,8 +6,8 @@ checked here, and the outputs are only what the two ways must share.
 
 import time
 
-from benchmarks.adapters import BaseAdapter
 from benchmarks.timings import Timed
+from devkit.adapters import BaseAdapter
 
 _SHARED_CHARS = 100
 

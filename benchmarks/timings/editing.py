@@ -3,8 +3,8 @@
 import random
 import time
 
-from benchmarks.adapters import BaseAdapter
 from benchmarks.timings import Timed
+from devkit.adapters import BaseAdapter
 
 _BATCH_COUNT = 4
 _BATCH_EDITS = 500

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Literal
 
-from benchmarks.adapters import BaseAdapter
 from benchmarks.timings import Timed
+from devkit.adapters import BaseAdapter
 
 Output = Literal["count", "list"]
 OUTPUTS: tuple[Output, ...] = ("count", "list")

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.adapters import BaseAdapter
 from benchmarks.timings import Timed
+from devkit.adapters import BaseAdapter
 
 Push = Callable[[int], str | None]
 

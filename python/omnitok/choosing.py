@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from omnitok import _native
-    from omnitok.backends.adapter import Adapter
+    from omnitok._adapter.adapter import Adapter
     from omnitok.reference import Reference
 
 _LOCAL = ("auto", "native", "tiktoken", "tokenizers", "python")
@@ -49,7 +49,7 @@ def load(
         return mode, _adapt(mode_class.from_pretrained(name, **options), name)
 
     if backend == "remote":
-        from omnitok.backends.remote import connect
+        from omnitok._remote import connect
 
         where = options.get("base_url"), options.get("server")
         return backend, _adapt(connect(name, *where, api_key, options.get("timeout")), name)
@@ -87,7 +87,7 @@ def _load_local(
 
         raise UnsupportedError(f"{failure}; install it again where cargo is on PATH")
 
-    from omnitok.backends import fallback
+    from omnitok._fallback import loading as fallback
 
     backend, loaded, path = fallback.load(reference, backend, **options)
     if failure is not None:
@@ -96,7 +96,7 @@ def _load_local(
 
 
 def _adapt(backend: Any, name: str, path: str | None = None) -> Adapter:
-    from omnitok.backends.adapter import Adapter
+    from omnitok._adapter.adapter import Adapter
 
     return Adapter(backend, name, path)
 

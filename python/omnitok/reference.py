@@ -57,10 +57,10 @@ class Reference:
 
     def portable(self) -> tuple[str, dict[str, Any]]:
         """A name and options that mean the same from any working directory."""
-        from omnitok.backends import catalog
+        from omnitok import _catalog
 
         is_remote = self.options.get("backend") == "remote"
-        if self.path and not is_remote and (self.is_path or catalog.find(self.name) is None):
+        if self.path and not is_remote and (self.is_path or _catalog.find(self.name) is None):
             return self.path, self.options
         return self.name, self.options
 

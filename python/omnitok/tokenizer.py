@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from typing import Any, Literal, SupportsIndex, overload
 
     from omnitok import _native
-    from omnitok.backends.adapter import Adapter
-    from omnitok.backends.decoder import StreamDecoder
-    from omnitok.backends.document import Document
+    from omnitok._adapter.adapter import Adapter
+    from omnitok._adapter.decoder import StreamDecoder
+    from omnitok._adapter.document import Document
     from omnitok.backends.vocab import Vocab
     from omnitok.chunk import Chunk
     from omnitok.reference import Reference

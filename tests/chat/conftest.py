@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 
 
 @pytest.fixture(scope="session")

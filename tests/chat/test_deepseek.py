@@ -10,7 +10,7 @@ import pytest
 import tokenizers
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.chat.chats import FUNCTION, QUESTION, TALK, TOOLS, call, said
 
 BOS, EOS = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"

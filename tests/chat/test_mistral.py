@@ -9,7 +9,7 @@ from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.chat.chats import QUESTION, TALK, TOOLS, said, tool_use
 
 V1, V3 = "tokenizer.model.v1", "mistral_instruct_tokenizer_240323.model.v3"

@@ -3,8 +3,8 @@
 import pytest
 
 import omnitok
+from devkit import models
 from omnitok.chat import meter
-from tests import models
 from tests.chat.chats import QUESTION, said
 
 

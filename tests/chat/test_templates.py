@@ -8,7 +8,7 @@ import pytest
 from transformers import AutoTokenizer
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, said, tool_use
 
 CASES = [

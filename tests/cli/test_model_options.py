@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.cli.shell import records, run
 from tests.sources.conftest import isolate
 from tests.sources.stores import PROBE, REPO, Server, expected, tokenizer_files

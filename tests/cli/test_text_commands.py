@@ -3,7 +3,7 @@
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.cli.shell import plant, records, run
 
 TEXT = "First things first. 中文也行 😀\n\nThen a second paragraph,\nin two lines.\n" * 5

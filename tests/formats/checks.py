@@ -3,8 +3,8 @@
 import functools
 import random
 
-from tests import texts
-from tests.material import ROOT
+from devkit import texts
+from devkit.fixtures import ROOT
 
 _EDGES = [" ", "  ", "\n", " \n", "a", "é", "e\u0301", "_", "1", ".", ">", "▁", "中", "x y", "</"]
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.formats.tiny import SMALL, bpe, ids, load
 
 

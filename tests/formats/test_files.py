@@ -8,7 +8,7 @@ import struct
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.formats.tiny import BYTES, GGUF, SMALL, bpe, ids, load
 
 

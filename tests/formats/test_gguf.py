@@ -5,7 +5,7 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.formats import checks
 
 

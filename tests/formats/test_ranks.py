@@ -10,7 +10,7 @@ from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
 import omnitok
-from tests import material, models
+from devkit import fixtures, models
 from tests.formats import checks, tiny
 
 QWEN_PATTERN = (
@@ -77,7 +77,7 @@ def test_qwen_with_a_pattern_and_special_tokens(pattern):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_openais_file_is_recognised_as_windows_saves_it(encoding, tmp_path):
-    text = material.rank_file("r50k_base").read_text() + "\n"
+    text = fixtures.rank_file("r50k_base").read_text() + "\n"
     (tmp_path / "ranks").write_text(text, encoding=encoding, newline="\r\n")
     tok = omnitok.from_pretrained(tmp_path / "ranks")
     assert tok.encode("Hello, world!<|endoftext|>").tokens == [15496, 11, 995, 0, 50256]
@@ -107,7 +107,7 @@ def test_tekken(file):
 
 
 def test_grok_matches_only_its_allowed_special_tokens(tmp_path):
-    ranks = read_ranks(material.rank_file("r50k_base"))
+    ranks = read_ranks(fixtures.rank_file("r50k_base"))
     allowed = ["<|pad|>", "<|separator|>", "<|eos|>", "<|control704|>", "<|reserved_3|>", "<|own|>"]
     special = {text: len(ranks) + index for index, text in enumerate([*allowed, "<|control705|>"])}
     file = {
@@ -120,7 +120,7 @@ def test_grok_matches_only_its_allowed_special_tokens(tmp_path):
     (tmp_path / "tokenizer.tok.json").write_text(json.dumps(file))
     tok = omnitok.from_pretrained(tmp_path)
     judge = judge_of(
-        material.rank_file("r50k_base"), QWEN_PATTERN, {t: special[t] for t in allowed}
+        fixtures.rank_file("r50k_base"), QWEN_PATTERN, {t: special[t] for t in allowed}
     )
     checks.check_against_tiktoken(tok, judge, checks.texts_for(tok))
     assert tok.decode([special["<|control705|>"]]) == "<|control705|>"

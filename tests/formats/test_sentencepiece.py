@@ -4,7 +4,7 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 
 import omnitok
-from tests import models, texts
+from devkit import models, texts
 from tests.formats import checks
 
 FILES = {

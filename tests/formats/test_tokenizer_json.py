@@ -12,7 +12,7 @@ from tokenizers.models import BPE
 from tokenizers.trainers import BpeTrainer
 
 import omnitok
-from tests import models, texts
+from devkit import models, texts
 from tests.formats import checks
 
 OURS = [models.GPT2, models.ROBERTA, models.SMOLLM2, "deepseek"]

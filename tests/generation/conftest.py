@@ -1,7 +1,7 @@
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 
 SOURCES = {
     "openai": lambda: "cl100k_base",

@@ -6,7 +6,7 @@ import runpy
 
 import jsonschema
 
-from tests.material import ROOT
+from devkit.fixtures import ROOT
 
 
 def test_smollm2_fills_in_the_schema(monkeypatch, capsys):

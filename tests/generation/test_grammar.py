@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import omnitok
+from devkit import models
 from omnitok.grammar import GuidanceBackend, apply_token_bitmask, validate_request
-from tests import models
 from tests.generation.masks import allowed, spell
 
 EOS = 2

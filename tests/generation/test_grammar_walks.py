@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 import omnitok
+from devkit import models
 from omnitok.grammar import GuidanceBackend
-from tests import models
 from tests.generation.masks import allowed, spell, walk
 
 SCHEMA = {

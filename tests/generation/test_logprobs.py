@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import omnitok
+from devkit import models
 from omnitok.logprobs import FlatLogprobs, Logprob, LogprobsProcessor
-from tests import models
 
 TEXTS = [
     "Hello, world. Don't stop!",

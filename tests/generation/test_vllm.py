@@ -11,8 +11,8 @@ import pytest
 from transformers import AutoTokenizer
 
 import omnitok
+from devkit import models
 from omnitok.compat.vllm import TokenizerLike, get_tokenizer, tokenizer_from_config
-from tests import models
 
 TEXTS = [
     "",

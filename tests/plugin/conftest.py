@@ -3,7 +3,7 @@
 import pytest
 import tiktoken
 
-from tests.neovim import VERSIONS, Editor
+from devkit.neovim import VERSIONS, Editor
 
 
 @pytest.fixture(params=VERSIONS)

@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
-from tests.material import ROOT, program
-from tests.neovim import LIBRARY, Editor, copy_without_library, run_lua
+from devkit.fixtures import ROOT, program
+from devkit.neovim import LIBRARY, Editor, copy_without_library, run_lua
 
 REPORT = f"""echo '{{"target": {{"name": "omnitok_native"}}, "filenames": ["{LIBRARY}"]}}'"""
 

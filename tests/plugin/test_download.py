@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.material import ROOT, program
-from tests.neovim import LIBRARY, Editor, copy_without_library, run_lua
+from devkit.fixtures import ROOT, program
+from devkit.neovim import LIBRARY, Editor, copy_without_library, run_lua
 from tests.sources.stores import Answer, Server
 
 SECRET = "hunter2"

@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 
-from tests.material import ROOT
-from tests.neovim import Editor, copy_without_library
+from devkit.fixtures import ROOT
+from devkit.neovim import Editor, copy_without_library
 
 
 def health(editor):

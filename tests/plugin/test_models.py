@@ -11,7 +11,7 @@ import tiktoken
 import tokenizers
 
 import omnitok
-from tests import material, models
+from devkit import fixtures, models
 from tests.plugin.test_following import SAMPLE, random_keys
 from tests.test_document import MODELS
 
@@ -103,7 +103,7 @@ def test_tiktoken_core_uses_the_pattern_that_it_is_given(editor, tmp_path, speci
     judge = tiktoken.Encoding("mixed", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     last_piece = judge.encode(regex.findall(pattern, TEXT)[-1])
     # The file's name is also a model's.
-    (tmp_path / "gpt2").write_bytes(material.rank_file("o200k_base").read_bytes())
+    (tmp_path / "gpt2").write_bytes(fixtures.rank_file("o200k_base").read_bytes())
     (tmp_path / "broken").write_text("<html>")
     for file in ["gpt2", "broken"]:
         editor.lua("module.new(...)", file, special_tokens, pattern)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.neovim import Editor, copy_without_library
+from devkit.neovim import Editor, copy_without_library
 from tests.plugin.test_following import SAMPLE
 
 

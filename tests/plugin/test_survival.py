@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.neovim import run_lua
+from devkit.neovim import run_lua
 from tests.test_document import MODELS
 
 

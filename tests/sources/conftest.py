@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.sources.stores import Server, tokenizer_files
 
 

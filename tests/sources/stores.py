@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import tokenizers
 
-from tests import models
+from devkit import models
 
 PROBE = "Naïve tokenizers count 12345  spaces\n\tbadly."
 REPO = "owner/model"

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import omnitok
-from tests import material
+from devkit import fixtures
 from tests.sources.loads import ids, leftovers, start_load
 from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 
@@ -101,7 +101,7 @@ def test_tls_trusts_the_systems_certificates_and_is_never_left(server, tmp_path,
         "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 "
         "-addext basicConstraints=critical,CA:FALSE"
     )
-    command = [material.program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    command = [fixtures.program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
     subprocess.run(command, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.sources.loads import leftovers, start_load
 from tests.sources.stores import REPO, Answer
 

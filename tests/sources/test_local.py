@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.sources.loads import AS_A_USER, ids, start_load
 from tests.sources.stores import REPO, expected
 

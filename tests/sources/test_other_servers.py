@@ -3,7 +3,7 @@
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.sources.loads import ids
 from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 

@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.sources.loads import ids
 from tests.sources.stores import REPO, Answer
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.sources.conftest import cache, public, server  # noqa: F401
 from tests.survival.engines import ENGINES
 

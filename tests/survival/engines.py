@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests import models
+from devkit import models
 
 ENGINES = {
     "o200k": lambda: "gpt-4o",

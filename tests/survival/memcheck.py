@@ -10,7 +10,7 @@ import sys
 import tempfile
 from xml.etree import ElementTree
 
-from tests import material, models
+from devkit import fixtures, models
 from tests.survival.engines import ENGINES
 
 # By default valgrind forgives an aligned load that runs past the end of an allocation.
@@ -48,7 +48,7 @@ def guard_pages(*options, **variables):
     """Run the core's test, with these options for cargo."""
     variables = {"OMNITOK_TEST_MODELS": os.pathsep.join(file_models()), **os.environ, **variables}
     command = ["cargo", "test", "--quiet", "--locked", "--test=guard_pages", *options]
-    subprocess.run(command, cwd=material.ROOT, env=variables, check=True)
+    subprocess.run(command, cwd=fixtures.ROOT, env=variables, check=True)
 
 
 def extension_errors():
@@ -69,7 +69,7 @@ def extension_errors():
 
 
 if __name__ == "__main__":
-    os.environ["OMNITOK_CACHE_DIR"] = str(material.cache_dir() / "omnitok")
+    os.environ["OMNITOK_CACHE_DIR"] = str(fixtures.cache_dir() / "omnitok")
     runner = f"--config=target.'cfg(unix)'.runner={[*VALGRIND, '--error-exitcode=1']}"
     guard_pages(*RELEASE)  # As above.
     for simd in ("on", "off"):

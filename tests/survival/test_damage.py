@@ -6,7 +6,7 @@ import huggingface_hub
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.sources.loads import ids
 from tests.sources.stores import PROBE, REPO, Answer, expected, tokenizer_files
 from tests.survival.engines import run_script

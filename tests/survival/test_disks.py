@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.sources.loads import AS_A_USER, ids, leftovers, start_load
 from tests.sources.stores import REPO, expected, tokenizer_files
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import models
+from devkit import models
 from tests.survival.engines import ENGINES, run_script
 
 #: `growth(step, warm_up, count)` prints the kB by which `count` steps grow a warm process.

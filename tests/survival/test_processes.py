@@ -5,7 +5,7 @@ import multiprocessing
 import pytest
 
 import omnitok
-from tests import models
+from devkit import models
 from tests.sources.loads import start_load
 from tests.sources.stores import PROBE, REPO, expected
 from tests.survival.engines import run_script

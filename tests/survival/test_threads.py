@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import omnitok
-from tests import texts
+from devkit import texts
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from omnitok.backends.faults import is_panic
-from omnitok.backends.files import sources
+from omnitok._fallback.faults import is_panic
+from omnitok._fallback.files import sources
 from omnitok.chat.conversation import Chat, Message, function_of
 from omnitok.chat.model import Model
 from omnitok.errors import FormatError, LimitError, UnsupportedError

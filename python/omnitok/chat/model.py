@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from omnitok.backends import catalog
-from omnitok.backends.files import sources
+from omnitok import _catalog
+from omnitok._fallback.files import sources
 from omnitok.errors import FormatError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _read(tok: Tokenizer) -> Model:
         model.path = Path(tok._backend.path)
         model.mode = getattr(tok._backend, "mode", None) or reference.options.get("mode", "hf")
         own = getattr(tok._backend, "chat_template", None)
-    elif tok.backend in _LOCAL_BACKENDS and (entry := catalog.find(reference.name)):
+    elif tok.backend in _LOCAL_BACKENDS and (entry := _catalog.find(reference.name)):
         model.openai_encoding = entry.encoding
 
     config: dict[str, Any] = {}

@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
-from omnitok.backends import catalog
+from omnitok import _catalog
 from omnitok.cli.output import BOLD, report, write_json
 from omnitok.cli.table import write_table
 
 
 def models(arguments: Namespace) -> int:
     """List the models that are known by name, each with its encoding and its context window."""
-    table = catalog.table()
+    table = _catalog.table()
     windows = {
         name: int(size) for size, names in table["context_windows"].items() for name in names
     }
@@ -17,7 +17,7 @@ def models(arguments: Namespace) -> int:
     entries = {
         name: entry
         for name in sorted({*windows, *listed, *table["encodings"]})
-        if arguments.word.lower() in name and (entry := catalog.find(name))
+        if arguments.word.lower() in name and (entry := _catalog.find(name))
     }
     if arguments.json:
         write_json(

@@ -12,9 +12,8 @@ from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from omnitok import Tokenizer, choosing, from_pretrained
-from omnitok.backends import catalog
-from omnitok.backends.text import spans_of
+from omnitok import Tokenizer, _catalog, choosing, from_pretrained
+from omnitok._adapter.text import spans_of
 from omnitok.reference import Reference
 
 if TYPE_CHECKING:
@@ -55,10 +54,10 @@ class Encoding:
     @classmethod
     def _built_in(cls, name: str) -> Encoding:
         encoding = "r50k_base" if name == "gpt2" else name
-        special_tokens = catalog.special_tokens(catalog.table()["encodings"][encoding])
+        special_tokens = _catalog.special_tokens(_catalog.table()["encodings"][encoding])
         tokenizer = from_pretrained(encoding, backend=_backend())
         self = cls.__new__(cls)
-        self._set(name, tokenizer, catalog.pattern(encoding), special_tokens, is_built_in=True)
+        self._set(name, tokenizer, _catalog.pattern(encoding), special_tokens, is_built_in=True)
         return self
 
     def _set(

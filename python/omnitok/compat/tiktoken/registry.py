@@ -1,6 +1,6 @@
 """The encodings that are known by name."""
 
-from omnitok.backends import catalog
+from omnitok import _catalog
 from omnitok.compat.tiktoken.core import Encoding
 
 _encodings: dict[str, Encoding] = {}
@@ -8,7 +8,7 @@ _encodings: dict[str, Encoding] = {}
 
 def list_encoding_names() -> list[str]:
     """The names that `get_encoding` takes."""
-    return ["gpt2", *catalog.table()["encodings"]]
+    return ["gpt2", *_catalog.table()["encodings"]]
 
 
 def get_encoding(encoding_name: str) -> Encoding:

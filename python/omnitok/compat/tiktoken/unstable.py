@@ -9,10 +9,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from omnitok.backends.pure.merge import Merger
-from omnitok.backends.pure.split import Splitter
-from omnitok.backends.pure.unicode import WHITESPACE
-from omnitok.backends.spec import Split
+from omnitok._fallback.pure.merge import Merger
+from omnitok._fallback.pure.split import Splitter
+from omnitok._fallback.pure.unicode import WHITESPACE
+from omnitok._fallback.spec import Split
 
 if TYPE_CHECKING:
     from omnitok.compat.tiktoken.core import Encoding

@@ -5,8 +5,8 @@ and Grok's. There every special token counts, and so does every id.
 """
 
 from omnitok import Tokenizer
-from omnitok.backends.files import sources
-from omnitok.backends.files.tokenizer_json import TokenizerJson
+from omnitok._fallback.files import sources
+from omnitok._fallback.files.tokenizer_json import TokenizerJson
 from omnitok.chat.model import Model
 
 #: In the order of transformers, each with the tokens that its classes have for it by default.

@@ -1,0 +1,25 @@
+"""tiktoken, by its `ordinary` calls, which skip the search for special tokens."""
+
+import os
+
+import tiktoken
+
+from devkit.adapters import BaseAdapter
+
+
+class Adapter(BaseAdapter):
+    def __init__(self, name: str, file: str) -> None:
+        self.tokenizer = tiktoken.get_encoding(name)
+        self.core_count = len(os.sched_getaffinity(0))
+
+    def count(self, text: str) -> int:
+        return len(self.tokenizer.encode_ordinary(text))
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode_ordinary(text)
+
+    def decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids)
+
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        return self.tokenizer.encode_ordinary_batch(texts, num_threads=self.core_count)

@@ -1,0 +1,199 @@
+"""Everything that `Tokenizer` calls, written once on the few methods of a `Backend`."""
+
+import hashlib
+import operator
+from array import array
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import SupportsIndex
+
+from omnitok import _catalog
+from omnitok._adapter.budget import Budget
+from omnitok._adapter.decoder import StreamDecoder
+from omnitok._adapter.document import Document
+from omnitok._adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
+from omnitok._fallback.files import context
+from omnitok.backends.protocol import Backend
+from omnitok.backends.vocab import Vocab, unknown_id
+from omnitok.errors import LimitError, UnsupportedError
+
+MAX_HELD_BYTES = 256 << 20
+
+#: Tells apart backends that have no fingerprint of their own.
+_SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
+
+
+class Adapter:
+    """A `Backend`, in the shape of the extension's `Tokenizer`."""
+
+    def __init__(self, backend: Backend, name: str, path: str | None = None) -> None:
+        if not isinstance(backend, Backend):
+            raise TypeError(
+                f"a {type(backend).__name__} is no backend: it needs encode and decode_bytes"
+            )
+        self._backend = backend
+        self._name = name
+        self.path = path
+        self.engine: str = getattr(backend, "engine", type(backend).__name__)
+        self.exact: bool = getattr(backend, "exact", True)
+
+    @property
+    def fingerprint(self) -> str:
+        own: str | None = getattr(self._backend, "fingerprint", None)
+        return own or hashlib.sha256(self.encode_array(_SAMPLE, True, False)).hexdigest()
+
+    @cached_property
+    def context_window(self) -> int | None:
+        if self.path is not None:
+            return context.window(Path(self.path))
+        return getattr(self._backend, "context_window", None) or _catalog.context_window(self._name)
+
+    @property
+    def vocab(self) -> Vocab:
+        vocab: Vocab | None = getattr(self._backend, "vocab", None)
+        if vocab is None:
+            raise UnsupportedError(f"{self.engine} lists no vocabulary; load the model's files")
+        return vocab
+
+    def encode(
+        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+    ) -> tuple[list[int], int]:
+        text = as_str(text)
+        ids = self._backend.encode(
+            repaired(text), parse_special=parse_special, add_special_tokens=add_special_tokens
+        )
+        return ids, len(text)
+
+    def encode_array(
+        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+    ) -> "array[int]":
+        return array("I", self.encode(text, parse_special, add_special_tokens)[0])
+
+    def count(self, text: str | bytes, parse_special: bool, add_special_tokens: bool) -> int:
+        if not hasattr(self._backend, "count"):
+            return len(self.encode(text, parse_special, add_special_tokens)[0])
+        options = {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
+        return operator.index(self._backend.count(repaired(as_str(text)), **options))
+
+    def encode_batch(
+        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+    ) -> list[tuple[list[int], int]]:
+        return [self.encode(text, parse_special, add_special_tokens) for text in texts]
+
+    def count_batch(
+        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+    ) -> list[int]:
+        return [self.count(text, parse_special, add_special_tokens) for text in texts]
+
+    def counter(self, parse_special: bool, add_special_tokens: bool) -> "Counter":
+        return Counter(self, parse_special, add_special_tokens)
+
+    def document(
+        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+    ) -> Document:
+        return Document(
+            text,
+            lambda text: self.count(text, parse_special, add_special_tokens),
+            lambda text: self.offsets(text, parse_special, add_special_tokens),
+        )
+
+    def offsets(
+        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+    ) -> list[Span]:
+        text = as_str(text)
+        find = getattr(self._backend, "offsets", self._spell_out)
+        options = {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
+        return spans_before_repair(text, find(repaired(text), **options))
+
+    def decode(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool) -> str:
+        return self.decode_bytes(ids, skip_special_tokens).decode(errors="replace")
+
+    def decode_bytes(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool) -> bytes:
+        checked = self._checked(ids)
+        try:
+            return self._backend.decode_bytes(checked, skip_special_tokens=skip_special_tokens)
+        except KeyError as error:
+            raise unknown_id(self._name, error.args[0]) from None
+
+    def stream_decoder(
+        self, prompt: Iterable[SupportsIndex], skip_special_tokens: bool
+    ) -> StreamDecoder:
+        may_change = getattr(self._backend, "decoding_may_change", lambda ids: False)
+        return StreamDecoder(
+            self.decode_bytes, may_change, self._checked(prompt), skip_special_tokens
+        )
+
+    def fits(
+        self, text: str | bytes, max_tokens: int, parse_special: bool, add_special_tokens: bool
+    ) -> bool:
+        return self._budget(max_tokens, parse_special, add_special_tokens).fits(text)
+
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        keep: str,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> str:
+        return self._budget(max_tokens, parse_special, add_special_tokens).truncate(text, keep)
+
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        overlap: int,
+        parse_special: bool,
+        add_special_tokens: bool,
+    ) -> list[tuple[Span, int]]:
+        return self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
+
+    def _budget(self, max_tokens: int, parse_special: bool, add_special_tokens: bool) -> Budget:
+        return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)
+
+    def _spell_out(self, text: str, **options: bool) -> list[Span]:
+        """Offsets for a backend that has none, which follow where the tokens spell the text."""
+        tokens = [self.decode_bytes([id], False) for id in self._backend.encode(text, **options)]
+        if b"".join(tokens) != text.encode():
+            raise UnsupportedError(
+                f"{self.engine} gives no offsets, and its tokens do not spell this text exactly; "
+                "use the native backend"
+            )
+        return spans_of(tokens)
+
+    def _checked(self, ids: Iterable[SupportsIndex]) -> list[int]:
+        if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+            raise TypeError(f"ids must be an iterable of int, not {type(ids).__name__}")
+        checked = []
+        for item in ids:
+            try:
+                id = operator.index(item)
+            except TypeError:
+                kind = type(item).__name__
+                raise TypeError(f"ids must be an iterable of int, not of {kind}") from None
+            if not 0 <= id < 2**32:
+                raise unknown_id(self._name, id)
+            checked.append(id)
+        return checked
+
+
+class Counter:
+    """Counts a text that arrives in parts. It knows no safe cuts, so it holds them all."""
+
+    def __init__(self, adapter: Adapter, parse_special: bool, add_special_tokens: bool) -> None:
+        self._adapter = adapter
+        self._options = parse_special, add_special_tokens
+        self._bytes = bytearray()
+
+    def push(self, text: str | bytes) -> None:
+        self._bytes += text if isinstance(text, bytes) else repaired(as_str(text)).encode()
+        if len(self._bytes) > MAX_HELD_BYTES:
+            raise LimitError(
+                f"it has more than {MAX_HELD_BYTES >> 20} MiB, which only the native backend "
+                "counts; split it"
+            )
+
+    def finish(self) -> tuple[int, int]:
+        text = self._bytes.decode(errors="replace")
+        return self._adapter.count(text, *self._options), len(text)

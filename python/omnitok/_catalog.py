@@ -1,0 +1,86 @@
+"""The models that are known by name: the twin of the core's look-up, on the same file."""
+
+import difflib
+import functools
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_SNAPSHOT = re.compile("(?:[-@](?:latest|[0-9]{3}[0-9-]*))?")
+
+
+class Entry(NamedTuple):
+    """What the catalog has for a name."""
+
+    encoding: str
+    exact: bool
+    """False where the encoding only stands in for a tokenizer that is not published."""
+
+
+@functools.cache
+def table() -> dict[str, Any]:
+    """The whole catalog. Its file explains each field."""
+    return tomllib.loads((Path(__file__).parent / "catalog.toml").read_text(encoding="utf-8"))
+
+
+def find(name: str) -> Entry | None:
+    """The entry of a model or an encoding, in any case and behind any providers."""
+    name = _bare(name)
+    # What still has a slash is a path or a repository, whatever it starts with.
+    if "/" in name or "\\" in name:
+        return None
+    if name in table()["encodings"]:
+        return Entry(name, exact=True)
+    # A fine-tuned model has the encoding of its base.
+    base = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
+    if encoding := encoding_of_model(base) or encoding_of_model(name):
+        return Entry(encoding, exact=True)
+    estimates = table()["estimates"]
+    is_estimated = name.startswith(tuple(estimates["prefixes"]))
+    return Entry(estimates["encoding"], exact=False) if is_estimated else None
+
+
+def encoding_of_model(model: str) -> str | None:
+    """The encoding that lists this model, or else its longest prefix."""
+    prefixes: dict[str, str] = {}
+    for encoding, row in table()["encodings"].items():
+        if model in row.get("models", ()):
+            return str(encoding)
+        prefixes |= dict.fromkeys(filter(model.startswith, row.get("prefixes", ())), encoding)
+    return prefixes[max(prefixes, key=len)] if prefixes else None
+
+
+def context_window(name: str) -> int | None:
+    """The context window of a model, of its snapshot, or of what is fine-tuned from either."""
+    name = _bare(name).removeprefix("ft:").partition(":")[0]
+    sizes = {
+        model: int(size)
+        for size, models in table()["context_windows"].items()
+        for model in models
+        if name.startswith(model) and _SNAPSHOT.fullmatch(name, len(model))
+    }
+    return sizes[max(sizes, key=len)] if sizes else None
+
+
+def nearest(name: str) -> list[str]:
+    """The three known names that are most like `name`, the likest first."""
+    encodings = table()["encodings"]
+    models = [model for row in encodings.values() for model in row.get("models", ())]
+    return difflib.get_close_matches(_bare(name)[:100], [*models, *encodings], cutoff=0)
+
+
+def pattern(encoding: str) -> str:
+    """An encoding's split pattern, in tiktoken's dialect."""
+    return str(table()["patterns"][table()["encodings"][encoding]["pattern"]])
+
+
+def special_tokens(row: dict[str, Any]) -> dict[str, int]:
+    """Each special token of a row and its id, the named ones before the reserved."""
+    reserved = (id for first, last in row.get("reserved", ()) for id in range(first, last + 1))
+    return {**row["special"], **{f"<|reserved_{id}|>": id for id in reserved}}
+
+
+def _bare(name: str) -> str:
+    providers = "|".join(map(re.escape, table()["providers"]))
+    return re.sub(f"^(?:(?:{providers})[/:])+", "", name.lower().strip())

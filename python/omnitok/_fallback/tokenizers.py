@@ -1,0 +1,82 @@
+"""The `tokenizers` backend: any tokenizer.json, on Hugging Face's library, 0.23 or 1.x."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import tokenizers
+
+from omnitok._adapter.text import Span
+from omnitok._fallback.faults import reported_as
+from omnitok._fallback.files.tokenizer_json import BYTE_TOKEN, TokenizerJson
+from omnitok.backends.vocab import Vocab, joined
+from omnitok.errors import FormatError, UnsupportedError
+
+_FAILED = "tokenizers failed on this input ({}); choose the native backend"
+
+
+class TokenizersBackend:
+    engine = "tokenizers"
+
+    def __init__(self, file: TokenizerJson) -> None:
+        self._file = file
+        self.fingerprint = file.fingerprint
+        with file.reading():
+            # On every backend, a token's offsets include its spaces.
+            for step in file.steps("post_processor"):
+                if "trim_offsets" in step:
+                    step["trim_offsets"] = False
+        self._parsing = self._open()
+        self._is_compiled = not hasattr(self._parsing, "encode_special_tokens")
+
+    @cached_property
+    def vocab(self) -> Vocab:
+        return self._file.vocab()
+
+    def encode(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[int]:
+        return list(self._encode(text, parse_special, add_special_tokens).ids)
+
+    def offsets(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[Span]:
+        if self._is_compiled:
+            raise UnsupportedError("tokenizers 1 has no offsets; use 0.23, or the native backend")
+        encoding = self._encode(text, parse_special, add_special_tokens)
+        spans = list(encoding.offsets)
+        # The library puts the markers after a text at its start too.
+        for index, sequence in reversed(list(enumerate(encoding.sequence_ids))):
+            if sequence is not None:
+                break
+            spans[index] = (len(text), len(text))
+        return spans
+
+    def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
+        # The library passes over unknown ids, and has no way to give part of a character.
+        spelled = joined(self.vocab, ids, skip_special_tokens)
+        if self._file.is_byte_level:
+            return spelled
+        with reported_as(UnsupportedError, _FAILED):
+            return str(self._parsing.decode(ids, skip_special_tokens=skip_special_tokens)).encode()
+
+    def decoding_may_change(self, ids: list[int]) -> bool:
+        """One broken character spoils a whole run of byte tokens."""
+        return any(BYTE_TOKEN.fullmatch(self.vocab.token(id)) for id in ids[-1:])
+
+    def _encode(self, text: str, parse_special: bool, add_special_tokens: bool) -> Any:
+        options = {"add_special_tokens": bool(add_special_tokens)}
+        if self._is_compiled:
+            options["encode_special_tokens"] = not parse_special
+        tokenizer = self._parsing if parse_special or self._is_compiled else self._not_parsing
+        with reported_as(UnsupportedError, _FAILED):
+            return tokenizer.encode(text, **options)
+
+    @cached_property
+    def _not_parsing(self) -> Any:
+        """In 0.23 this is a setting and not an argument, so threads could not share one."""
+        tokenizer = self._open()
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    def _open(self) -> Any:
+        content = json.dumps({**self._file.content, "padding": None, "truncation": None})
+        with reported_as(FormatError, f"tokenizers cannot read {self._file.path}: {{}}"):
+            tokenizer: Any = tokenizers.Tokenizer.from_str(content)
+            return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

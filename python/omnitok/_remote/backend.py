@@ -1,0 +1,161 @@
+"""The backend on one row of `servers`. An option means the same on all, or is refused."""
+
+import json
+from functools import cached_property
+from itertools import islice, takewhile
+from typing import Any, NoReturn
+from urllib.parse import quote
+
+from omnitok._adapter.text import repaired
+from omnitok._remote.client import Client
+from omnitok._remote.servers import Route, Server, Slot
+from omnitok.errors import LimitError, RemoteError, UnsupportedError
+
+_PROBE = "Hello"
+_SHOWN_PARTS = 200
+
+
+class RemoteBackend:
+    def __init__(self, client: Client, server: Server, model: str) -> None:
+        self._client = client
+        self._server = server
+        self._model = model
+        self.engine = server.name
+        # A service that only counts includes the framing of a chat.
+        self.exact = server.encode is not None
+        self.fingerprint = server.name
+
+    def encode(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[int]:
+        server, route = self._server, self._server.encode
+        if route is None:
+            raise UnsupportedError(f"{server.name} gives counts and no ids; use count")
+        if not parse_special and self._always_parses:
+            self._refuse("parse_special=False")
+        if add_special_tokens and not (route.takes(Slot.ADD_SPECIAL) or server.always_marks):
+            self._refuse("add_special_tokens=True")
+        if server.max_chars is not None and len(text) > server.max_chars:
+            raise LimitError(f"{server.name} takes at most {server.max_chars} characters at once")
+        if server.stops_at_nul and "\0" in text:
+            self._refuse("way to read past U+0000")
+
+        if not text and not add_special_tokens:
+            return []
+        if not text and server.always_marks:
+            return [id for side in self._markers for id in side]
+        ids = self._ids(route, self._ask_ids(route, text, parse_special, add_special_tokens))
+        if server.always_marks and not add_special_tokens:
+            before, after = self._markers
+            ids = ids[len(before) : len(ids) - len(after)]
+        if text and not ids:
+            self._reject(route, "no tokens for a text that is not empty", ids)
+        return ids
+
+    def count(self, text: str, **options: bool) -> int:
+        route = self._server.count
+        if route is None:
+            return len(self.encode(text, **options))
+        if not text:
+            return 0
+        reply = self._ask(route, {Slot.TEXT: text})
+        count = _answer(route, reply)
+        if type(count) is not int or count <= 0:
+            self._reject(route, "no tokens for a text that is not empty", reply)
+        return count
+
+    def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
+        route, skip = self._server.decode, bool(skip_special_tokens)
+        if route is None:
+            self._refuse("decoding")
+        if skip and not route.takes(Slot.SKIP_SPECIAL, Slot.KEEP_SPECIAL):
+            self._refuse("skip_special_tokens=True")
+        if (limit := self._server.max_ids) is not None and len(ids) > limit:
+            raise LimitError(f"{self.engine} decodes at most {limit} ids at once")
+        if not ids:
+            return b""
+        values = {Slot.IDS: ids, Slot.SKIP_SPECIAL: skip, Slot.KEEP_SPECIAL: not skip}
+        reply = self._ask(route, values)
+        text = _answer(route, reply)
+        if not isinstance(text, str) or reply.get("success") is False:
+            self._reject(route, "no text", reply)
+        return repaired(text).encode()
+
+    def decoding_may_change(self, ids: list[int]) -> bool:
+        """A server gives text, where the start of a character looks like a broken one."""
+        if self._server.drops_broken_chars:
+            self._refuse("stream decoding")
+        return self.decode_bytes(ids, skip_special_tokens=False).decode().endswith("\ufffd")
+
+    def offsets(self, text: str, **options: bool) -> NoReturn:
+        self._refuse("offsets")
+
+    def probe(self) -> None:
+        """Raise `RemoteError` unless the server answers as its row says."""
+        route, telltale = self._server.encode, self._server.telltale
+        if route is None:
+            self._refuse("detection")
+        reply = self._ask_ids(route, _PROBE, True, False)
+        if not self._ids(route, reply):
+            self._reject(route, "no tokens for a text that is not empty", reply)
+        if telltale is not None and telltale not in reply:
+            self._reject(route, f"no {telltale}", reply)
+
+    @cached_property
+    def _always_parses(self) -> bool:
+        """Where the row cannot say, the server is tried on the spelling of its own BOS."""
+        route = self._server.encode
+        if route is None or not route.takes(Slot.PARSE_SPECIAL):
+            return True
+        if not self._server.may_always_parse:
+            return False
+        bos = self._ids(route, self._ask_ids(route, "", True, True))[:1]
+        spelling = self.decode_bytes(bos, skip_special_tokens=False).decode()
+        if not spelling:
+            return False
+        return bos[0] in self._ids(route, self._ask_ids(route, spelling, False, False))
+
+    @cached_property
+    def _markers(self) -> tuple[list[int], list[int]]:
+        """What a server that always adds markers puts before a text, and after it."""
+        assert self._server.encode is not None
+        reply = self._ask_ids(self._server.encode, _PROBE, True, True)
+        ids = self._ids(self._server.encode, reply)
+        is_marker = [token.get("start") == token.get("stop") for token in reply]
+        if all(is_marker):
+            self._reject(self._server.encode, "no token that covers the text", reply)
+        before, after = (len([*takewhile(bool, side)]) for side in (is_marker, is_marker[::-1]))
+        return ids[:before], ids[len(ids) - after :]
+
+    def _ask_ids(self, route: Route, text: str, parse: bool, add: bool) -> Any:
+        values = {Slot.TEXT: text, Slot.PARSE_SPECIAL: bool(parse), Slot.ADD_SPECIAL: bool(add)}
+        return self._ask(route, values)
+
+    def _ask(self, route: Route, values: dict[Slot, Any]) -> Any:
+        request = route.filled({**values, Slot.MODEL: self._model or None})
+        return self._client.ask(self._server, self._path(route), request)
+
+    def _ids(self, route: Route, reply: Any) -> list[int]:
+        ids = _answer(route, reply)
+        if isinstance(ids, list) and not route.answers:
+            ids = [token.get("id") if isinstance(token, dict) else None for token in ids]
+        if not (isinstance(ids, list) and all(type(id) is int and 0 <= id < 2**32 for id in ids)):
+            self._reject(route, "no list of ids", reply)
+        return ids
+
+    def _path(self, route: Route) -> str:
+        return route.path.format(model=quote(self._model.removeprefix("models/"), safe=""))
+
+    def _reject(self, route: Route, fault: str, reply: object) -> NoReturn:
+        # Only its start is shown, and the whole may be huge or nested to the parser's limit.
+        said = "".join(islice(json.JSONEncoder().iterencode(reply), _SHOWN_PARTS))
+        url = self._client.base_url + self._path(route)
+        raise RemoteError(f"{url} answered with {fault} ({self._client.quoted(said)})")
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise UnsupportedError(f"{self.engine} has no {what}; load the model's files instead")
+
+
+def _answer(route: Route, reply: Any) -> Any:
+    if not route.answers:
+        return reply
+    fields = reply if isinstance(reply, dict) else {}
+    return next((fields[name] for name in route.answers if name in fields), None)

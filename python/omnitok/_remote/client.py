@@ -1,0 +1,173 @@
+"""Asking one server in JSON: retries, redirects, and an error for each way that it can fail.
+
+The key goes into a header for this one origin, and is taken out of whatever the server says.
+"""
+
+import contextlib
+import email.utils
+import http.client
+import json
+import os
+import re
+from time import sleep, time
+from typing import Any
+from urllib.parse import SplitResult, quote, urljoin, urlsplit
+
+from omnitok._remote.connections import Connections, Reply, TooLargeError
+from omnitok._remote.servers import Server
+from omnitok.errors import LimitError, RemoteError
+from omnitok.tracing import trace
+
+MAX_REPLY_BYTES = 256 << 20
+
+#: Seconds before each retry, unless the server names its own.
+_PAUSES = (0.25, 1.0, 2.0)
+_MAX_PAUSE = 30
+_MAX_REDIRECTS = 3
+
+_MEANINGS = {
+    401: "refused the request; give the right api_key, or set {variables}",
+    403: "forbids the request; check what the key may do",
+    404: "has no such route or model",
+    429: "limits the rate of requests; try again later",
+    503: "is not ready, and may be loading a model; try again later",
+}
+
+
+class UnreachableError(RemoteError):
+    """No HTTP reply came, so no other route is worth trying."""
+
+
+class _ReplyLimitError(RemoteError, LimitError):
+    """Either of the two catches it."""
+
+
+class Client:
+    def __init__(
+        self, base_url: str, key: str | None, key_variables: tuple[str, ...], timeout: float
+    ) -> None:
+        self.base_url = base_url
+        self._given_key = key
+        self._key_variables = key_variables
+        self._timeout = timeout
+        self._connections = Connections(urlsplit(base_url), timeout)
+
+    def ask(self, server: Server, path: str, request: object) -> Any:
+        """The server's reply to a request, parsed."""
+        url = self.base_url + path
+        headers = {"Content-Type": "application/json", "User-Agent": "omnitok", **server.headers}
+        if key := self._key():
+            header, prefix = server.key_header
+            headers[header] = prefix + key
+        body = json.dumps(request, ensure_ascii=False).encode()
+
+        reply = self._follow(url, body, headers)
+        for default in _PAUSES:
+            pause = _retry_after(reply, default)
+            if not (reply.status == 429 or reply.status >= 500) or pause > _MAX_PAUSE:
+                break
+            sleep(pause)
+            reply = self._follow(url, body, headers)
+
+        if reply.status == 200:
+            with contextlib.suppress(ValueError, RecursionError):
+                return json.loads(reply.body)
+        said = self.quoted(reply.body.decode(errors="replace"))
+        if reply.status == 200:
+            raise RemoteError(f"{url} gave a reply that is not JSON ({said}); is the URL right?")
+        variables = " or ".join(self._key_variables)
+        meaning = _MEANINGS.get(reply.status, "failed").format(variables=variables)
+        raise RemoteError(f"{url} {meaning} (HTTP {reply.status}: {said})", reply.status)
+
+    def quoted(self, said: str) -> str:
+        """A server's words, made short and safe to show."""
+        key = self._key()
+        escaped = json.dumps(key)[1:-1]
+        for spelling in filter(None, [key, escaped, escaped.replace("/", r"\/"), quote(key, "")]):
+            said = said.replace(spelling, "[key]")
+        return repr(" ".join(said[:200].split()))
+
+    def _key(self) -> str:
+        """Variables are read each time, since a tokenizer is memoised and a key may change."""
+        found = next(filter(None, map(os.environ.get, self._key_variables)), "")
+        key = (found if self._given_key is None else self._given_key).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("the API key has a character that no key has; copy it again")
+        return key
+
+    def _follow(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
+        """Post, and post again where a redirect stays within the origin."""
+        target = url
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = self._post(target, body, headers)
+            if not 300 <= reply.status < 400:
+                return reply
+            location = reply.headers.get("Location", "")
+            if not (within := _within_origin(target, location)):
+                raise RemoteError(
+                    f"{url} redirects to another host, {self.quoted(location)}, where omnitok "
+                    "sends neither key nor text; if you trust it, make it the base URL",
+                    reply.status,
+                )
+            target = within
+        raise RemoteError(f"{url} redirects without end", reply.status)
+
+    def _post(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
+        # A byte of text may come back as a token with its spelling and its offsets.
+        max_bytes = min((1 << 20) + 128 * len(body), MAX_REPLY_BYTES)
+        path = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
+        try:
+            reply = self._connections.post(path, body, headers, max_bytes)
+        except TooLargeError:
+            raise _ReplyLimitError(
+                f"{self.base_url} gave a reply that is too large, at more than {max_bytes:,} "
+                "bytes; check the URL, or send a long text in parts"
+            ) from None
+        except ConnectionRefusedError:
+            cause = "refused the connection; is the server running?"
+        except TimeoutError:
+            cause = f"timed out after {self._timeout:g} s; a longer timeout may help"
+        except (OSError, UnicodeError, http.client.HTTPException) as error:
+            cause = f"gave no whole HTTP reply ({type(error).__name__}: {self.quoted(str(error))})"
+        else:
+            trace("POST %s, %d bytes: HTTP %d", self.quoted(url), len(body), reply.status)
+            return reply
+        raise UnreachableError(f"{self.base_url} {cause}")
+
+
+def checked_base_url(base_url: str) -> str:
+    """The URL that routes are added to. An error does not repeat it, as it may hold a key."""
+    try:
+        url = urlsplit(base_url.strip())
+        _origin(url)
+    except ValueError:
+        raise ValueError("the base URL has an invalid host or port") from None
+    if url.scheme not in ("http", "https") or not url.hostname or " " in url.netloc:
+        raise ValueError("the base URL must be like http://localhost:8080, with http or https")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ValueError("the base URL may have no user, password or query; give a key as api_key")
+    path = re.sub(r"/v1(beta)?$", "", url.path.rstrip("/"))
+    return f"{url.scheme}://{url.netloc.lower()}{quote(path, safe='/%:@')}"
+
+
+def _origin(url: SplitResult) -> tuple[str, str | None, int]:
+    return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _within_origin(url: str, location: str) -> str | None:
+    with contextlib.suppress(ValueError):
+        target = urljoin(url, location)
+        if _origin(urlsplit(target)) == _origin(urlsplit(url)):
+            return target
+    return None
+
+
+def _retry_after(reply: Reply, default: float) -> float:
+    """The seconds that the server asks for, as a number or as a date."""
+    asked = reply.headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+        return float(asked)
+    try:
+        return max(0, email.utils.parsedate_to_datetime(asked).timestamp() - time())
+    except (ValueError, OverflowError):
+        return default
