@@ -203,7 +203,7 @@ def test_a_budget_must_hold_the_markers(backend):
     bert = omnitok.from_pretrained(models.hub(models.BERT), backend=backend)
     assert bert.truncate("a b c", 3, add_special_tokens=True) == "a"
     assert not bert.fits("", 1, add_special_tokens=True)
-    with pytest.raises(ValueError, match="markers alone take 2"):
+    with pytest.raises(ValueError, match="special tokens alone take 2"):
         bert.truncate("a b c", 1, add_special_tokens=True)
 
 

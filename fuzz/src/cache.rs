@@ -6,7 +6,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use omnitok::Options;
-use omnitok_bpe::{Bpe, Model};
+use omnitok_model::{Bpe, Model};
 
 use crate::files::{Folder, scratch};
 use crate::seeds;
@@ -19,7 +19,7 @@ static TABLES: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    // The first few are all ours. The delegate's models have no entry.
+    // The first few are all ours. Models that `tokenizers` runs have no entry.
     (0..8).map(|model| vec![model, model, 8 * model, 0, model % 2, 0xFF]).collect()
 }
 

@@ -9,27 +9,17 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
-use omnitok::{LoadOptions, Tokenizer};
+use omnitok::{CATALOG, LoadOptions, Tokenizer};
 
 use crate::seeds;
 
 pub const SEPARATOR: &str = "\n==> ";
 
-/// No other name is written, so no input can reach outside the folder. The last two are options.
-const NAMES: [&str; 12] = [
-    "model",
-    "tokenizer.json",
-    "merges.txt",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "config.json",
-    "sentence_bert_config.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "pattern",
-    "special_tokens",
-];
+/// Whether an input may write a file of this name. With no other can it reach outside the folder.
+fn is_allowed(name: &str) -> bool {
+    ["model", "tokenizer.json"].contains(&name)
+        || CATALOG.files.companions.iter().any(|known| known == name)
+}
 
 pub fn pack(text: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
     let files = files.iter().map(|(name, bytes)| [name.as_bytes(), b"\n", bytes].concat());
@@ -53,11 +43,15 @@ impl<'a> Folder<'a> {
         fs::create_dir_all(&folder).unwrap();
         let mut sections = input.split_str(SEPARATOR);
         let (text, mut path) = (sections.next()?, None);
-        let mut options = LoadOptions { is_path: true, ..LoadOptions::default() };
+        let mut options = LoadOptions::default();
+        options.fetch.is_path = true;
         for (name, bytes) in sections.filter_map(|section| section.split_once_str("\n")) {
-            match NAMES.into_iter().find(|known| known.as_bytes() == name)? {
-                "pattern" => options.pattern = Some(bytes.to_str_lossy().into()),
-                "special_tokens" => options.special_tokens = serde_json::from_slice(bytes).ok(),
+            match name.to_str().ok()? {
+                "pattern" => options.overrides.pattern = Some(bytes.to_str_lossy().into()),
+                "special_tokens" => {
+                    options.overrides.special_tokens = serde_json::from_slice(bytes).ok()
+                }
+                name if !is_allowed(name) => return None,
                 name => {
                     let mut file = File::create(folder.join(name)).unwrap();
                     file.write_all(&seeds::expand(bytes)).unwrap();

@@ -18,7 +18,7 @@ pub fn check(input: &[u8]) -> bool {
     };
     let cached = folder.load().unwrap();
     assert_eq!(cached.encode(folder.text.into(), Options::default()).unwrap().tokens, ids);
-    assert_eq!(cached.fingerprint(), tokenizer.fingerprint());
+    assert_eq!(cached.info().fingerprint.current, tokenizer.info().fingerprint.current);
     if let Some(expected) = by_tokenizers(&folder.path, &String::from_utf8_lossy(folder.text)) {
         assert_eq!(ids, expected, "tokenizers disagrees");
     }
@@ -42,7 +42,7 @@ fn exercise(tokenizer: &Tokenizer, bytes: &[u8]) -> Result<Vec<u32>> {
     document.replace(0..0, text)?;
     assert_eq!(document.num_tokens(), ids.len(), "a cut was not safe");
 
-    // As in `tokenizers`, a marker is whatever id the file says, and may have no token.
+    // As in `tokenizers`, BOS or EOS is whatever id the file says, and may have no token.
     let ids = tokenizer.encode(text, Options::default())?.tokens;
     tokenizer.decode(&ids, true)?;
     let mut decoder = tokenizer.stream_decoder(&ids[..ids.len() / 2], false)?;

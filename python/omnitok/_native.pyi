@@ -2,7 +2,16 @@ from array import array
 from collections.abc import Iterable
 from typing import SupportsIndex, final
 
-__all__ = ["Counter", "Document", "StreamDecoder", "Tokenizer", "Vocab", "load"]
+__all__ = [
+    "Counter",
+    "Document",
+    "ModelInfo",
+    "StreamDecoder",
+    "Tokenizer",
+    "Vocab",
+    "companion_files",
+    "load",
+]
 
 def load(
     name: str,
@@ -16,6 +25,26 @@ def load(
     pattern: str | None = None,
     special_tokens: list[tuple[str, int]] | None = None,
 ) -> Tokenizer: ...
+def companion_files() -> list[str]: ...
+
+@final
+class ModelInfo:
+    @property
+    def mode(self) -> str: ...
+    @property
+    def encoding(self) -> str | None: ...
+    @property
+    def base_vocab_size(self) -> int | None: ...
+    @property
+    def templates(self) -> dict[str, str]: ...
+    @property
+    def named_tokens(self) -> dict[str, str | None]: ...
+    @property
+    def listed_tokens(self) -> list[str]: ...
+    @property
+    def deepseek_script(self) -> str | None: ...
+    def mistral_file(self) -> bytes | None: ...
+    def has_fingerprint(self, stored: str) -> bool: ...
 
 @final
 class Tokenizer:
@@ -31,9 +60,7 @@ class Tokenizer:
     @property
     def fingerprint(self) -> str: ...
     @property
-    def mode(self) -> str: ...
-    @property
-    def chat_template(self) -> str | None: ...
+    def info(self) -> ModelInfo: ...
     @property
     def path(self) -> str | None: ...
     @property

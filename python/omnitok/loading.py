@@ -93,7 +93,9 @@ def from_pretrained(
 def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
     """Load a pickled tokenizer. Stored pickles name this function and these arguments."""
     tokenizer = from_pretrained(name, **options)
-    if tokenizer._backend.fingerprint != fingerprint:
+    backend = tokenizer._backend
+    info = getattr(backend, "info", None) if tokenizer.backend == "native" else None
+    if not (info.has_fingerprint(fingerprint) if info else backend.fingerprint == fingerprint):
         from omnitok.errors import FormatError
 
         raise FormatError(

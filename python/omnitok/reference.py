@@ -8,18 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-#: The files that can change what a tokenizer's file beside them means.
-_COMPANIONS = (
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "config.json",
-    "merges.txt",
-    "sentence_bert_config.json",
-    "special_tokens_map.json",
-    "tokenizer_config.json",
-)
-
 
 class Reference:
     """A name, with those options of `from_pretrained` that were given. It holds no API key."""
@@ -52,7 +40,7 @@ class Reference:
             folder, files = self.path, _listing(self.path)
         else:
             folder, file = os.path.split(self.path)
-            files = [file, *_COMPANIONS]
+            files = [file, *_companion_files()]
         return [_size_and_time(os.path.join(folder, file)) for file in files]
 
     def portable(self) -> tuple[str, dict[str, Any]]:
@@ -63,6 +51,17 @@ class Reference:
         if self.path and not is_remote and (self.is_path or _catalog.find(self.name) is None):
             return self.path, self.options
         return self.name, self.options
+
+
+def _companion_files() -> list[str]:
+    """The catalog's list of them. The extension has it without the cost of importing `tomllib`."""
+    try:
+        from omnitok._native import companion_files
+    except ImportError:
+        from omnitok import _catalog
+
+        return list(_catalog.table()["files"]["companions"])
+    return companion_files()
 
 
 def _absolute(path: str) -> str:

@@ -5,12 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 10] = [
+    "src/cache",
     "src/engine",
     "src/formats",
-    "src/store",
-    "src/tokenizer.rs",
-    "../bpe/src",
+    "src/load",
+    "src/spec",
+    "../catalog/src",
+    "../model/src",
     "../split/src",
     "../../python/omnitok/catalog.toml",
     "../../Cargo.lock",

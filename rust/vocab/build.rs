@@ -5,7 +5,7 @@ use std::error::Error;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use omnitok_bpe::Model;
+use omnitok_model::Model;
 use sha2::{Digest, Sha256};
 use tiktoken_rs::CoreBPE;
 

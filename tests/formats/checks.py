@@ -12,7 +12,7 @@ _EDGES = [" ", "  ", "\n", " \n", "a", "é", "e\u0301", "_", "1", ".", ">", "▁
 @functools.cache
 def plain_texts():
     """Hard cases, random Unicode, runs, and this project's own code and prose."""
-    files = ["README.md", "docs/python.md", "rust/bpe/src/compile.rs", "tests/texts.py"]
+    files = ["README.md", "docs/python.md", "rust/model/src/compile.rs", "tests/texts.py"]
     samples = [(ROOT / file).read_text() for file in files]
     runs = [text[:2000] + text[-9:] for kind, text in texts.hard_cases() if kind.startswith("run_")]
     hard = [

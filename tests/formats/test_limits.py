@@ -97,7 +97,7 @@ EDGES = [
     (lambda n: splits(["a"] * (n - 1)), 256, "256 stages"),
     (nested, 8, "8 sequences within"),
     (lambda n: staged(extra=json.loads("[" * (n - 1) + "]" * (n - 1))), 127, "127 deep"),
-    (lambda n: markers(n, 1), 1024, "1024 markers"),
+    (lambda n: markers(n, 1), 1024, "1024 special tokens"),
     (tekken, 1 << 16, "65536 special tokens"),
 ]
 
@@ -116,7 +116,7 @@ FAR_PAST = [
     (lambda: b'{"a":[' + b"0," * (17 << 20) + b"0]}", "16777216 JSON values"),
     (lambda: b'{"a":[' + b'{"":0},' * (3 << 20) + b"0]}", "2097152 JSON objects"),
     (lambda: b'{"a":' + b"[" * 1_000_000, "127 deep"),
-    (lambda: markers(30_000, 30_000), "1024 markers"),
+    (lambda: markers(30_000, 30_000), "1024 special tokens"),
     (lambda: splits(["a"] * 50_000), "256 stages"),
     (lambda: tekken(2_000_000), "65536 special tokens"),
     (lambda: sentencepiece(b"\n\x00" * (MAX_TOKENS + 1)), "2097151 tokens"),

@@ -77,8 +77,9 @@ def _read(tok: Tokenizer) -> Model:
     own = None
     if tok._backend.path is not None:
         model.path = Path(tok._backend.path)
-        model.mode = getattr(tok._backend, "mode", None) or reference.options.get("mode", "hf")
-        own = getattr(tok._backend, "chat_template", None)
+        info = getattr(tok._backend, "info", None)
+        model.mode = info.mode if info else reference.options.get("mode", "hf")
+        own = info.templates.get("default") if info else None
     elif tok.backend in _LOCAL_BACKENDS and (entry := _catalog.find(reference.name)):
         model.openai_encoding = entry.encoding
 

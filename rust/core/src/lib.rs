@@ -1,7 +1,8 @@
 //! Which tokens, and how many? The core of omnitok, shared by its Python and Lua bindings.
 //!
-//! Data flows one way: a name leads to a `source`, which gives an `engine` what it needs to
-//! turn text into ids. [`Tokenizer`] is the one face of it all.
+//! Data flows one way: `load` takes a name to files, `formats` turns those into a `spec` and a
+//! [`ModelInfo`], and an `engine` built from the spec turns text into ids. A [`Tokenizer`] holds
+//! the result. `tools/check_layers.py` says which module may use which.
 //!
 //! ```
 //! use omnitok::{LoadOptions, Options};
@@ -13,24 +14,25 @@
 //! ```
 
 mod budget;
-mod decoder;
+mod cache;
 mod document;
 mod engine;
-mod error;
 mod formats;
 mod load;
 mod parallel;
-mod source;
-mod store;
-mod stream;
+mod spec;
 mod text;
 mod tokenizer;
 
+use omnitok_error as error;
+
 pub use budget::{Chunk, Keep, Sliceable};
-pub use decoder::StreamDecoder;
 pub use document::Document;
 pub use error::{Error, Result};
-pub use load::{LoadOptions, from_pretrained};
-pub use stream::Stream;
+pub use formats::Overrides;
+pub use load::LoadOptions;
+pub use omnitok_catalog::CATALOG;
+pub use omnitok_fetch::FetchOptions;
+pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
 pub use text::Text;
-pub use tokenizer::{Encoding, Options, Tokenizer, Vocab};
+pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

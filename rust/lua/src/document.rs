@@ -68,7 +68,7 @@ impl LuaUserData for Document {
             let (text, tokenizer, options) = (join(&parts)?, this.tokenizer.clone(), this.options);
             this.run(text.len(), move |_| tokenizer.count(text[..].into(), options))
         });
-        // Where the text stops that fits in so many tokens, markers included.
+        // Where the text stops that fits in so many tokens, BOS and EOS included.
         methods.add_method("budget_end", |_, this, budget: usize| {
             this.run(0, move |document| {
                 let offset = document.budget_end(budget)?;

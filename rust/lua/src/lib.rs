@@ -1,7 +1,7 @@
 //! `omnitok.native`, the LuaJIT module behind `require("omnitok")`.
 //!
 //! Only the plugin's own Lua calls it, and only that of the same version. So when the Lua comes to
-//! need something new from here, the version must rise: see `docs/install.md`.
+//! need something new from here, the version must rise: see `docs/extending.md`.
 
 mod decoder;
 mod document;

@@ -1,7 +1,7 @@
 //! A loaded model, and loading one.
 
 use mlua::prelude::*;
-use omnitok::{LoadOptions, Options, Text};
+use omnitok::{FetchOptions, LoadOptions, Options, Overrides, Text};
 
 use crate::decoder::{self, StreamDecoder};
 use crate::document::Document;
@@ -25,14 +25,18 @@ pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
         LuaResult::Ok(pairs)
     });
     let options = LoadOptions {
+        fetch: FetchOptions {
+            revision: string("revision")?,
+            download_dir: string("download_dir")?.map(Into::into),
+            refresh: options.get("refresh")?,
+            ..FetchOptions::default()
+        },
         mode: string("mode")?,
-        revision: string("revision")?,
-        download_dir: string("download_dir")?.map(Into::into),
-        refresh: options.get("refresh")?,
         estimate: options.get("estimate")?,
-        pattern: string("pattern")?,
-        special_tokens: special_tokens.transpose()?,
-        ..LoadOptions::default()
+        overrides: Overrides {
+            pattern: string("pattern")?,
+            special_tokens: special_tokens.transpose()?,
+        },
     };
     let name = name.to_string_lossy();
     Ok(Job::spawn(move || omnitok::from_pretrained(&name, &options).map(Tokenizer)))
@@ -40,9 +44,9 @@ pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
 
 impl LuaUserData for Tokenizer {
     fn add_fields<F: LuaUserDataFields<Self>>(fields: &mut F) {
-        fields.add_field_method_get("exact", |_, this| Ok(this.0.is_exact()));
+        fields.add_field_method_get("exact", |_, this| Ok(this.0.info().exact));
         fields.add_field_method_get("engine", |_, this| Ok(this.0.engine_name()));
-        fields.add_field_method_get("context_window", |_, this| Ok(this.0.context_window()));
+        fields.add_field_method_get("context_window", |_, this| Ok(this.0.info().context_window));
     }
 
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {

@@ -5,6 +5,7 @@ mod decoder;
 mod document;
 mod errors;
 mod ids;
+mod info;
 mod lists;
 mod load;
 mod text;
@@ -16,8 +17,8 @@ mod vocab;
 mod _native {
     #[pymodule_export]
     use super::{
-        decoder::StreamDecoder, document::Document, load::load, tokenizer::Counter,
-        tokenizer::Tokenizer, vocab::Vocab,
+        decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
+        load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
     };
 
     #[pymodule_init]

@@ -7,7 +7,7 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use omnitok_bpe::{Pages, prefetch};
+use omnitok_model::{Pages, prefetch};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
@@ -40,13 +40,15 @@ pub struct Layout {
 static LAYOUT: OnceLock<Layout> = OnceLock::new();
 
 impl Layout {
-    /// Tests this interpreter's lists, unless `OMNITOK_SIMD=off` asks for the plain twins.
+    /// Tests this interpreter's lists, unless `OMNITOK_SIMD=off` asks for portable code.
     pub fn detect(py: Python) -> PyResult<()> {
         let item = PyList::empty(py);
         let list = PyList::new(py, [&item; 3])?;
         let size: usize = list.get_type().getattr("__basicsize__")?.extract()?;
-        let is_off = std::env::var_os("OMNITOK_SIMD").is_some_and(|value| value == "off");
-        if is_off || size != size_of::<List>() || size_of::<usize>() != size_of::<u64>() {
+        if !omnitok_split::simd_is_on()
+            || size != size_of::<List>()
+            || size_of::<usize>() != size_of::<u64>()
+        {
             return Ok(());
         }
         // SAFETY: both objects have the size of a `List`, in which any bits are valid.

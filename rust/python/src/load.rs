@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use omnitok::LoadOptions;
+use omnitok::{FetchOptions, LoadOptions, Overrides};
 use pyo3::prelude::*;
 
 use crate::errors::to_python;
@@ -26,18 +26,10 @@ pub fn load(
     pattern: Option<String>,
     special_tokens: Option<Vec<(String, u32)>>,
 ) -> PyResult<Tokenizer> {
-    let options = LoadOptions {
-        is_path,
-        mode,
-        revision,
-        download_dir,
-        refresh,
-        progress: true,
-        interrupted: Some(interrupted),
-        estimate,
-        pattern,
-        special_tokens,
-    };
+    let (progress, interrupted) = (true, Some(interrupted as fn() -> bool));
+    let fetch = FetchOptions { is_path, revision, download_dir, refresh, progress, interrupted };
+    let options =
+        LoadOptions { fetch, mode, estimate, overrides: Overrides { pattern, special_tokens } };
     let loaded = py.detach(|| omnitok::from_pretrained(name, &options));
     PyErr::take(py).map_or_else(|| loaded.map(Tokenizer).map_err(to_python), Err)
 }

@@ -12,6 +12,7 @@ use crate::decoder::StreamDecoder;
 use crate::document::Document;
 use crate::errors::to_python;
 use crate::ids;
+use crate::info::ModelInfo;
 use crate::text::{self, Input, Lazy, detach_if_long};
 use crate::vocab::Vocab;
 
@@ -47,32 +48,27 @@ impl Tokenizer {
 
     #[getter]
     fn exact(&self) -> bool {
-        self.0.is_exact()
+        self.0.info().exact
     }
 
     #[getter]
     fn fingerprint(&self) -> &str {
-        self.0.fingerprint()
-    }
-
-    #[getter]
-    fn mode(&self) -> &str {
-        self.0.mode()
-    }
-
-    #[getter]
-    fn chat_template(&self) -> Option<&str> {
-        self.0.chat_template()
+        &self.0.info().fingerprint.current
     }
 
     #[getter]
     fn path(&self) -> Option<&OsStr> {
-        self.0.path().map(Path::as_os_str)
+        self.0.info().path.as_deref().map(Path::as_os_str)
     }
 
     #[getter]
     fn context_window(&self) -> Option<u64> {
-        self.0.context_window()
+        self.0.info().context_window
+    }
+
+    #[getter]
+    fn info(&self) -> ModelInfo {
+        ModelInfo(self.0.clone())
     }
 
     fn encode(

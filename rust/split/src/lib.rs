@@ -24,3 +24,4 @@ mod vector;
 
 pub use pattern::Pattern;
 pub use pieces::Pieces;
+pub use vector::simd_is_on;

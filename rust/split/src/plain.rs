@@ -1,4 +1,4 @@
-//! The patterns, one piece at a time: the plain twin of `masks`.
+//! The patterns, one piece at a time: the reference implementation of `masks`.
 //!
 //! Each function takes the text from a piece's start on, and returns a length in bytes, with
 //! `None` where its branch of the regex does not match.

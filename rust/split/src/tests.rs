@@ -1,4 +1,4 @@
-//! The regexes judge the plain matcher, and the plain matcher judges the masks.
+//! Tests the plain matcher against the regexes, and the masks against the plain matcher.
 
 use fancy_regex::Regex;
 use fastrand::Rng;

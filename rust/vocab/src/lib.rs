@@ -13,7 +13,7 @@ macro_rules! embedded {
     }};
 }
 
-/// Each rank file's name and its tables, as `omnitok_bpe::Bpe::new` takes them.
+/// Each rank file's name and its tables, as `omnitok_model::Bpe::new` takes them.
 pub static TABLES: [(&str, &[u8]); 4] = [
     embedded!("o200k_base"),
     embedded!("cl100k_base"),

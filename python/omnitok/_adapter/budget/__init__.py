@@ -71,10 +71,10 @@ class Budget:
         return list(zip(spans_before_repair(given, spans), counts, strict=True))
 
     def _room(self) -> int:
-        """How many tokens the markers leave for text."""
+        """How many tokens BOS and EOS leave for text."""
         if self._max_tokens < self._marker_count:
             raise ValueError(
-                f"max_tokens is {self._max_tokens}, but the model's markers alone take "
+                f"max_tokens is {self._max_tokens}, but the model's special tokens alone take "
                 f"{self._marker_count}; raise it, or leave add_special_tokens off"
             )
         return self._max_tokens - self._marker_count

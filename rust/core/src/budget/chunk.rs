@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::excerpt::Side;
-use super::ruler::Ruler;
+use super::prefix_counter::PrefixCounter;
 use super::search::Search;
 use super::{Budget, breaks};
 use crate::error::{Error, Result};
@@ -74,21 +74,21 @@ impl Budget<'_> {
         overlap_length: usize,
         room: usize,
     ) -> Result<Option<(usize, usize)>> {
-        let mut ruler = Ruler::new(self, text, Side::Start);
+        let mut counter = PrefixCounter::new(self, text, Side::Start);
         let search = Search { text, side: Side::Start, max_tokens: room, whole_words: false };
-        let longest = search.longest(|length| ruler.count_start(length))?;
+        let longest = search.longest(|length| counter.count_start(length))?;
         if longest <= overlap_length {
             return Ok(None);
         }
         // Less text can have more tokens, so a break is counted too.
         if longest < text.len()
             && let Some(length) = breaks::best(text, overlap_length..longest)
-            && let token_count = ruler.count_start(length)?
+            && let token_count = counter.count_start(length)?
             && token_count <= room
         {
-            return Ok(Some((length, token_count + self.marker_count())));
+            return Ok(Some((length, token_count + self.framing_count())));
         }
-        Ok(Some((longest, ruler.count_start(longest)? + self.marker_count())))
+        Ok(Some((longest, counter.count_start(longest)? + self.framing_count())))
     }
 
     /// How many bytes of `chunk` the next one repeats, which is never all of them.
@@ -96,9 +96,9 @@ impl Budget<'_> {
         if overlap == 0 {
             return Ok(0);
         }
-        let mut ruler = Ruler::new(self, chunk, Side::End);
+        let mut counter = PrefixCounter::new(self, chunk, Side::End);
         let count = |length: usize| match length < chunk.len() {
-            true => ruler.count_end("", length),
+            true => counter.count_end("", length),
             false => Ok(overlap + 1),
         };
         Search { text: chunk, side: Side::End, max_tokens: overlap, whole_words: true }

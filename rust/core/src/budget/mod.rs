@@ -6,7 +6,7 @@
 mod breaks;
 mod chunk;
 mod excerpt;
-mod ruler;
+mod prefix_counter;
 mod search;
 mod truncate;
 
@@ -30,17 +30,17 @@ impl Budget<'_> {
         self.tokenizer.count(text.into(), self.options)
     }
 
-    fn marker_count(&self) -> usize {
-        let (before, after) = self.tokenizer.markers(self.options);
+    fn framing_count(&self) -> usize {
+        let (before, after) = self.tokenizer.framing(self.options);
         before.len() + after.len()
     }
 
-    /// How many tokens the markers leave for text.
+    /// How many tokens BOS and EOS leave for text.
     fn room(&self) -> Result<usize> {
-        let (max_tokens, marker_count) = (self.max_tokens, self.marker_count());
-        max_tokens.checked_sub(marker_count).ok_or_else(|| {
+        let (max_tokens, framing_count) = (self.max_tokens, self.framing_count());
+        max_tokens.checked_sub(framing_count).ok_or_else(|| {
             Error::Argument(format!(
-                "max_tokens is {max_tokens}, but the model's markers alone take {marker_count}; \
+                "max_tokens is {max_tokens}, but the model's special tokens alone take {framing_count}; \
                  raise it, or leave add_special_tokens off"
             ))
         })

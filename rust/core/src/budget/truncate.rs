@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::Budget;
 use super::excerpt::{Side, Sliceable};
-use super::ruler::Ruler;
+use super::prefix_counter::PrefixCounter;
 use super::search::Search;
 use crate::error::{Error, Result};
 use crate::tokenizer::{Options, Tokenizer};
@@ -71,19 +71,19 @@ impl Tokenizer {
 
 impl Budget<'_> {
     fn start_of<'t>(&self, text: &'t str, room: usize) -> Result<&'t str> {
-        let mut ruler = Ruler::new(self, text, Side::Start);
+        let mut counter = PrefixCounter::new(self, text, Side::Start);
         let search = Search { text, side: Side::Start, max_tokens: room, whole_words: false };
-        Ok(&text[..search.longest(|length| ruler.count_start(length))?])
+        Ok(&text[..search.longest(|length| counter.count_start(length))?])
     }
 
     /// `start`, and then the longest end of `text` that fits with it. Tokens may span the seam.
     fn with_end_of(&self, start: &str, text: &str) -> Result<String> {
-        let mut ruler = Ruler::new(self, text, Side::End);
-        let used = ruler.count_end(start, 0)?;
+        let mut counter = PrefixCounter::new(self, text, Side::End);
+        let used = counter.count_end(start, 0)?;
         let search =
             Search { text, side: Side::End, max_tokens: self.room()? - used, whole_words: false };
         let length =
-            search.longest(|length| Ok(ruler.count_end(start, length)?.saturating_sub(used)))?;
+            search.longest(|length| Ok(counter.count_end(start, length)?.saturating_sub(used)))?;
         Ok([start, &text[text.len() - length..]].concat())
     }
 }

@@ -12,7 +12,7 @@ mod tree;
 
 use std::ops::Range;
 
-use crate::engine::Tally;
+use crate::engine::TokenSink;
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::text::Text;
@@ -49,7 +49,7 @@ impl Document {
 
     /// The text's number of tokens.
     pub fn num_tokens(&self) -> usize {
-        self.tree.sums().tokens + self.marker_count()
+        self.tree.sums().tokens + self.framing_count()
     }
 
     /// The text's number of characters.
@@ -105,16 +105,16 @@ impl Document {
         } else {
             count_part(range.clone())?
         };
-        Ok(count + self.marker_count())
+        Ok(count + self.framing_count())
     }
 
     /// The bytes of the token with this index, or `None` past the last. Tokens that share a
-    /// character each cover all of it, and a marker covers nothing.
+    /// character each cover all of it, and BOS and EOS cover nothing.
     pub fn token_span(&self, index: usize) -> Result<Option<Range<usize>>> {
         if index >= self.num_tokens() {
             return Ok(None);
         }
-        let Some(index) = index.checked_sub(self.tokenizer.markers(self.options).0.len()) else {
+        let Some(index) = index.checked_sub(self.tokenizer.framing(self.options).0.len()) else {
             return Ok(Some(0..0));
         };
         if index >= self.tree.sums().tokens {
@@ -124,13 +124,13 @@ impl Document {
         Ok(self.spans(&chunk)?.into_iter().nth(index - chunk.before.tokens))
     }
 
-    /// Where a budget of tokens runs out: at the first token that does not fit beside the markers,
+    /// Where a budget of tokens runs out: at the first token that does not fit beside BOS and EOS,
     /// or at the end.
     pub fn budget_end(&self, max_tokens: usize) -> Result<usize> {
         if max_tokens >= self.num_tokens() {
             return Ok(self.num_bytes());
         }
-        let closing_count = self.tokenizer.markers(self.options).1.len();
+        let closing_count = self.tokenizer.framing(self.options).1.len();
         Ok(self.token_span(max_tokens.saturating_sub(closing_count))?.map_or(0, |span| span.start))
     }
 
@@ -139,7 +139,7 @@ impl Document {
         self.check(&range)?;
         let mut tokens = Vec::new();
         for chunk in self.tree.overlapping(range.clone()) {
-            let mut ids = Tally::Ids(Vec::new());
+            let mut ids = TokenSink::Ids(Vec::new());
             let (text, continued) = (Text::Bytes(chunk.bytes).repaired(), chunk.before.bytes > 0);
             self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut ids)?;
             let all = ids.into_ids().into_iter().zip(self.spans(&chunk)?);
@@ -158,13 +158,13 @@ impl Document {
     }
 
     fn measure(&self, bytes: &[u8], continued: bool) -> Result<Sums> {
-        let (text, mut tally) = (Text::Bytes(bytes).repaired(), Tally::Count(0));
-        self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut tally)?;
+        let (text, mut sink) = (Text::Bytes(bytes).repaired(), TokenSink::Count(0));
+        self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut sink)?;
         Ok(Sums {
             bytes: bytes.len(),
             chars: text.chars().count(),
             line_feeds: positions::count_line_feeds(bytes),
-            tokens: tally.count(),
+            tokens: sink.count(),
             longest_chunk_bytes: bytes.len(),
         })
     }
@@ -177,8 +177,8 @@ impl Document {
         self.tree.find(|sums| sums.bytes, byte_offset)
     }
 
-    fn marker_count(&self) -> usize {
-        let (before, after) = self.tokenizer.markers(self.options);
+    fn framing_count(&self) -> usize {
+        let (before, after) = self.tokenizer.framing(self.options);
         before.len() + after.len()
     }
 

@@ -8,43 +8,8 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use fancy_regex::Regex;
 use once_cell::race::OnceBox;
-use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct AddedToken {
-    pub text: String,
-    pub id: u32,
-    /// A special token is ordinary text without `parse_special`, and decoding can skip it.
-    pub special: bool,
-    pub stage: Stage,
-    /// Whether it takes the whitespace before it.
-    pub lstrip: bool,
-    /// Whether it takes the whitespace after it.
-    pub rstrip: bool,
-    /// Whether it is ordinary text beside a word character.
-    pub single_word: bool,
-}
-
-impl AddedToken {
-    pub fn special(text: impl Into<String>, id: u32) -> Self {
-        Self { text: text.into(), id, special: true, ..Self::default() }
-    }
-
-    /// A token that has an id and decodes, but that no text encodes to.
-    pub fn unreachable(text: impl Into<String>, id: u32) -> Self {
-        Self { text: text.into(), id, stage: Stage::Never, ..Self::default() }
-    }
-}
-
-/// When a token is looked for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
-    #[default]
-    Raw,
-    Normalized,
-    Never,
-}
+use crate::spec::{AddedToken, Stage};
 
 pub struct AddedTokens {
     /// In order of id. Where two share an id, the one that was listed first decodes.

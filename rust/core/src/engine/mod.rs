@@ -1,18 +1,18 @@
 //! From text to ids and back. An engine never sees a file.
 //!
-//! The [`Pipeline`] is our own, and runs whatever a [`Spec`] can describe. [`Words`] runs the
-//! common embedding models. Any other model goes whole to the [`Delegate`].
+//! There are three. The [`Pipeline`] runs whatever a [`Spec`](crate::spec::Spec) can describe, and
+//! [`Words`](words::Words) runs the common embedding models. Any other model goes whole to
+//! [`HfEngine`](hf::HfEngine), which is Hugging Face's `tokenizers` crate.
 
 mod added;
+mod build;
 mod charsmap;
-mod delegate;
+mod hf;
 mod normalize;
 mod offsets;
 mod pipeline;
-mod spec;
-mod spelling;
+mod sink;
 mod splitter;
-mod tally;
 mod unigram;
 mod vocab;
 mod words;
@@ -20,14 +20,11 @@ mod words;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use added::{AddedToken, AddedTokens, Stage};
-pub use delegate::Delegate;
+pub use added::AddedTokens;
+pub use build::{Built, EngineSpec, Tables, build};
 pub use pipeline::Pipeline;
-pub use spec::{Blob, Dialect, Normalizer, Padding, Spec, Split, Unigram};
-pub use spelling::{METASPACE, Spelling, byte_token};
-pub use tally::{MAX_PIECE_BYTES, Tally, piece_too_long};
-pub use vocab::{Roles, Vocab};
-pub use words::{Kind, Words, WordsSpec};
+pub use sink::{MAX_PIECE_BYTES, TokenSink, piece_too_long};
+pub use vocab::Vocab;
 
 use crate::error::Result;
 
@@ -44,8 +41,8 @@ pub struct Part<'a> {
 pub trait Engine: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Adds the tokens of `part` to `tally`.
-    fn run(&self, part: Part, tally: &mut Tally) -> Result<()>;
+    /// Adds the tokens of `part` to `sink`.
+    fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()>;
 
     /// Each token's characters within `part`.
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>>;

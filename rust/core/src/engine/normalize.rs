@@ -10,10 +10,9 @@ use bstr::ByteSlice;
 use unicode_normalization_alignments::char::canonical_combining_class;
 use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use super::added::{AddedTokens, Stage};
+use super::added::AddedTokens;
 use super::charsmap;
-use super::spec::Normalizer;
-use super::spelling::METASPACE;
+use crate::spec::{METASPACE, Normalizer, Stage};
 
 pub struct Normalized<'a> {
     source: &'a str,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use omnitok_bpe::Bpe;
+use omnitok_model::Bpe;
 
 /// The bytes of each token in `text`, which the ids spell from `at` on.
 pub fn locate(

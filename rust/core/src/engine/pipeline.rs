@@ -5,27 +5,26 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use omnitok_bpe::{Bpe, Encoder};
+use omnitok_model::{Bpe, Encoder};
 
-use super::added::{AddedTokens, Stage};
+use super::added::AddedTokens;
 use super::normalize::Normalized;
-use super::spec::{Normalizer, Padding, Spec, Unigram};
-use super::spelling::{Spelling, byte_token};
 use super::splitter::Splitter;
-use super::{Engine, Part, Tally, offsets};
+use super::{Engine, Part, TokenSink, offsets};
 use crate::error::Result;
+use crate::spec::{Normalizer, PrefixSpace, Spec, Stage, TokenFormat, Unigram, byte_token};
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
     added: AddedTokens,
     normalizer: Normalizer,
-    padding: Padding,
+    prefix_space: PrefixSpace,
     splitter: Splitter,
     bpe: Arc<Bpe>,
     unigram: Option<Unigram>,
     byte_ids: Vec<u32>,
     unknown_id: Option<u32>,
-    spelling: Spelling,
+    token_format: TokenFormat,
     strips_space: bool,
 }
 
@@ -58,18 +57,18 @@ impl Origin<'_> {
 
 impl Pipeline {
     pub fn new(spec: Spec, bpe: Arc<Bpe>) -> Result<Self> {
-        let restarts = spec.padding != Padding::Never
+        let restarts = spec.prefix_space != PrefixSpace::Never
             || matches!(spec.normalizer, Normalizer::SentencePiece { dummy_prefix: true, .. });
         Ok(Self {
             added: AddedTokens::new(spec.added, restarts),
             normalizer: spec.normalizer,
-            padding: spec.padding,
+            prefix_space: spec.prefix_space,
             splitter: Splitter::new(spec.split)?,
             bpe,
             unigram: spec.unigram,
             byte_ids: spec.byte_ids,
             unknown_id: spec.unknown_id,
-            spelling: spec.spelling,
+            token_format: spec.token_format,
             strips_space: spec.strips_space,
         })
     }
@@ -92,10 +91,10 @@ impl Pipeline {
                 let (text, is_first) =
                     (&segment.text()[bytes.clone()], raw.start + bytes.start == 0);
                 let origin = origin(&segment, bytes);
-                let pads = match self.padding {
-                    Padding::Never => false,
-                    Padding::First => is_first && !continued,
-                    Padding::Always => !(is_first && continued),
+                let pads = match self.prefix_space {
+                    PrefixSpace::Never => false,
+                    PrefixSpace::First => is_first && !continued,
+                    PrefixSpace::Always => !(is_first && continued),
                 };
                 match id {
                     Some(id) => visit(Stretch::Added(id), origin),
@@ -109,38 +108,38 @@ impl Pipeline {
         })
     }
 
-    /// Adds the tokens of ordinary text to `tally`, a batch at a time. After each batch, `then`
+    /// Adds the tokens of ordinary text to `sink`, a batch at a time. After each batch, `then`
     /// learns which bytes it spelled.
     #[inline]
     fn encode(
         &self,
         encoder: &mut Encoder,
         text: &str,
-        tally: &mut Tally,
-        mut then: impl FnMut(Range<usize>, &mut Tally),
+        sink: &mut TokenSink,
+        mut then: impl FnMut(Range<usize>, &mut TokenSink),
     ) -> Result<()> {
         if let Some(unigram) = &self.unigram {
-            self.encode_unigram(unigram, text, tally);
-            then(0..text.len(), tally);
+            self.encode_unigram(unigram, text, sink);
+            then(0..text.len(), sink);
             return Ok(());
         }
         self.splitter.split(text, |bounds| {
-            tally.add_pieces(encoder, text, bounds)?;
-            then(bounds[0]..bounds[bounds.len() - 1], tally);
+            sink.add_pieces(encoder, text, bounds)?;
+            then(bounds[0]..bounds[bounds.len() - 1], sink);
             Ok(())
         })
     }
 
-    fn encode_unigram(&self, unigram: &Unigram, text: &str, tally: &mut Tally) {
+    fn encode_unigram(&self, unigram: &Unigram, text: &str, sink: &mut TokenSink) {
         let mut follows_unknown = false;
         unigram.spell(&self.bpe, text, self.splitter.keeps_words_apart(), |token, id| {
             match (id, self.unknown_id) {
-                (Some(id), _) => tally.push(id),
+                (Some(id), _) => sink.push(id),
                 (None, Some(_)) if follows_unknown => {}
-                (None, Some(unknown_id)) => tally.push(unknown_id),
+                (None, Some(unknown_id)) => sink.push(unknown_id),
                 (None, None) => {
                     let ids = token.bytes().filter_map(|byte| self.byte_ids.get(usize::from(byte)));
-                    ids.for_each(|&id| tally.push(id));
+                    ids.for_each(|&id| sink.push(id));
                 }
             }
             follows_unknown = id.is_none();
@@ -153,14 +152,14 @@ impl Engine for Pipeline {
         "omnitok"
     }
 
-    fn run(&self, part: Part, tally: &mut Tally) -> Result<()> {
+    fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
         self.bpe.with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {
                 Stretch::Added(id) => {
-                    tally.push(id);
+                    sink.push(id);
                     Ok(())
                 }
-                Stretch::Ordinary(text) => self.encode(encoder, text, tally, |_, _| {}),
+                Stretch::Ordinary(text) => self.encode(encoder, text, sink, |_, _| {}),
             })
         })
     }
@@ -173,8 +172,8 @@ impl Engine for Pipeline {
                     ranges.push(origin.of(0..origin.bytes.len()));
                     return Ok(());
                 };
-                self.encode(encoder, text, &mut Tally::Ids(Vec::new()), |span, tally| {
-                    let ids = std::mem::replace(tally, Tally::Ids(Vec::new())).into_ids();
+                self.encode(encoder, text, &mut TokenSink::Ids(Vec::new()), |span, sink| {
+                    let ids = std::mem::replace(sink, TokenSink::Ids(Vec::new())).into_ids();
                     let text = &text[..span.end];
                     let found = offsets::locate(&self.bpe, self.unknown_id, text, span.start, &ids);
                     ranges.extend(found.map(|bytes| origin.of(bytes)));
@@ -197,7 +196,7 @@ impl Engine for Pipeline {
     }
 
     fn copies_text(&self) -> bool {
-        !matches!(self.normalizer, Normalizer::None) || self.padding != Padding::Never
+        !matches!(self.normalizer, Normalizer::None) || self.prefix_space != PrefixSpace::Never
     }
 
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>> {
@@ -208,7 +207,7 @@ impl Engine for Pipeline {
         {
             let Some(added) = self.added.by_id(*id) else { return Ok(Err(*id)) };
             if !(added.special && skip_special_tokens) {
-                bytes.extend(self.spelling.decode(&added.text));
+                bytes.extend(self.token_format.decode(&added.text));
             }
             rest = later;
         }
@@ -231,14 +230,14 @@ impl Engine for Pipeline {
             &[byte] if self.byte_ids.get(usize::from(byte)) == Some(&id) => {
                 format!("<0x{byte:02X}>")
             }
-            bytes => self.spelling.write(bytes),
+            bytes => self.token_format.write(bytes),
         })
     }
 
     fn id(&self, token: &str) -> Option<u32> {
         let id = match byte_token(token).and_then(|byte| self.byte_ids.get(usize::from(byte))) {
             Some(&id) => id,
-            None => self.id_of_bytes(&self.spelling.read(token)?)?,
+            None => self.id_of_bytes(&self.token_format.read(token)?)?,
         };
         (self.token(id)? == token).then_some(id)
     }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use omnitok_split::{Pattern, Pieces};
 
-use super::delegate::Oniguruma;
-use super::spec::{Dialect, Split};
+use super::hf::Oniguruma;
 use crate::error::{Error, Result};
+use crate::spec::{Dialect, Split};
 
 /// The pieces that a regex collects before it hands them on.
 const BATCH: usize = 256;

@@ -3,9 +3,9 @@
 //! Scores are summed in `f32` from the start of the text, as SentencePiece sums them. Rounding
 //! then settles near ties, so a word's tokens can depend on all before it and no cut is safe.
 
-use omnitok_bpe::Bpe;
+use omnitok_model::Bpe;
 
-use super::spec::Unigram;
+use crate::spec::Unigram;
 
 const UNKNOWN: u32 = u32::MAX;
 

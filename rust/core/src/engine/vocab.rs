@@ -1,27 +1,16 @@
-//! A model's tokens, by id and by spelling.
+//! A model's tokens, by id and by token string.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Engine;
-use super::added::{AddedToken, Stage};
-
-/// The tokens that have a job.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Roles {
-    pub bos: Option<u32>,
-    pub eos: Option<u32>,
-    pub pad: Option<u32>,
-    pub unk: Option<u32>,
-}
+use crate::spec::{AddedToken, SpecialIds, Stage};
 
 /// A model's tokens; see [`Tokenizer::vocab`](crate::Tokenizer::vocab).
 #[derive(Clone)]
 pub struct Vocab {
     pub(crate) engine: Arc<dyn Engine>,
-    pub(crate) roles: Roles,
+    pub(crate) special_ids: SpecialIds,
 }
 
 impl Vocab {
@@ -72,26 +61,32 @@ impl Vocab {
 
     /// The token that begins a text.
     pub fn bos_id(&self) -> Option<u32> {
-        self.role(self.roles.bos, &["<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"])
+        self.special_id(
+            self.special_ids.bos,
+            &["<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"],
+        )
     }
 
     /// The token that ends a text.
     pub fn eos_id(&self) -> Option<u32> {
-        self.role(self.roles.eos, &["</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"])
+        self.special_id(
+            self.special_ids.eos,
+            &["</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>"],
+        )
     }
 
     /// The token that fills up a batch.
     pub fn pad_id(&self) -> Option<u32> {
-        self.role(self.roles.pad, &["<pad>", "[PAD]"])
+        self.special_id(self.special_ids.pad, &["<pad>", "[PAD]"])
     }
 
     /// The token for what the others cannot spell.
     pub fn unk_id(&self) -> Option<u32> {
-        self.role(self.roles.unk, &["<unk>", "[UNK]"])
+        self.special_id(self.special_ids.unk, &["<unk>", "[UNK]"])
     }
 
     /// The id that the files state, or else that of a special token with a customary name.
-    fn role(&self, stated: Option<u32>, names: &[&str]) -> Option<u32> {
+    fn special_id(&self, stated: Option<u32>, names: &[&str]) -> Option<u32> {
         let named = |name: &&str| self.special().find(|(text, _)| text == name).map(|(_, id)| id);
         stated.filter(|&id| self.token(id).is_some()).or_else(|| names.iter().find_map(named))
     }

@@ -1,60 +1,76 @@
 //! The files that Transformers keeps beside a tokenizer. They are data: no class that they name
 //! is ever loaded.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Map, Value};
 
 use super::contents::parse_json;
-use super::selection::Selection;
-use super::{Recipe, Runner, invalid};
-use crate::engine::{AddedToken, Engine, Stage};
-use crate::error::Result;
-
-pub const FILES: [&str; 7] = [
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "config.json",
-    "sentence_bert_config.json",
-    "chat_template.jinja",
-    "chat_template.json",
-];
+use super::invalid;
+use crate::error::{Error, Result};
+use crate::spec::{AddedToken, SpecialIds, Stage, as_id};
 
 /// Transformers writes a huge `model_max_length` where there is none.
 const MAX_CONTEXT_WINDOW: u64 = 1 << 30;
 
+/// The files beside a vocabulary, by name. One that could not be read fails only where it is used.
+pub struct Companions(pub BTreeMap<String, Result<Vec<u8>>>);
+
+impl Companions {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn bytes(&self, name: &str) -> Result<Option<&[u8]>> {
+        self.0.get(name).map(Result::as_deref).transpose().map_err(|error| unusable(name, error))
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<&str>> {
+        let text = self.bytes(name)?.map(str::from_utf8).transpose();
+        text.map_err(|_| unusable(name, &invalid("it is not UTF-8; save it as that")))
+    }
+
+    /// A JSON file's keys. There are none if it is missing or holds no object.
+    fn object(&self, name: &str) -> Result<Map<String, Value>> {
+        match self.text(name)?.map(|text| parse_json(text.as_bytes())).transpose() {
+            Ok(Some(Value::Object(object))) => Ok(object),
+            Ok(_) => Ok(Map::new()),
+            Err(error) => Err(unusable(name, &error)),
+        }
+    }
+}
+
+fn unusable(name: &str, error: &Error) -> Error {
+    invalid(format!("the {name} beside it is unusable: {error}"))
+}
+
 pub struct Config {
     /// `tokenizer_config.json`, over the files that it replaced.
     pub tokenizer: Value,
+    /// `config.json`.
     pub model: Value,
-    added_ids: Value,
+    /// `added_tokens.json`.
+    pub added_ids: Value,
     sentence: Value,
+    pub companions: Companions,
 }
 
 impl Config {
-    pub fn read(selection: &Selection) -> Result<Self> {
-        let object = |name: &str| -> Result<Map<String, Value>> {
-            match selection.text(name)?.map(|text| parse_json(text.as_bytes())).transpose() {
-                Ok(Some(Value::Object(object))) => Ok(object),
-                Ok(_) => Ok(Map::new()),
-                Err(error) => Err(invalid(format!("the {name} beside it is unusable: {error}"))),
+    pub fn new(companions: Companions) -> Result<Self> {
+        let mut tokenizer = companions.object("special_tokens_map.json")?;
+        tokenizer.extend(companions.object("chat_template.json")?);
+        for (key, value) in companions.object("tokenizer_config.json")? {
+            if !value.is_null() || !tokenizer.contains_key(&key) {
+                tokenizer.insert(key, value);
             }
-        };
-        let mut tokenizer = object("special_tokens_map.json")?;
-        tokenizer.extend(object("chat_template.json")?);
-        tokenizer.extend(
-            object("tokenizer_config.json")?.into_iter().filter(|(_, value)| !value.is_null()),
-        );
-        if let Some(template) = selection.text("chat_template.jinja")? {
-            tokenizer.insert("chat_template".into(), template.replace("\r\n", "\n").into());
         }
         Ok(Self {
             tokenizer: tokenizer.into(),
             // Any program may have a file of this name, and Python may write NaN into it.
-            model: object("config.json").unwrap_or_default().into(),
-            added_ids: object("added_tokens.json")?.into(),
-            sentence: object("sentence_bert_config.json")?.into(),
+            model: companions.object("config.json").unwrap_or_default().into(),
+            added_ids: companions.object("added_tokens.json")?.into(),
+            sentence: companions.object("sentence_bert_config.json")?.into(),
+            companions,
         })
     }
 
@@ -83,33 +99,25 @@ impl Config {
         named.chain(others).filter_map(text_of)
     }
 
-    /// Fills in what the tokenizer's own file leaves open.
-    pub fn complete(&self, recipe: &mut Recipe) {
-        let Recipe { runner, metadata } = recipe;
-        let id_of = |text: &str| match &*runner {
-            Runner::Ours(spec, model) => {
-                let added = spec.added.iter().find(|token| token.text == text);
-                let ordinary = || model.tokens.iter().position(|token| token == text.as_bytes());
-                added.map(|token| token.id).or_else(|| ordinary().map(|id| id as u32))
-            }
-            Runner::Delegate(delegate) | Runner::Words(delegate, ..) => {
-                let added = delegate.added().by_text(text.as_bytes());
-                added.map(|token| token.id).or_else(|| delegate.id(text))
-            }
+    /// The special ids, given those that the vocabulary's own file `stated`.
+    pub fn special_ids(
+        &self,
+        stated: SpecialIds,
+        id_of: impl Fn(&str) -> Option<u32>,
+    ) -> SpecialIds {
+        let id = |name: &str, stated: Option<u32>| {
+            let named = text_of(&self.tokenizer[format!("{name}_token")]).and_then(&id_of);
+            named.or(stated).or(as_id(&self.model[format!("{name}_token_id")]))
         };
-        let roles = &mut metadata.roles;
-        let slots = [&mut roles.bos, &mut roles.eos, &mut roles.pad, &mut roles.unk];
-        for (slot, role) in slots.into_iter().zip(["bos", "eos", "pad", "unk"]) {
-            let named = text_of(&self.tokenizer[format!("{role}_token")]).and_then(id_of);
-            *slot = named.or(*slot).or(as_id(&self.model[format!("{role}_token_id")]));
-        }
-        metadata.context_window = metadata.context_window.or(self.context_window());
-        if let Some(template) = self.chat_template() {
-            metadata.chat_template = Some(template.to_owned());
+        SpecialIds {
+            bos: id("bos", stated.bos),
+            eos: id("eos", stated.eos),
+            pad: id("pad", stated.pad),
+            unk: id("unk", stated.unk),
         }
     }
 
-    fn context_window(&self) -> Option<u64> {
+    pub fn context_window(&self) -> Option<u64> {
         let length = |value: &Value| value.as_u64().filter(|n| (1..MAX_CONTEXT_WINDOW).contains(n));
         let keys = ["max_position_embeddings", "n_positions", "max_seq_len", "seq_length"];
         let positions = [&self.model, &self.model["text_config"]]
@@ -119,12 +127,6 @@ impl Config {
         // RoBERTa has two positions that no token can take.
         let usable = stated.filter(|stated| Some(stated + 2) == positions);
         length(&self.sentence["max_seq_length"]).or(usable).or(positions).or(stated)
-    }
-
-    fn chat_template(&self) -> Option<&str> {
-        let templates = &self.tokenizer["chat_template"];
-        let default = || templates.as_array()?.iter().find(|entry| entry["name"] == "default");
-        templates.as_str().or_else(|| default()?["template"].as_str())
     }
 }
 
@@ -139,10 +141,6 @@ pub fn added_token(json: &Value, id: u32) -> Option<AddedToken> {
         rstrip: json["rstrip"] == true,
         single_word: json["single_word"] == true,
     })
-}
-
-pub fn as_id(json: &Value) -> Option<u32> {
-    json.as_u64()?.try_into().ok()
 }
 
 fn text_of(token: &Value) -> Option<&str> {

@@ -1,16 +1,13 @@
-//! Reads a file, and tells its format by what is in it.
+//! Tells a file's format by what is in it.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::io;
 
 use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::limits::{self, MAX_FILE_BYTES};
-use super::{gguf, invalid, ranks};
+use super::{GGUF_MAGIC, invalid, limits, ranks};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,12 +44,11 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn read(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(unreadable)?;
-        if let Some(bytes) = gguf::read_head(&mut BufReader::new(file))? {
+    /// `bytes` are the head of a GGUF, or a whole file after [`as_utf8`].
+    pub fn new(bytes: Vec<u8>) -> Result<Self> {
+        if bytes.starts_with(GGUF_MAGIC) {
             return Ok(Self { format: Format::Gguf, bytes, json: Value::Null });
         }
-        let bytes = read_whole(path)?;
         let start = bytes.trim_ascii_start();
         // The first piece of a SentencePiece model has a length that could be mistaken for text.
         let (format, json) =
@@ -75,10 +71,6 @@ impl Contents {
             };
         Ok(Self { format, bytes, json })
     }
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    String::from_utf8(read_whole(path)?).map_err(|_| invalid("it is not UTF-8; save it as that"))
 }
 
 pub fn parse_json(bytes: &[u8]) -> Result<Value> {
@@ -109,12 +101,8 @@ pub fn unreadable(error: io::Error) -> Error {
     }
 }
 
-/// The file, as UTF-8 if it has a byte order mark. It refuses what failed downloads leave behind.
-fn read_whole(path: &Path) -> Result<Vec<u8>> {
-    let file = File::open(path).map_err(unreadable)?;
-    limits::check_file_size(file.metadata().map_err(unreadable)?.len())?;
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+/// A file's bytes, as UTF-8 if they have a byte order mark. Refuses what failed downloads leave.
+pub fn as_utf8(bytes: Vec<u8>) -> Result<Vec<u8>> {
     let from_utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16_lossy(&units).into_bytes()

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::contents::{Format, typed};
-use super::{Recipe, invalid, ranks};
-use crate::engine::{AddedToken, Dialect, Roles, Spec, Split, Stage};
+use super::{ParsedModel, invalid, ranks};
 use crate::error::{Error, Result};
+use crate::spec::{AddedToken, Dialect, Spec, SpecialIds, Split, Stage};
 
 #[derive(Deserialize)]
 struct File {
@@ -27,7 +27,7 @@ struct Token {
     token: u32,
 }
 
-pub fn read(json: Value) -> Result<Recipe> {
+pub fn read(json: Value) -> Result<ParsedModel> {
     let file: File = typed(json, Format::Grok)?;
     if file.word_split != "V1" {
         return Err(Error::Unsupported(format!(
@@ -50,16 +50,17 @@ pub fn read(json: Value) -> Result<Recipe> {
     let added: Vec<AddedToken> = added.collect();
     let id = |text: &str| added.iter().find(|token| token.text == text).map(|token| token.id);
     let (pad, eos) = (id("<|pad|>"), id("<|eos|>"));
-    let roles = Roles { bos: id("<|separator|>").or(pad).or(eos).or(Some(0)), eos, pad, unk: pad };
+    let special_ids =
+        SpecialIds { bos: id("<|separator|>").or(pad).or(eos).or(Some(0)), eos, pad, unk: pad };
 
     let split = match file.pat_str {
         Some(regex) => Split::Regexes(Dialect::Tiktoken, vec![regex]),
         None => Split::known(Pattern::Qwen2),
     };
     let ranked = file.regular_tokens.into_iter().map(|token| (token.bytes, token.token.into()));
-    let mut recipe = ranks::recipe(ranked.collect(), Spec::new(split, added))?;
-    recipe.metadata.roles = roles;
-    Ok(recipe)
+    let mut parsed = ranks::parsed_model(ranked.collect(), Spec::new(split, added))?;
+    parsed.info.special_ids = special_ids;
+    Ok(parsed)
 }
 
 /// Whether text is matched for this special token even if the file does not ask for that.

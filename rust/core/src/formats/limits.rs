@@ -1,9 +1,9 @@
 //! How much a tokenizer's files may hold. Each limit is several times what real models need.
 
-use omnitok_bpe::{MAX_TOKENS, Model};
+use omnitok_model::{MAX_TOKENS, Model};
 
-use crate::engine::{Spec, Split};
 use crate::error::{Error, Result};
+use crate::spec::{Spec, Split};
 
 /// The most that is read of one file: four times the largest tokenizer that we know of.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -17,7 +17,7 @@ pub struct Limit {
 pub const TOKENS: Limit = Limit { max: MAX_TOKENS, of: "tokens" };
 pub const TOKEN_BYTES: Limit = Limit { max: 16 << 10, of: "bytes in one token" };
 pub const PATTERN_BYTES: Limit = Limit { max: 64 << 10, of: "bytes of regex" };
-pub const MARKERS: Limit = Limit { max: 1 << 10, of: "markers around a text" };
+pub const FRAMING_TOKENS: Limit = Limit { max: 1 << 10, of: "special tokens around a text" };
 
 /// Unigram tries each length at each place. SentencePiece trains no token of more than 512.
 pub const UNIGRAM_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one Unigram token" };
@@ -65,7 +65,7 @@ pub fn check_file_size(byte_count: u64) -> Result<()> {
     Err(Error::Limit(format!("it is larger than a tokenizer may be, which is {mebibytes} MiB")))
 }
 
-/// Judges JSON by its punctuation, before it is parsed. The little that is in texts counts too.
+/// Estimates JSON's size from its punctuation, that in strings included, before it is parsed.
 pub fn check_json(json: &[u8]) -> Result<()> {
     let count = |mark: u8| {
         // Sums that fit a byte are taken a whole vector at a time.

@@ -4,24 +4,25 @@ use std::ops::Range;
 
 use omnitok_split::Pattern;
 
-use crate::engine::{AddedToken, Spec, Split};
-use crate::tokenizer::Metadata;
+use crate::spec::{AddedToken, ModelInfo, Spec, Split};
 
 const LLAMA_3: &str = "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55";
 const LLAMA_4: &str = "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed";
 
 /// The rest of the model whose rank file has this SHA-256.
-pub fn recognize(hash: &str) -> Option<(Spec, Metadata)> {
+pub fn recognize(hash: &str) -> Option<(Spec, ModelInfo)> {
     let (pattern, first_id, names) = match hash {
         LLAMA_3 => (Pattern::Llama3, 128_000, llama_3_names()),
         LLAMA_4 => (Pattern::O200k, 200_000, llama_4_names()),
         _ => return None,
     };
     let numbered = || names.iter().zip(first_id..);
-    let mut metadata = Metadata { markers: (vec![first_id], Vec::new()), ..Metadata::default() };
-    metadata.roles.pad = numbered().find(|(name, _)| name.contains("right_pad")).map(|(_, id)| id);
+    let mut info = ModelInfo::default();
+    info.framing.before.push(first_id);
+    info.special_ids.pad =
+        numbered().find(|(name, _)| name.contains("right_pad")).map(|(_, id)| id);
     let added = numbered().map(|(name, id)| AddedToken::special(format!("<|{name}|>"), id));
-    Some((Spec::new(Split::known(pattern), added.collect()), metadata))
+    Some((Spec::new(Split::known(pattern), added.collect()), info))
 }
 
 fn llama_3_names() -> Vec<String> {

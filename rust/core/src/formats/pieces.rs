@@ -1,11 +1,11 @@
 //! SentencePiece's list of scored tokens, which a GGUF also carries.
 
-use omnitok_bpe::{Alphabet, Merges, Model};
+use omnitok_model::{Alphabet, Merges, Model};
 
-use super::spelled::Spelled;
-use super::{Recipe, invalid};
-use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Spec, Spelling, Stage, Unigram};
+use super::token_strings::TokenStrings;
+use super::{ParsedModel, invalid};
 use crate::error::Result;
+use crate::spec::{AddedToken, Blob, METASPACE, Normalizer, Spec, Stage, TokenFormat, Unigram};
 
 /// How much less likely than the rarest token SentencePiece takes an unknown character to be.
 const UNKNOWN_PENALTY: f32 = 10.0;
@@ -61,21 +61,21 @@ pub fn added_tokens(pieces: &[Piece], stage: Stage) -> Vec<AddedToken> {
     added.collect()
 }
 
-pub fn recipe(
+pub fn parsed_model(
     pieces: &[Piece],
     algorithm: Algorithm,
     normalizer: Normalizer,
     added: Vec<AddedToken>,
-) -> Result<Recipe> {
+) -> Result<ParsedModel> {
     let unknown_id =
         pieces.iter().position(|piece| piece.kind == Kind::Unknown).map(|id| id as u32);
     let is_in_tables =
         |piece: &Piece| matches!(piece.kind, Kind::Normal | Kind::Byte | Kind::UserDefined);
-    let spellings: Vec<_> =
+    let token_strings: Vec<_> =
         pieces.iter().map(|piece| is_in_tables(piece).then_some(piece.text)).collect();
     let has_byte_tokens = pieces.iter().any(|piece| piece.kind == Kind::Byte);
-    let spelled = Spelled::new(&spellings, Spelling::Metaspace, has_byte_tokens);
-    let alphabet = spelled.char_alphabet(unknown_id);
+    let strings = TokenStrings::new(&token_strings, TokenFormat::Metaspace, has_byte_tokens);
+    let alphabet = strings.char_alphabet(unknown_id);
     if let Alphabet::Chars { byte_ids: None, unknown_id: None } = alphabet {
         return Err(invalid("it has neither an unknown token nor a token for each byte"));
     }
@@ -87,18 +87,18 @@ pub fn recipe(
         ),
         normalizer,
         unigram: (algorithm == Algorithm::Unigram).then(|| unigram(pieces)),
-        ..spelled.char_spec(unknown_id, added)
+        ..strings.char_spec(unknown_id, added)
     };
-    spelled.keep_the_rest(&mut spec.added);
+    strings.keep_the_rest(&mut spec.added);
     let merges = match algorithm {
         Algorithm::Bpe => Merges::Scores(pieces.iter().map(|piece| piece.score).collect()),
         Algorithm::Unigram => Merges::List(Vec::new()),
     };
     let whole_pieces = algorithm == Algorithm::Unigram;
-    let mut recipe =
-        Recipe::new(spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces });
-    recipe.metadata.roles.unk = unknown_id;
-    Ok(recipe)
+    let mut parsed =
+        ParsedModel::new(spec, Model { tokens: strings.tokens, merges, alphabet, whole_pieces });
+    parsed.info.special_ids.unk = unknown_id;
+    Ok(parsed)
 }
 
 fn unigram(pieces: &[Piece]) -> Unigram {

@@ -4,20 +4,19 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
-use omnitok_bpe::Model;
+use omnitok_catalog::{CATALOG, Row};
+use omnitok_model::Model;
 use sha2::{Digest, Sha256};
 
+use super::Overrides;
 use super::config::Config;
 use super::limits::TOKENS;
-use super::spelled::by_id;
-use super::{Recipe, built_in, invalid, llama};
-use crate::engine::{AddedToken, Dialect, Spec, Split};
+use super::token_strings::by_id;
+use super::{ParsedModel, invalid, llama};
 use crate::error::{Error, Result};
-use crate::load::LoadOptions;
-use crate::source::catalog::CATALOG;
-use crate::tokenizer::Metadata;
+use crate::spec::{AddedToken, Dialect, ModelInfo, Spec, Split};
 
-pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Recipe> {
+pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
     let (mut ranked, mut hasher) = (Vec::new(), Sha256::new());
     for (line, number) in bytes.lines().map(<[u8]>::trim_ascii).zip(1..) {
         if !line.is_empty() {
@@ -32,11 +31,12 @@ pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Reci
     }
     let hash: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
 
-    let (split, added, mut metadata) = match recognize(&hash) {
-        Some((spec, metadata)) => (Some(spec.split), spec.added, metadata),
-        None => (None, config.added_tokens(), Metadata::default()),
+    let (split, added, mut info) = match recognize(&hash) {
+        Some((spec, info)) => (Some(spec.split), spec.added, info),
+        None => (None, config.added_tokens(), ModelInfo::default()),
     };
-    let given = options.pattern.clone().map(|regex| Split::Regexes(Dialect::Tiktoken, vec![regex]));
+    let given =
+        overrides.pattern.clone().map(|regex| Split::Regexes(Dialect::Tiktoken, vec![regex]));
     let split = given.or(split).ok_or_else(|| {
         Error::Argument(
             "it is a rank file, which does not say how to split text; pass the model's regex as \
@@ -44,11 +44,11 @@ pub fn read(bytes: &[u8], config: &Config, options: &LoadOptions) -> Result<Reci
                 .into(),
         )
     })?;
-    if options.special_tokens.is_some() {
-        metadata = Metadata::default();
+    if overrides.special_tokens.is_some() {
+        info = ModelInfo::default();
     }
-    let added = given_special_tokens(options).unwrap_or(added);
-    Ok(Recipe { metadata, ..recipe(ranked, Spec::new(split, added))? })
+    let added = given_special_tokens(overrides).unwrap_or(added);
+    Ok(ParsedModel { info, ..parsed_model(ranked, Spec::new(split, added))? })
 }
 
 pub fn parse_line(line: &[u8]) -> Option<(Vec<u8>, u64)> {
@@ -58,13 +58,13 @@ pub fn parse_line(line: &[u8]) -> Option<(Vec<u8>, u64)> {
     Some((BASE64_STANDARD.decode(token).ok()?, rank.trim().parse().ok()?))
 }
 
-pub fn given_special_tokens(options: &LoadOptions) -> Option<Vec<AddedToken>> {
-    let given = options.special_tokens.as_ref()?;
+pub fn given_special_tokens(overrides: &Overrides) -> Option<Vec<AddedToken>> {
+    let given = overrides.special_tokens.as_ref()?;
     Some(given.iter().map(|(text, id)| AddedToken::special(text, *id)).collect())
 }
 
 /// A model with tiktoken's rules.
-pub fn recipe(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<Recipe> {
+pub fn parsed_model(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<ParsedModel> {
     let tokens = by_id(ranked)?;
     let singles: HashSet<u8> =
         tokens.iter().filter(|token| token.len() == 1).map(|token| token[0]).collect();
@@ -79,15 +79,21 @@ pub fn recipe(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<Recipe> {
             return Err(invalid(format!("the special token {text:?} has id {id}, which is taken")));
         }
     }
-    Ok(Recipe::new(spec, Model::from_ranks(tokens)))
+    Ok(ParsedModel::new(spec, Model::from_ranks(tokens)))
 }
 
 /// What the publisher of the file with this SHA-256 defines in code.
-fn recognize(hash: &str) -> Option<(Spec, Metadata)> {
+fn recognize(hash: &str) -> Option<(Spec, ModelInfo)> {
     match CATALOG.ranks.iter().find(|(_, known)| *known == hash) {
         Some((encoding, _)) => {
-            Some((built_in::spec(CATALOG.find(encoding)?.row), Metadata::default()))
+            Some((catalog_spec(CATALOG.find(encoding)?.row), ModelInfo::default()))
         }
         None => llama::recognize(hash),
     }
+}
+
+/// The split pattern and special tokens of one of OpenAI's encodings.
+pub fn catalog_spec(row: &Row) -> Spec {
+    let split = Split::Regexes(Dialect::Tiktoken, vec![CATALOG.patterns[&row.pattern].clone()]);
+    Spec::new(split, row.special_tokens().map(|(text, id)| AddedToken::special(text, id)).collect())
 }

@@ -5,9 +5,9 @@ use super::contents::cut_off;
 use super::limits::TOKENS;
 use super::pieces::{self, Algorithm, Kind, Piece};
 use super::protobuf::Message;
-use super::{Recipe, invalid};
-use crate::engine::{Blob, Normalizer, Stage};
+use super::{ParsedModel, invalid};
 use crate::error::{Error, Result};
+use crate::spec::{Blob, Normalizer, Stage};
 
 const PIECES: u64 = 1;
 const TRAINER: u64 = 2;
@@ -28,7 +28,7 @@ const ADD_DUMMY_PREFIX: u64 = 3;
 const REMOVE_EXTRA_WHITESPACES: u64 = 4;
 const ESCAPE_WHITESPACES: u64 = 5;
 
-pub fn read(bytes: &[u8], config: &Config) -> Result<Recipe> {
+pub fn read(bytes: &[u8], config: &Config) -> Result<ParsedModel> {
     let model = Message::parse(bytes)?;
     // These come last, so a file that ends between two pieces lacks them.
     let trainer = Message::parse(model.bytes(TRAINER).ok_or_else(cut_off)?)?;
@@ -61,21 +61,23 @@ pub fn read(bytes: &[u8], config: &Config) -> Result<Recipe> {
         }
     }
 
-    let mut recipe = pieces::recipe(&pieces, algorithm, normalizer, added)?;
+    let mut parsed = pieces::parsed_model(&pieces, algorithm, normalizer, added)?;
     let control = |field, default: &str| {
         let text = trainer.bytes(field).unwrap_or(default.as_bytes());
         let is_it = |piece: &Piece| piece.kind == Kind::Control && piece.text.as_bytes() == text;
         pieces.iter().position(is_it).map(|id| id as u32)
     };
-    let (roles, markers) = (&mut recipe.metadata.roles, &mut recipe.metadata.markers);
-    roles.bos = control(BOS_PIECE, "<s>");
-    roles.eos = control(EOS_PIECE, "</s>");
-    roles.pad = control(PAD_PIECE, "<pad>");
+    let (special_ids, framing) = (&mut parsed.info.special_ids, &mut parsed.info.framing);
+    special_ids.bos = control(BOS_PIECE, "<s>");
+    special_ids.eos = control(EOS_PIECE, "</s>");
+    special_ids.pad = control(PAD_PIECE, "<pad>");
     // The file does not say. Llama and Mistral mark the start; T5, which cannot, marks the end.
     let adds = |key: &str, default| config.tokenizer[key].as_bool().unwrap_or(default);
-    markers.0.extend(roles.bos.filter(|_| adds("add_bos_token", true)));
-    markers.1.extend(roles.eos.filter(|_| adds("add_eos_token", roles.bos.is_none())));
-    Ok(recipe)
+    framing.before.extend(special_ids.bos.filter(|_| adds("add_bos_token", true)));
+    framing
+        .after
+        .extend(special_ids.eos.filter(|_| adds("add_eos_token", special_ids.bos.is_none())));
+    Ok(parsed)
 }
 
 fn piece(bytes: &[u8]) -> Result<Piece<'_>> {

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::contents::{Format, typed};
 use super::limits::TEKKEN_SPECIAL_TOKENS;
-use super::spelled::by_id;
-use super::{Recipe, invalid, ranks};
-use crate::engine::{AddedToken, Dialect, Spec, Split};
+use super::token_strings::by_id;
+use super::{ParsedModel, invalid, ranks};
 use crate::error::Result;
+use crate::spec::{AddedToken, Dialect, Spec, Split};
 
 /// What mistral-common takes for the special tokens of a file that lists none.
 const DEFAULT_SPECIAL_TOKENS: &str = "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] \
@@ -42,7 +42,7 @@ struct Special {
     token_str: String,
 }
 
-pub fn read(json: Value) -> Result<Recipe> {
+pub fn read(json: Value) -> Result<ParsedModel> {
     let File { config, vocab, special_tokens } = typed(json, Format::Tekken)?;
     let special_count = config.default_num_special_tokens;
     let ends = special_tokens.iter().flatten().map(|token| token.rank.saturating_add(1));
@@ -69,9 +69,9 @@ pub fn read(json: Value) -> Result<Recipe> {
         .map(|id| AddedToken::special(name(id).unwrap_or_else(|| format!("<SPECIAL_{id}>")), id));
 
     let split = Split::Regexes(Dialect::Tiktoken, vec![config.pattern]);
-    let mut recipe =
-        ranks::recipe(ranked.collect::<Result<_>>()?, Spec::new(split, added.collect()))?;
+    let mut parsed =
+        ranks::parsed_model(ranked.collect::<Result<_>>()?, Spec::new(split, added.collect()))?;
     let bos = names.iter().position(|name| name == "<s>");
-    recipe.metadata.markers.0.extend(bos.map(|id| id as u32));
-    Ok(recipe)
+    parsed.info.framing.before.extend(bos.map(|id| id as u32));
+    Ok(parsed)
 }

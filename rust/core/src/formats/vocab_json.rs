@@ -3,16 +3,18 @@
 
 use std::collections::HashSet;
 
-use omnitok_bpe::{Alphabet, Merges, Model};
+use omnitok_model::{Alphabet, Merges, Model};
 use omnitok_split::Pattern;
 use serde_json::Value;
 
+use super::Overrides;
 use super::config::Config;
-use super::spelled::{Spelled, by_id, merge_parts};
-use super::{Recipe, invalid, ranks};
-use crate::engine::{AddedToken, Dialect, Normalizer, Padding, Spec, Spelling, Split};
+use super::token_strings::{TokenStrings, by_id, merge_parts};
+use super::{ParsedModel, invalid, ranks};
 use crate::error::{Error, Result};
-use crate::load::LoadOptions;
+use crate::spec::{
+    AddedToken, Dialect, Framing, Normalizer, PrefixSpace, Spec, Split, TokenFormat,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -21,60 +23,59 @@ enum Family {
     Qwen2,
 }
 
-pub fn read(
-    vocab: Value,
-    merges: Option<&str>,
-    config: &Config,
-    options: &LoadOptions,
-) -> Result<Recipe> {
-    let merges =
-        merges.ok_or_else(|| invalid("it is a vocab.json with no merges.txt beside it"))?;
+pub fn read(vocab: Value, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
+    let merges = config
+        .companions
+        .text("merges.txt")?
+        .ok_or_else(|| invalid("it is a vocab.json with no merges.txt beside it"))?;
     let entries = vocab.as_object().into_iter().flatten();
-    let spellings = by_id(entries.filter_map(|(text, id)| Some((Some(&**text), id.as_u64()?))))?;
-    let spelled = Spelled::new(&spellings, Spelling::ByteLevel, false);
-    let family = family(config, &spelled, options)?;
+    let token_strings =
+        by_id(entries.filter_map(|(text, id)| Some((Some(&**text), id.as_u64()?))))?;
+    let strings = TokenStrings::new(&token_strings, TokenFormat::ByteLevel, false);
+    let family = family(config, &strings, overrides)?;
     let lines =
         merges.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("#version"));
-    let (merges, _) = spelled.merges(lines.map(merge_parts))?;
+    let (merges, _) = strings.merges(lines.map(merge_parts))?;
 
-    let split = match (&options.pattern, family) {
+    let split = match (&overrides.pattern, family) {
         (Some(regex), _) => Split::Regexes(Dialect::Tiktoken, vec![regex.clone()]),
         (None, Family::Qwen2) => Split::known(Pattern::Qwen2),
         (None, _) => Split::known(Pattern::Gpt2),
     };
-    let added = ranks::given_special_tokens(options)
-        .unwrap_or_else(|| added_tokens(config, &spelled, family));
+    let added = ranks::given_special_tokens(overrides)
+        .unwrap_or_else(|| added_tokens(config, &strings, family));
     let mut spec = Spec {
         normalizer: if family == Family::Qwen2 { Normalizer::Nfc } else { Normalizer::None },
-        padding: if config.tokenizer["add_prefix_space"] == true {
-            Padding::Always
+        prefix_space: if config.tokenizer["add_prefix_space"] == true {
+            PrefixSpace::Always
         } else {
-            Padding::Never
+            PrefixSpace::Never
         },
         ..Spec::new(split, added)
     };
-    spelled.keep_the_rest(&mut spec.added);
-    let marker =
-        |text| spelled.id(text).filter(|_| family == Family::Roberta).into_iter().collect();
-    let markers = (marker("<s>"), marker("</s>"));
+    strings.keep_the_rest(&mut spec.added);
+    let ids = |text| strings.id(text).filter(|_| family == Family::Roberta).into_iter().collect();
+    let framing = Framing { before: ids("<s>"), after: ids("</s>") };
     let (merges, alphabet) = (Merges::List(merges), Alphabet::Bytes);
-    let mut recipe =
-        Recipe::new(spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces: false });
-    recipe.metadata.markers = markers;
-    Ok(recipe)
+    let mut parsed = ParsedModel::new(
+        spec,
+        Model { tokens: strings.tokens, merges, alphabet, whole_pieces: false },
+    );
+    parsed.info.framing = framing;
+    Ok(parsed)
 }
 
-fn family(config: &Config, spelled: &Spelled, options: &LoadOptions) -> Result<Family> {
+fn family(config: &Config, strings: &TokenStrings, overrides: &Overrides) -> Result<Family> {
     let class =
         config.tokenizer["tokenizer_class"].as_str().or(config.model["model_type"].as_str());
     let kind = class.map(|class| class.to_lowercase().replace("tokenizer", "").replace("fast", ""));
-    let is_byte_level = spelled.id("\u{120}").is_some() && spelled.id("a</w>").is_none();
+    let is_byte_level = strings.id("\u{120}").is_some() && strings.id("a</w>").is_none();
     match kind.as_deref().filter(|_| is_byte_level) {
         Some("roberta" | "bart" | "longformer" | "led") => Ok(Family::Roberta),
         Some("qwen2" | "qwen3" | "qwen2_moe" | "qwen3_moe") => Ok(Family::Qwen2),
         Some("gpt2" | "gpt_neo" | "gptj" | "codegen" | "phi" | "opt") => Ok(Family::Gpt2),
-        Some(_) if options.pattern.is_some() => Ok(Family::Gpt2),
-        None if is_byte_level && spelled.id("<s>") == Some(0) => Ok(Family::Roberta),
+        Some(_) if overrides.pattern.is_some() => Ok(Family::Gpt2),
+        None if is_byte_level && strings.id("<s>") == Some(0) => Ok(Family::Roberta),
         None if is_byte_level => Ok(Family::Gpt2),
         _ => Err(Error::Unsupported(format!(
             "it is the vocab.json of {:?}, whose way to split text is not known; load the \
@@ -84,7 +85,7 @@ fn family(config: &Config, spelled: &Spelled, options: &LoadOptions) -> Result<F
     }
 }
 
-fn added_tokens(config: &Config, spelled: &Spelled, family: Family) -> Vec<AddedToken> {
+fn added_tokens(config: &Config, strings: &TokenStrings, family: Family) -> Vec<AddedToken> {
     let mut added = config.added_tokens();
     let mut ids: HashSet<u32> = added.iter().map(|token| token.id).collect();
     let customary: &[&str] = match family {
@@ -92,7 +93,7 @@ fn added_tokens(config: &Config, spelled: &Spelled, family: Family) -> Vec<Added
         Family::Gpt2 | Family::Qwen2 => &["<|endoftext|>"],
     };
     for text in config.special_texts().chain(customary.iter().copied()) {
-        if let Some(id) = spelled.id(text).filter(|&id| ids.insert(id)) {
+        if let Some(id) = strings.id(text).filter(|&id| ids.insert(id)) {
             added.push(AddedToken { lstrip: text == "<mask>", ..AddedToken::special(text, id) });
         }
     }

@@ -7,9 +7,17 @@ mod avx2;
 mod neon;
 mod scalar;
 
-use once_cell::race::OnceBox;
+use once_cell::race::{OnceBool, OnceBox};
 
 use crate::block::BLOCK;
+
+/// False if `OMNITOK_SIMD=off` asks for portable code in place of every fast path that depends on
+/// the processor or the interpreter. The variable is read once.
+#[inline]
+pub fn simd_is_on() -> bool {
+    static IS_ON: OnceBool = OnceBool::new();
+    IS_ON.get_or_init(|| std::env::var_os("OMNITOK_SIMD").is_none_or(|value| value != "off"))
+}
 
 /// A block of bytes. Bit `i` of each result is about byte `i`.
 pub trait Vector: Copy {
@@ -49,10 +57,8 @@ impl Simd {
     #[inline]
     pub fn chosen() -> Self {
         static CHOSEN: OnceBox<Simd> = OnceBox::new();
-        *CHOSEN.get_or_init(|| {
-            let is_off = std::env::var_os("OMNITOK_SIMD").is_some_and(|value| value == "off");
-            Box::new(Simd::available().pop().filter(|_| !is_off).unwrap_or(Simd::Scalar))
-        })
+        let best = || Simd::available().pop().filter(|_| simd_is_on()).unwrap_or(Simd::Scalar);
+        *CHOSEN.get_or_init(|| Box::new(best()))
     }
 
     pub fn run(self, job: &mut impl Job) {

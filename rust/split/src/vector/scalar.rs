@@ -1,4 +1,4 @@
-//! The twin without SIMD, for every other processor and for tests.
+//! The reference implementation, without SIMD, for every other processor and for tests.
 
 use super::Vector;
 use crate::block::BLOCK;

@@ -4,22 +4,24 @@
 //! Raw text is split at safe cuts, and each piece is looked up in the cache as it stands. Only a
 //! new piece is normalized and divided into tokens.
 
+mod compile;
 mod normalize;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
-use omnitok_bpe::Bpe;
+use omnitok_model::Bpe;
 use omnitok_split::{Pattern, Pieces};
 use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::added::{AddedToken, AddedTokens, Stage};
-use super::spelling::{Spelling, wordpiece_bytes};
-use super::{Delegate, Engine, Part, Tally};
+use super::added::AddedTokens;
+use super::hf::HfEngine;
+use super::{Engine, Part, Tables, TokenSink};
 use crate::error::{Error, Result};
+use crate::spec::{AddedToken, Stage, TokenFormat, wordpiece_bytes};
+pub use compile::compile;
 use normalize::Normalizer;
 
 /// What [`Words`] needs to know of a model besides its tables.
@@ -42,31 +44,22 @@ pub enum Kind {
     Unigram,
 }
 
-/// The tables and then the `tokenizer.json`.
-#[derive(Clone)]
-struct Block(Arc<dyn AsRef<[u8]> + Send + Sync>);
-
-impl AsRef<[u8]> for Block {
-    fn as_ref(&self) -> &[u8] {
-        (*self.0).as_ref()
-    }
-}
-
 pub struct Words {
     kind: Kind,
     added: AddedTokens,
     pattern: Pattern,
     tables: Bpe,
-    block: Block,
+    /// The tables and then the `tokenizer.json`.
+    block: Tables,
     json_byte_count: usize,
-    /// Offsets need every normalizer's alignments, so the delegate is loaded if they are asked for.
-    delegate: OnceBox<Result<Delegate>>,
+    /// Offsets need every normalizer's alignments, so `tokenizers` is loaded when they are asked for.
+    hf: OnceBox<Result<HfEngine>>,
 }
 
 impl Words {
-    pub fn new(spec: WordsSpec, block: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+    pub fn new(spec: WordsSpec, block: Tables) -> Result<Self> {
         let WordsSpec { kind, added, normalizer, json_byte_count } = spec;
-        let (block, normalizer) = (Block(Arc::new(block)), Normalizer::new(&kind, &normalizer)?);
+        let normalizer = Normalizer::new(&kind, &normalizer)?;
         let normalize =
             Box::new(move |piece: &str, words: &mut String| normalizer.apply(piece, words));
         let tables = Bpe::with_normalizer(block.clone(), normalize)
@@ -75,8 +68,8 @@ impl Words {
             Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
             Kind::Unigram => Pattern::Blanks,
         };
-        let (added, delegate) = (AddedTokens::new(added, false), OnceBox::new());
-        Ok(Self { kind, added, pattern, tables, block, json_byte_count, delegate })
+        let (added, hf) = (AddedTokens::new(added, false), OnceBox::new());
+        Ok(Self { kind, added, pattern, tables, block, json_byte_count, hf })
     }
 
     /// Appends a token to decoded text, as the decoders of `tokenizers` do.
@@ -100,7 +93,7 @@ impl Words {
     fn in_tables<'a>(&self, token: &'a str) -> Cow<'a, [u8]> {
         match self.kind {
             Kind::WordPiece { .. } => token.as_bytes().into(),
-            Kind::Unigram => Spelling::Metaspace.decode(token).into(),
+            Kind::Unigram => TokenFormat::Metaspace.decode(token).into(),
         }
     }
 }
@@ -110,17 +103,17 @@ impl Engine for Words {
         "omnitok"
     }
 
-    fn run(&self, Part { text, parse_special, .. }: Part, tally: &mut Tally) -> Result<()> {
+    fn run(&self, Part { text, parse_special, .. }: Part, sink: &mut TokenSink) -> Result<()> {
         self.tables.with_encoder(|encoder| {
             self.added.split(text, Stage::Raw, parse_special, |bytes, id| {
                 if let Some(id) = id {
-                    tally.push(id);
+                    sink.push(id);
                     return Ok(());
                 }
                 let text = &text[bytes];
                 let mut pieces = Pieces::new(self.pattern, text);
                 while let Some(bounds) = pieces.next_batch() {
-                    tally.add_pieces(encoder, text, bounds)?;
+                    sink.add_pieces(encoder, text, bounds)?;
                 }
                 Ok(())
             })
@@ -130,8 +123,8 @@ impl Engine for Words {
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
         let block = self.block.as_ref();
         let json = &block[block.len().saturating_sub(self.json_byte_count)..];
-        let delegate = self.delegate.get_or_init(|| Box::new(Delegate::new(json, &[], &[])));
-        delegate.as_ref().map_err(Error::clone)?.offsets(part)
+        let hf = self.hf.get_or_init(|| Box::new(HfEngine::new(json, &[], &[])));
+        hf.as_ref().map_err(Error::clone)?.offsets(part)
     }
 
     fn can_cut(&self, before: char, after: char) -> bool {
@@ -170,7 +163,7 @@ impl Engine for Words {
 
     fn token(&self, id: u32) -> Option<String> {
         // WordPiece's tokens have no spaces, so this leaves them as they are.
-        self.tables.token(id).map(|token| Spelling::Metaspace.write(token))
+        self.tables.token(id).map(|token| TokenFormat::Metaspace.write(token))
     }
 
     fn id(&self, token: &str) -> Option<u32> {

@@ -9,9 +9,9 @@ use unicode_normalization_alignments::char::canonical_combining_class;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Kind;
-use crate::engine::METASPACE;
-use crate::engine::delegate::TextStages;
+use crate::engine::hf::TextStages;
 use crate::error::Result;
+use crate::spec::METASPACE;
 
 const PAGE: usize = 256;
 

@@ -3,17 +3,15 @@
 //! Nothing is set aside for a size that the file only claims.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::formats::contents::{cut_off, unreadable};
 use crate::formats::invalid;
 use crate::formats::limits::MAX_FILE_BYTES;
 
-const MAGIC: &[u8] = b"GGUF";
+pub const MAGIC: &[u8] = b"GGUF";
 const MAX_KEYS: u64 = 1 << 16;
 const MAX_DEPTH: usize = 8;
 
@@ -30,11 +28,6 @@ pub struct Head {
 struct Value {
     kind: u32,
     items: Range<usize>,
-}
-
-pub fn is_gguf(path: &Path) -> bool {
-    let mut magic = [0; MAGIC.len()];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == MAGIC
 }
 
 impl Head {

@@ -5,25 +5,27 @@ mod pre;
 
 use std::io::Read;
 
-use omnitok_bpe::{Alphabet, Merges, Model};
+use omnitok_model::{Alphabet, Merges, Model};
 use serde_json::{Map, Value, json};
 
-pub use head::is_gguf;
+pub use head::MAGIC as GGUF_MAGIC;
 
 use super::limits::TOKENS;
 use super::pieces::{self, Algorithm, Kind, Piece};
-use super::spelled::{Spelled, merge_parts};
-use super::{Recipe, invalid, tokenizer_json};
-use crate::engine::{AddedToken, Blob, METASPACE, Normalizer, Roles, Spec, Spelling, Stage};
+use super::token_strings::{TokenStrings, merge_parts};
+use super::{ParsedModel, invalid, tokenizer_json};
 use crate::error::{Error, Result};
+use crate::spec::{
+    AddedToken, Blob, METASPACE, ModelInfo, Normalizer, Spec, SpecialIds, Stage, TokenFormat,
+};
 use head::Head;
 
 /// The bytes of the head, or `None` if `source` is no GGUF.
-pub fn read_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
+pub fn read_gguf_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
     Ok(Head::read(source)?.map(|head| head.bytes))
 }
 
-pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
+pub fn read(mut bytes: &[u8]) -> Result<ParsedModel> {
     let head = Head::read(&mut bytes)?.ok_or_else(|| invalid("it is not a GGUF"))?;
     let pieces = pieces(&head)?;
     let flag = |key: &str| head.flag(&format!("tokenizer.ggml.{key}"));
@@ -31,10 +33,10 @@ pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
         let id = head.integer(&format!("tokenizer.ggml.{role}_token_id"));
         id.filter(|&id| id < pieces.len() as u64).map(|id| id as u32)
     };
-    let mut roles =
-        Roles { bos: id("bos"), eos: id("eos"), pad: id("padding"), unk: id("unknown") };
+    let mut special_ids =
+        SpecialIds { bos: id("bos"), eos: id("eos"), pad: id("padding"), unk: id("unknown") };
 
-    let (mut recipe, adds_bos, adds_eos) = match head
+    let (mut parsed, adds_bos, adds_eos) = match head
         .text("tokenizer.ggml.model")
         .unwrap_or_default()
     {
@@ -45,13 +47,14 @@ pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
         }
         "gemma4" => (merged(&head, &pieces, None)?, true, false),
         "llama" => {
-            (roles.bos, roles.eos) = (roles.bos.or(Some(1)), roles.eos.or(Some(2)));
+            (special_ids.bos, special_ids.eos) =
+                (special_ids.bos.or(Some(1)), special_ids.eos.or(Some(2)));
             let normalizer = Normalizer::metaspace(flag("add_space_prefix").unwrap_or(true));
             let added = added_tokens(&head, &pieces);
-            (pieces::recipe(&pieces, Algorithm::Bpe, normalizer, added)?, true, false)
+            (pieces::parsed_model(&pieces, Algorithm::Bpe, normalizer, added)?, true, false)
         }
         "t5" => {
-            roles.eos = roles.eos.or(Some(1));
+            special_ids.eos = special_ids.eos.or(Some(1));
             let charsmap =
                 head.integers("tokenizer.ggml.precompiled_charsmap").into_iter().flatten();
             let normalizer = Normalizer::SentencePiece {
@@ -60,12 +63,13 @@ pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
                 dummy_prefix: flag("add_space_prefix").unwrap_or(false),
             };
             let added = added_tokens(&head, &pieces);
-            (pieces::recipe(&pieces, Algorithm::Unigram, normalizer, added)?, false, true)
+            (pieces::parsed_model(&pieces, Algorithm::Unigram, normalizer, added)?, false, true)
         }
         "bert" => {
             // The key is misspelled in every file.
-            (roles.bos, roles.eos) = (roles.bos.or(id("cls")), id("seperator").or(roles.eos));
-            (word_pieces(&head, &pieces, roles.unk.unwrap_or(100))?, true, true)
+            (special_ids.bos, special_ids.eos) =
+                (special_ids.bos.or(id("cls")), id("seperator").or(special_ids.eos));
+            (word_pieces(&head, &pieces, special_ids.unk.unwrap_or(100))?, true, true)
         }
         model => {
             return Err(Error::Unsupported(format!(
@@ -75,14 +79,19 @@ pub fn read(mut bytes: &[u8]) -> Result<Recipe> {
         }
     };
 
-    let metadata = &mut recipe.metadata;
-    metadata.roles = Roles { unk: roles.unk.or(metadata.roles.unk), ..roles };
-    metadata.markers.0.extend(roles.bos.filter(|_| flag("add_bos_token").unwrap_or(adds_bos)));
-    metadata.markers.1.extend(roles.eos.filter(|_| flag("add_eos_token").unwrap_or(adds_eos)));
+    let info = &mut parsed.info;
+    info.special_ids = SpecialIds { unk: special_ids.unk.or(info.special_ids.unk), ..special_ids };
+    info.framing
+        .before
+        .extend(special_ids.bos.filter(|_| flag("add_bos_token").unwrap_or(adds_bos)));
+    info.framing
+        .after
+        .extend(special_ids.eos.filter(|_| flag("add_eos_token").unwrap_or(adds_eos)));
     let architecture = head.text("general.architecture").unwrap_or_default();
-    metadata.context_window = head.integer(&format!("{architecture}.context_length"));
-    metadata.chat_template = head.text("tokenizer.chat_template").map(String::from);
-    Ok(recipe)
+    info.context_window = head.integer(&format!("{architecture}.context_length"));
+    let template = head.text("tokenizer.chat_template");
+    info.chat.templates.extend(template.map(|source| ("default".into(), source.into())));
+    Ok(parsed)
 }
 
 fn pieces(head: &Head) -> Result<Vec<Piece<'_>>> {
@@ -124,28 +133,28 @@ fn added_tokens(head: &Head, pieces: &[Piece]) -> Vec<AddedToken> {
 }
 
 /// BPE by a list of merges: over bytes if there is a `pre`, else over characters.
-fn merged(head: &Head, pieces: &[Piece], pre: Option<pre::Pre>) -> Result<Recipe> {
-    let spellings: Vec<_> = pieces.iter().map(|piece| Some(piece.text)).collect();
-    let spelling = if pre.is_some() { Spelling::Ranks } else { Spelling::Metaspace };
-    let spelled = Spelled::new(&spellings, spelling, pre.is_none());
+fn merged(head: &Head, pieces: &[Piece], pre: Option<pre::Pre>) -> Result<ParsedModel> {
+    let token_strings: Vec<_> = pieces.iter().map(|piece| Some(piece.text)).collect();
+    let token_format = if pre.is_some() { TokenFormat::Ranks } else { TokenFormat::Metaspace };
+    let strings = TokenStrings::new(&token_strings, token_format, pre.is_none());
     let lines = head.texts("tokenizer.ggml.merges")?;
     if lines.is_empty() {
         return Err(invalid("it has no tokenizer.ggml.merges; convert the model again"));
     }
-    let merges = Merges::List(spelled.merges(lines.into_iter().map(merge_parts))?.0);
+    let merges = Merges::List(strings.merges(lines.into_iter().map(merge_parts))?.0);
     let added = added_tokens(head, pieces);
     let (mut spec, alphabet, whole_pieces) = match pre {
         Some(pre) => (Spec::new(pre.split, added), Alphabet::Bytes, pre.whole_pieces),
-        None => (spelled.char_spec(None, added), spelled.char_alphabet(None), false),
+        None => (strings.char_spec(None, added), strings.char_alphabet(None), false),
     };
-    spelled.keep_the_rest(&mut spec.added);
-    Ok(Recipe::new(spec, Model { tokens: spelled.tokens, merges, alphabet, whole_pieces }))
+    strings.keep_the_rest(&mut spec.added);
+    Ok(ParsedModel::new(spec, Model { tokens: strings.tokens, merges, alphabet, whole_pieces }))
 }
 
 /// BERT's WordPiece, as a `tokenizer.json`. A GGUF marks the tokens that start a word, where
 /// that marks the others.
-fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<Recipe> {
-    let spellings =
+fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<ParsedModel> {
+    let token_strings =
         pieces.iter().map(|Piece { text, kind, .. }| match text.strip_prefix(METASPACE) {
             Some(word) => word.to_owned(),
             None if *kind != Kind::Normal || text.starts_with('[') && text.ends_with(']') => {
@@ -153,11 +162,12 @@ fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<Recipe>
             }
             None => format!("##{text}"),
         });
-    let spellings: Vec<String> = spellings.collect();
-    let vocab: Map<String, Value> = spellings.iter().cloned().zip((0..).map(Value::from)).collect();
+    let token_strings: Vec<String> = token_strings.collect();
+    let vocab: Map<String, Value> =
+        token_strings.iter().cloned().zip((0..).map(Value::from)).collect();
     let added = added_tokens(head, pieces).into_iter().filter(|token| token.stage == Stage::Raw);
     let added = added.map(|AddedToken { id, special, .. }| {
-        json!({"id": id, "content": spellings[id as usize], "special": special, "normalized": false,
+        json!({"id": id, "content": token_strings[id as usize], "special": special, "normalized": false,
                "lstrip": false, "rstrip": false, "single_word": false})
     });
     let lowercase = head.flag("tokenizer.ggml.normalizer.lowercase").unwrap_or(true);
@@ -167,10 +177,11 @@ fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<Recipe>
                        "strip_accents": head.flag("tokenizer.ggml.normalizer.strip_accents"),
                        "lowercase": lowercase},
         "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "model": {"type": "WordPiece", "vocab": vocab, "unk_token": spellings.get(unknown_id as usize),
+        "model": {"type": "WordPiece", "vocab": vocab, "unk_token": token_strings.get(unknown_id as usize),
                   "continuing_subword_prefix": "##", "max_input_chars_per_word": 100},
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
     });
-    let bytes = json.to_string();
-    tokenizer_json::read(json, bytes.as_bytes())
+    let bytes = json.to_string().into_bytes();
+    let parsed = tokenizer_json::read(json, bytes)?;
+    Ok(ParsedModel { info: ModelInfo { base_vocab_size: None, ..parsed.info }, ..parsed })
 }

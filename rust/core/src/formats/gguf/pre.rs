@@ -4,8 +4,8 @@
 
 use omnitok_split::Pattern;
 
-use crate::engine::{Dialect, Split};
 use crate::error::{Error, Result};
+use crate::spec::{Dialect, Split};
 
 pub struct Pre {
     pub split: Split,

@@ -1,4 +1,4 @@
-//! Holds a `tokenizer.json` to the limits before anything is built from it, since the delegate
+//! Holds a `tokenizer.json` to the limits before anything is built from it, since `tokenizers`
 //! has none of its own.
 
 use serde_json::Value;

@@ -6,44 +6,21 @@
 use omnitok_split::Pattern;
 use serde_json::Value;
 
-use crate::engine::{AddedToken, Dialect, Normalizer, Padding, Spec, Spelling, Split};
+use crate::spec::{AddedToken, Dialect, Normalizer, PrefixSpace, Spec, Split, Stages, TokenFormat};
 
 const METASPACE: &str = "\u{2581}";
 
-pub struct Stages<'a> {
-    pub normalizers: Vec<&'a Value>,
-    pub pre_tokenizers: Vec<&'a Value>,
-    decoders: Vec<&'a Value>,
-}
-
-/// The stages in order, out of any sequences, whose members are under `key`.
-pub fn flatten<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
-    match stage[key].as_array().filter(|_| stage["type"] == "Sequence") {
-        Some(members) => members.iter().flat_map(|member| flatten(member, key)).collect(),
-        None if stage.is_null() => Vec::new(),
-        None => vec![stage],
-    }
-}
-
-impl<'a> Stages<'a> {
-    pub fn new(json: &'a Value) -> Self {
-        Self {
-            normalizers: flatten(&json["normalizer"], "normalizers"),
-            pre_tokenizers: flatten(&json["pre_tokenizer"], "pretokenizers"),
-            decoders: flatten(&json["decoder"], "decoders"),
-        }
-    }
-
-    /// How tokens are spelled, as the decoder shows.
-    pub fn spelling(&self) -> Option<Spelling> {
+impl Stages<'_> {
+    /// How token strings are written, as the decoder shows.
+    pub fn token_format(&self) -> Option<TokenFormat> {
         match self.decoders[..] {
-            [decoder] if decoder["type"] == "ByteLevel" => Some(Spelling::ByteLevel),
+            [decoder] if decoder["type"] == "ByteLevel" => Some(TokenFormat::ByteLevel),
             [replace, bytes, fuse, ..]
                 if replaces(replace, METASPACE, " ")
                     && bytes["type"] == "ByteFallback"
                     && fuse["type"] == "Fuse" =>
             {
-                Some(Spelling::Metaspace)
+                Some(TokenFormat::Metaspace)
             }
             _ => None,
         }
@@ -58,9 +35,9 @@ impl<'a> Stages<'a> {
         };
         let (last, splits) =
             self.pre_tokenizers.split_last().filter(|(last, _)| last["type"] == "ByteLevel")?;
-        let padding = match (last["add_prefix_space"].as_bool()?, splits) {
-            (false, _) => Padding::Never,
-            (true, []) => Padding::Always,
+        let prefix_space = match (last["add_prefix_space"].as_bool()?, splits) {
+            (false, _) => PrefixSpace::Never,
+            (true, []) => PrefixSpace::Always,
             (true, _) => return None,
         };
         let mut regexes = splits.iter().map(|split| regex_of(split)).collect::<Option<Vec<_>>>()?;
@@ -68,7 +45,7 @@ impl<'a> Stages<'a> {
             regexes.push(Pattern::Gpt2.regexes()[0].into());
         }
         let spec = Spec::new(Split::Regexes(Dialect::Oniguruma, regexes), added);
-        Some(Spec { normalizer, padding, spelling: Spelling::ByteLevel, ..spec })
+        Some(Spec { normalizer, prefix_space, token_format: TokenFormat::ByteLevel, ..spec })
     }
 
     /// Llama 2, Mistral and Gemma, whose `spec` lacks only what these stages say.
@@ -93,11 +70,11 @@ impl<'a> Stages<'a> {
                 spec.normalizer = Normalizer::metaspace(true);
             }
             ([], [only]) if only["type"] == "Metaspace" && only["replacement"] == METASPACE => {
-                spec.padding = match only["prepend_scheme"].as_str() {
+                spec.prefix_space = match only["prepend_scheme"].as_str() {
                     _ if only["add_prefix_space"] == false => return None,
-                    Some("always") | None => Padding::Always,
-                    Some("first") => Padding::First,
-                    Some("never") => Padding::Never,
+                    Some("always") | None => PrefixSpace::Always,
+                    Some("first") => PrefixSpace::First,
+                    Some("never") => PrefixSpace::Never,
                     Some(_) => return None,
                 };
                 let has_inner_space =

@@ -1,0 +1,76 @@
+//! The WordPiece and Unigram models that our [`Words`](super::Words) engine runs.
+
+use omnitok_model::{Compiled, Division, TrieModel};
+use serde_json::Value;
+
+use super::{Kind, WordsSpec};
+use crate::engine::Engine;
+use crate::engine::hf::HfEngine;
+use crate::spec::{METASPACE, Stage, Stages, as_id};
+
+/// The spec, and the tables followed by `bytes`, unless the model has to stay with `tokenizers`.
+pub fn compile(
+    json: &Value,
+    bytes: &[u8],
+    stages: &Stages,
+    hf: &HfEngine,
+) -> Option<(WordsSpec, Compiled)> {
+    let added = hf.added().all().to_vec();
+    let (kind, division, unknown_id) =
+        wordpiece(json, stages, hf).or_else(|| unigram(json, stages, hf))?;
+    let token_strings = (0..hf.id_count() as u32).map(|id| hf.token(id).unwrap_or_default());
+    let token_strings: Vec<String> = token_strings.collect();
+    let mut texts = token_strings.iter().chain(added.iter().map(|token| &token.text));
+    if texts.any(|text| text.contains(' ')) || added.iter().any(|token| token.stage != Stage::Raw) {
+        return None;
+    }
+    let tokens = match kind {
+        Kind::WordPiece { .. } => token_strings,
+        Kind::Unigram => token_strings.iter().map(|text| text.replace(METASPACE, " ")).collect(),
+    };
+    let mut tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
+    let (normalizer, json_byte_count) = (json["normalizer"].clone(), tables.append_text(bytes));
+    Some((WordsSpec { kind, added, normalizer, json_byte_count }, tables))
+}
+
+fn wordpiece(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Division, u32)> {
+    let (model, decoder) = (&json["model"], &json["decoder"]);
+    let prefix = model["continuing_subword_prefix"].as_str()?.to_owned();
+    let max_word_chars = as_id(&model["max_input_chars_per_word"])?;
+    let is_bert = (model["type"].is_null() || model["type"] == "WordPiece")
+        && model["merges"].is_null()
+        && types(&stages.normalizers) == ["BertNormalizer"]
+        && types(&stages.pre_tokenizers) == ["BertPreTokenizer"]
+        && decoder["type"] == "WordPiece"
+        && decoder["prefix"] == prefix;
+    let unknown_id = hf.id(model["unk_token"].as_str()?).filter(|_| is_bert)?;
+    let kind = Kind::WordPiece { prefix: prefix.clone(), cleanup: decoder["cleanup"] == true };
+    Some((kind, Division::WordPiece { prefix, max_word_chars }, unknown_id))
+}
+
+fn unigram(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Division, u32)> {
+    let model = &json["model"];
+    let marks_every_word = |stage: &Value| {
+        stage["type"] == "Metaspace"
+            && stage["replacement"] == METASPACE.to_string()
+            && (stage["prepend_scheme"].is_null() || stage["prepend_scheme"] == "always")
+            && stage["add_prefix_space"] != false
+            && stage["split"] != false
+    };
+    // Text is cut at these before it is normalized.
+    let parts_words =
+        |blank: &&str| hf.normalize(&format!("a{blank}b")).split_whitespace().count() == 2;
+    let is_xlm_r = model["byte_fallback"] != true
+        && types(&stages.normalizers) == ["Precompiled"]
+        && types(&stages.pre_tokenizers) == ["WhitespaceSplit", "Metaspace"]
+        && marks_every_word(stages.pre_tokenizers[1])
+        && marks_every_word(&json["decoder"])
+        && [" ", "\t", "\r", "\n", "\r\n"].iter().all(parts_words);
+    let entries = model["vocab"].as_array().filter(|_| is_xlm_r)?;
+    let scores = entries.iter().map(|entry| entry[1].as_f64()).collect::<Option<_>>()?;
+    Some((Kind::Unigram, Division::Unigram { scores }, as_id(&model["unk_id"])?))
+}
+
+fn types<'a>(stages: &[&'a Value]) -> Vec<&'a str> {
+    stages.iter().map(|stage| stage["type"].as_str().unwrap_or_default()).collect()
+}

@@ -1,0 +1,271 @@
+//! A loaded model, with the calls that encode and decode.
+
+mod decoder;
+mod stream;
+
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use decoder::StreamDecoder;
+pub use stream::Stream;
+
+pub use crate::engine::Vocab;
+use crate::engine::{Engine, Part, TokenSink};
+use crate::error::{Error, Result};
+use crate::load::{self, LoadOptions, Loaded};
+use crate::parallel;
+use crate::spec::{Framing, ModelInfo};
+use crate::text::Text;
+
+/// How much text an engine gets at a time if it copies it or finds offsets, where safe cuts allow.
+const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
+
+/// How much of a long text a thread takes at a time.
+const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 128 << 10 };
+
+/// How text is to be encoded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Options {
+    /// Whether text such as `<|endoftext|>` is its special token, or ordinary text.
+    pub parse_special: bool,
+    /// Whether to add the special tokens that the model expects around a text.
+    pub add_special_tokens: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { parse_special: true, add_special_tokens: false }
+    }
+}
+
+/// An encoded text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Encoding {
+    /// The ids.
+    pub tokens: Vec<u32>,
+    /// How many code points the text has.
+    pub num_chars: usize,
+}
+
+/// Loads the tokenizer of a model or an encoding.
+pub fn from_pretrained(name: &str, options: &LoadOptions) -> Result<Tokenizer> {
+    let Loaded { info, engine, mistral_file } = load::load(name, options)?;
+    Ok(Tokenizer { info: Arc::new(info), engine, mistral_file: mistral_file.map(Arc::new) })
+}
+
+/// A model's tokenizer. It is immutable, cheap to clone, and shared freely between threads.
+#[derive(Clone)]
+pub struct Tokenizer {
+    info: Arc<ModelInfo>,
+    engine: Arc<dyn Engine>,
+    mistral_file: Option<Arc<File>>,
+}
+
+impl Tokenizer {
+    /// What is known of the model besides its vocabulary.
+    pub fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    /// Which engine runs it: `omnitok`, or the `tokenizers` crate.
+    pub fn engine_name(&self) -> &'static str {
+        self.engine.name()
+    }
+
+    /// The file of a model in mode `mistral`, even if it has been deleted since the load.
+    pub fn mistral_file(&self) -> Result<Option<Vec<u8>>> {
+        self.mistral_file.as_deref().map(load::read_again).transpose()
+    }
+
+    /// The model's tokens.
+    pub fn vocab(&self) -> Vocab {
+        Vocab { engine: self.engine.clone(), special_ids: self.info.special_ids }
+    }
+
+    /// The text's ids and its number of characters.
+    pub fn encode(&self, text: Text, options: Options) -> Result<Encoding> {
+        let sink = TokenSink::for_ids(text.as_bytes().len());
+        let (sink, num_chars) = match text.as_str() {
+            Some(text) => (self.run(text, options, sink)?, text.chars().count()),
+            None => self.run_repairing(text, options, sink)?,
+        };
+        Ok(Encoding { tokens: sink.into_ids(), num_chars })
+    }
+
+    /// The text's number of tokens. The memory needed follows its longest piece, not its length.
+    pub fn count(&self, text: Text, options: Options) -> Result<usize> {
+        let sink = match text.as_str() {
+            Some(text) => self.run(text, options, TokenSink::Count(0))?,
+            None => self.run_repairing(text, options, TokenSink::Count(0))?.0,
+        };
+        Ok(sink.count())
+    }
+
+    /// Starts counting a text that will arrive in parts.
+    pub fn counter(&self, options: Options) -> Stream {
+        Stream::new(self.clone(), options, TokenSink::Count(0))
+    }
+
+    /// [`encode`](Self::encode) for each text, on all cores. `deliver` gets the results in order,
+    /// some at a time, and stops the work by returning an error.
+    pub fn encode_batch<E>(
+        &self,
+        texts: &[Text],
+        options: Options,
+        deliver: impl FnMut(Vec<Result<Encoding>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let byte_count = |text: &Text| text.as_bytes().len();
+        parallel::for_each(texts, byte_count, |&text| self.encode(text, options), deliver)
+    }
+
+    /// The same for [`count`](Self::count).
+    pub fn count_batch<E>(
+        &self,
+        texts: &[Text],
+        options: Options,
+        deliver: impl FnMut(Vec<Result<usize>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let byte_count = |text: &Text| text.as_bytes().len();
+        parallel::for_each(texts, byte_count, |&text| self.count(text, options), deliver)
+    }
+
+    /// Where each token lies, in characters. Tokens that share a character each cover all of it,
+    /// and BOS and EOS cover nothing.
+    pub fn offsets(&self, text: Text, options: Options) -> Result<Vec<Range<usize>>> {
+        let (text, (before, after)) = (text.repaired(), self.framing(options));
+        let mut offsets = self.part_offsets(&text, false, options.parse_special)?;
+        let char_count = text.chars().count();
+        offsets.splice(..0, before.iter().map(|_| 0..0));
+        offsets.extend(after.iter().map(|_| char_count..char_count));
+        Ok(offsets)
+    }
+
+    /// The bytes that the ids spell, which need not end on a whole character.
+    pub fn decode_bytes(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Vec<u8>> {
+        self.engine.decode(ids, skip_special_tokens)?.map_err(|id| self.unknown_id(id))
+    }
+
+    /// The text that the ids spell, with U+FFFD for each broken character.
+    pub fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<String> {
+        let bytes = self.decode_bytes(ids, skip_special_tokens)?;
+        Ok(Text::Bytes(&bytes).repaired().into_owned())
+    }
+
+    /// The error for an id that is not in the vocabulary, or is not even a `u32`.
+    pub fn unknown_id(&self, id: impl ToString) -> Error {
+        Error::UnknownId { id: id.to_string(), model: self.info.name.clone() }
+    }
+
+    /// Whether the two sides of `at` encode apart to the same ids as together. It looks only at
+    /// the character on each side, and says no unless both are whole and valid.
+    pub(crate) fn can_cut(&self, bytes: &[u8], at: usize) -> bool {
+        let (before, after) =
+            (bstr::decode_last_utf8(&bytes[..at]).0, bstr::decode_utf8(&bytes[at..]).0);
+        before.zip(after).is_some_and(|(before, after)| self.engine.can_cut(before, after))
+    }
+
+    /// False if [`can_cut`](Self::can_cut) never says yes, so that no search is worth starting.
+    pub(crate) fn has_safe_cuts(&self) -> bool {
+        self.engine.has_safe_cuts()
+    }
+
+    /// Adds to `sink` the tokens of a part of a text, which lies between safe cuts. A part is
+    /// `continued` unless it starts the text. BOS and EOS are not added.
+    pub(crate) fn run_part(
+        &self,
+        part: &str,
+        continued: bool,
+        parse_special: bool,
+        sink: &mut TokenSink,
+    ) -> Result<()> {
+        let part = Part { text: part, continued, parse_special };
+        if part.text.len() <= WINDOW_BYTES || !self.engine.copies_text() {
+            return self.engine.run(part, sink);
+        }
+        self.windows(part, WINDOW_BYTES).try_for_each(|window| self.engine.run(window, sink))
+    }
+
+    /// Each token's characters within such a part.
+    pub(crate) fn part_offsets(
+        &self,
+        part: &str,
+        continued: bool,
+        parse_special: bool,
+    ) -> Result<Vec<Range<usize>>> {
+        let (mut offsets, mut shift) = (Vec::new(), 0);
+        for window in self.windows(Part { text: part, continued, parse_special }, WINDOW_BYTES) {
+            let found = self.engine.offsets(window)?.into_iter();
+            offsets.extend(found.map(|chars| chars.start + shift..chars.end + shift));
+            shift += window.text.chars().count();
+        }
+        Ok(offsets)
+    }
+
+    /// The ids that these options put before a text, and after it.
+    pub(crate) fn framing(&self, options: Options) -> (&[u32], &[u32]) {
+        let Framing { before, after } = &self.info.framing;
+        if options.add_special_tokens { (before, after) } else { (&[], &[]) }
+    }
+
+    /// Cuts `part` at the first safe place after each `byte_count` bytes.
+    fn windows<'a>(&self, part: Part<'a>, byte_count: usize) -> impl Iterator<Item = Part<'a>> {
+        let mut rest = Some(part);
+        std::iter::from_fn(move || {
+            let part = rest.take()?;
+            let bytes = part.text.as_bytes();
+            let end = if self.has_safe_cuts() { bytes.len() } else { 0 };
+            let cut = (byte_count..end).find(|&at| self.can_cut(bytes, at));
+            rest = cut.map(|cut| Part { text: &part.text[cut..], continued: true, ..part });
+            Some(Part { text: &part.text[..cut.unwrap_or(bytes.len())], ..part })
+        })
+    }
+
+    /// [`run_part`](Self::run_part), on all cores if the part is long.
+    pub(crate) fn run_shared(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
+        let run = |part: Part, sink: &mut TokenSink| {
+            self.run_part(part.text, part.continued, part.parse_special, sink)
+        };
+        if part.text.len() < 2 * SHARE_BYTES
+            || !self.has_safe_cuts()
+            || parallel::thread_count() < 2
+        {
+            return run(part, sink);
+        }
+        let shares: Vec<Part> = self.windows(part, SHARE_BYTES).collect();
+        let empty = sink.another();
+        let run_share = |&share: &Part| {
+            let mut found = empty.another();
+            run(share, &mut found).map(|()| found)
+        };
+        parallel::for_each(
+            &shares,
+            |share| share.text.len(),
+            run_share,
+            |results| results.into_iter().try_for_each(|found| sink.append(found?)),
+        )
+    }
+
+    fn run(&self, text: &str, options: Options, mut sink: TokenSink) -> Result<TokenSink> {
+        let (before, after) = self.framing(options);
+        sink.extend(before);
+        self.run_shared(
+            Part { text, continued: false, parse_special: options.parse_special },
+            &mut sink,
+        )?;
+        sink.extend(after);
+        Ok(sink)
+    }
+
+    /// Invalid text is repaired a window at a time, not copied whole.
+    fn run_repairing(
+        &self,
+        text: Text,
+        options: Options,
+        sink: TokenSink,
+    ) -> Result<(TokenSink, usize)> {
+        let mut stream = Stream::new(self.clone(), options, sink);
+        stream.push(text.as_bytes())?;
+        stream.into_sink()
+    }
+}
