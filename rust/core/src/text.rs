@@ -1,4 +1,4 @@
-//! Text as callers have it.
+//! Input text: a string, or bytes that may not be valid UTF-8.
 
 use std::borrow::Cow;
 

@@ -1,40 +1,40 @@
-//! What pieces encoded to lately.
+//! A four-way set-associative cache from pieces to their ids.
 //!
-//! A key has a *home* in one cache line of four entries, and is looked for nowhere else: pieces
-//! that collide only evict each other. The entry that was wanted last is moved to its home.
+//! A key hashes to a primary slot, and is looked for only in that slot's cache line, so pieces that
+//! collide just evict each other. The entry that was used last is moved to its primary slot.
 
 use std::hash::{BuildHasher, RandomState};
 use std::hint::select_unpredictable;
 
 use wide::u32x4;
 
-use crate::answer::Answer;
+use crate::arena::Arena;
 use crate::hardware::{Pages, ones, prefetch};
 use crate::key::{Entry, Key};
-use crate::shelf::Shelf;
+use crate::packed::PackedIds;
 
 const WAYS: usize = 4;
 
-/// Pieces that are read together: few enough that their lines stay in the first level.
+/// Pieces that are read together: few enough that their lines stay in the L1 cache.
 const GROUP: usize = 64;
 
 /// The sizes that the table grows through as it fills, in entries: 32 kB, so that a first
 /// count touches little memory, and then one huge page and two.
 const SIZES: &[usize] = if cfg!(test) { &[4, 8, 64] } else { &[1 << 11, 1 << 17, 1 << 18] };
 
-/// Longer pieces hardly ever come again.
+/// Longer pieces rarely repeat, so they are not cached.
 const MAX_PIECE_BYTES: usize = if cfg!(test) { 40 } else { 512 };
 
-/// The place of a piece that is not on the shelf.
+/// The offset of a piece that is not in the arena.
 pub const NOWHERE: u32 = u32::MAX;
 
 pub struct Cache {
-    /// A short key's value is its [`Answer`]. A long one's is its place on the shelf.
+    /// A short key's value is its [`PackedIds`]. A long one's is its offset in the arena.
     entries: Pages<Entry>,
     /// Random, so that text cannot be prepared against it.
     seed: u64,
     insertions: usize,
-    pub shelf: Shelf,
+    pub arena: Arena,
 }
 
 impl Cache {
@@ -43,43 +43,43 @@ impl Cache {
             entries: Pages::zeroed(SIZES[0], SIZES[0]),
             seed: RandomState::new().hash_one(0),
             insertions: 0,
-            shelf: Shelf::new(),
+            arena: Arena::new(),
         }
     }
 
-    /// Answers the short pieces that are at home, and lists the others in `misses`. It may write
-    /// three answers more.
+    /// Probes each piece's primary slot. Writes the hits to `packed`, and up to three values past
+    /// them, and lists the other pieces in `misses`. A long piece always misses.
     ///
     /// Every piece comes through here. One loop makes the keys of a group and prefetches their
-    /// homes, and the next compares four at a time. One scalar loop is 40% slower.
+    /// slots, and the next compares four at a time. One scalar loop is 40% slower.
     #[inline(always)]
     pub fn read(
         &self,
         text: &[u8],
         bounds: &[usize],
-        answers: &mut [Answer],
+        packed: &mut [PackedIds],
         misses: &mut Vec<u32>,
     ) {
         let (entries, seed): (&[u32x4], _) = (bytemuck::cast_slice(&self.entries), self.seed);
         let mask = entries.len().checked_sub(1).expect("this spares each lookup a check");
-        let (mut keys, mut homes) = ([u32x4::ZERO; GROUP], [&entries[0]; GROUP]);
+        let (mut keys, mut slots) = ([u32x4::ZERO; GROUP], [&entries[0]; GROUP]);
         for (ends, group) in bounds[1..].chunks(GROUP).zip(0..) {
             let mut start = bounds[group * GROUP];
             for (at, &end) in (0..GROUP).zip(ends) {
                 keys[at] = Key::if_short(text, start, end);
-                homes[at] = &entries[Key::from(keys[at]).quick_hash(seed) as usize & mask];
-                prefetch(homes[at]);
+                slots[at] = &entries[Key::from(keys[at]).quick_hash(seed) as usize & mask];
+                prefetch(slots[at]);
                 start = end;
             }
-            let answers = &mut answers[group * GROUP..][..ends.len().next_multiple_of(4)];
-            let fours = keys.as_chunks::<4>().0.iter().zip(homes.as_chunks::<4>().0);
+            let packed = &mut packed[group * GROUP..][..ends.len().next_multiple_of(4)];
+            let fours = keys.as_chunks::<4>().0.iter().zip(slots.as_chunks::<4>().0);
             let mut missing = 0;
-            for ((answers, (keys, homes)), four) in
-                answers.as_chunks_mut::<4>().0.iter_mut().zip(fours).zip(0..)
+            for ((packed, (keys, slots)), four) in
+                packed.as_chunks_mut::<4>().0.iter_mut().zip(fours).zip(0..)
             {
-                let differences = std::array::from_fn(|at| *homes[at] ^ keys[at]);
+                let differences = std::array::from_fn(|at| *slots[at] ^ keys[at]);
                 let [first, second, third, values] = u32x4::transpose(differences);
-                *answers = bytemuck::cast(values);
+                *packed = bytemuck::cast(values);
                 let hits = (first | second | third).simd_eq(u32x4::ZERO).to_bitmask();
                 missing |= u64::from(hits ^ 0xF) << (4 * four);
             }
@@ -92,72 +92,74 @@ impl Cache {
     /// Starts loading a key's line.
     #[inline(always)]
     pub fn prefetch(&self, key: Key) {
-        prefetch(&self.entries[self.home(key)]);
+        prefetch(&self.entries[self.primary_slot(key)]);
     }
 
-    /// Brings a key's entry home, or else puts this value there. Returns the value that is there.
+    /// Moves a key's entry to its primary slot, or inserts `value` there. Returns the slot's value.
     #[inline(always)]
     pub fn get_or_insert(&mut self, key: Key, value: u32) -> u32 {
-        let home = self.home(key);
-        let line = &mut self.entries.as_chunks_mut::<WAYS>().0[home / WAYS];
+        let primary = self.primary_slot(key);
+        let line = &mut self.entries.as_chunks_mut::<WAYS>().0[primary / WAYS];
         let (found, free) = (key.matches(line), Key::default().matches(line));
-        let victim = (home ^ (self.insertions % WAYS).max(1)) % WAYS;
+        let victim = (primary ^ (self.insertions % WAYS).max(1)) % WAYS;
         // The way that has the key, or else a free one, or else each of the others in turn.
         let choices = found | free << WAYS | 1 << (2 * WAYS + victim);
         let (way, is_found) = (choices.trailing_zeros() as usize % WAYS, found != 0);
         let value = select_unpredictable(is_found, line[way].value, value);
-        line[way] = line[home % WAYS];
-        line[home % WAYS] = Entry { key, value };
+        line[way] = line[primary % WAYS];
+        line[primary % WAYS] = Entry { key, value };
         self.insertions += usize::from(!is_found);
         value
     }
 
-    /// Starts loading the long piece that is at a key's home.
+    /// Starts loading the long piece that a key's primary slot points to.
     #[inline(always)]
     pub fn prefetch_long(&self, key: Key) {
-        let entry = self.entries[self.home(key)];
-        self.shelf.prefetch(select_unpredictable(entry.key.equals(key), entry.value, NOWHERE));
+        let entry = self.entries[self.primary_slot(key)];
+        self.arena.prefetch(select_unpredictable(entry.key.equals(key), entry.value, NOWHERE));
     }
 
-    /// Like [`get_or_insert`](Self::get_or_insert) for a long piece. Returns its answer, and its
-    /// place on the shelf.
+    /// Like [`get_or_insert`](Self::get_or_insert) for a long piece. Returns its ids, and its
+    /// offset in the arena.
     #[inline(always)]
-    pub fn get_or_insert_long(&mut self, key: Key, piece: &[u8], new: Answer) -> (Answer, u32) {
-        let Some(free) = self.shelf.place_for(piece).filter(|_| piece.len() <= MAX_PIECE_BYTES)
+    pub fn get_or_insert_long(
+        &mut self,
+        key: Key,
+        piece: &[u8],
+        new: PackedIds,
+    ) -> (PackedIds, u32) {
+        let Some(free) = self.arena.offset_for(piece).filter(|_| piece.len() <= MAX_PIECE_BYTES)
         else {
             return (new, NOWHERE);
         };
-        let place = self.get_or_insert(key, free);
-        if place == free {
-            self.shelf.add_piece(piece, new);
-            return (new, place);
+        let offset = self.get_or_insert(key, free);
+        if offset == free {
+            self.arena.add_piece(piece, new);
+            return (new, offset);
         }
-        self.shelf.answer_for(piece, place).map_or((new, NOWHERE), |answer| (answer, place))
+        self.arena.ids_for(piece, offset).map_or((new, NOWHERE), |ids| (ids, offset))
     }
 
-    /// Replaces the pending answer of a piece, if that is still here. A long one has a `place`.
+    /// Replaces a piece's placeholder with its ids, unless evicted. A long piece has an `offset`.
     #[inline(always)]
-    pub fn settle(&mut self, key: Key, place: u32, answer: Answer) {
-        if let Some(word) = self.shelf.word(place) {
-            *word = answer.0;
+    pub fn resolve(&mut self, key: Key, offset: u32, ids: PackedIds) {
+        if let Some(word) = self.arena.word(offset) {
+            *word = ids.0;
         }
-        if key.is_short() || answer.is_spilled() {
-            let home = self.home(key);
-            let mut line = (0..WAYS).map(|step| home ^ step);
+        if key.is_short() || ids.is_spilled() {
+            let primary = self.primary_slot(key);
+            let mut line = (0..WAYS).map(|step| primary ^ step);
             if let Some(index) = line.find(|&index| self.entries[index].key.equals(key)) {
-                self.entries[index] = if answer.is_spilled() {
-                    Entry::default()
-                } else {
-                    Entry { key, value: answer.0 }
-                };
+                self.entries[index] =
+                    if ids.is_spilled() { Entry::default() } else { Entry { key, value: ids.0 } };
             }
         }
     }
 
-    /// Grows or starts afresh if it must. No answer may be pending, and all go stale.
+    /// Grows or clears the cache if it is full. This invalidates the batch's packed ids.
     #[inline(always)]
-    pub fn tidy(&mut self) {
-        if self.shelf.clear_if_full() {
+    pub fn make_room(&mut self) {
+        if self.arena.clear_if_full() {
             self.entries.fill(Entry::default());
             self.insertions = 0;
         }
@@ -176,7 +178,7 @@ impl Cache {
     }
 
     #[inline(always)]
-    fn home(&self, key: Key) -> usize {
+    fn primary_slot(&self, key: Key) -> usize {
         key.quick_hash(self.seed) as usize & (self.entries.len() - 1)
     }
 }
@@ -187,7 +189,7 @@ mod tests {
 
     /// A `read` that missed everything would still give the right ids.
     #[test]
-    fn reading_finds_just_what_is_at_home() {
+    fn reading_finds_just_what_is_in_a_primary_slot() {
         let (rng, mut cache, mut hit_count) = (&mut fastrand::Rng::with_seed(0), Cache::new(), 0);
         for _ in 0..300 {
             let (mut text, mut bounds) = (Vec::new(), vec![0]);
@@ -198,14 +200,14 @@ mod tests {
             let keys: Vec<_> =
                 bounds.windows(2).map(|at| Key::new(&text[at[0]..at[1]], 0)).collect();
             keys.iter().for_each(|&key| _ = cache.get_or_insert(key, rng.u32(..)));
-            cache.tidy();
+            cache.make_room();
 
-            let (mut answers, mut misses) = (vec![Answer(0); keys.len() + 3], Vec::new());
-            cache.read(&text, &bounds, &mut answers, &mut misses);
+            let (mut packed, mut misses) = (vec![PackedIds(0); keys.len() + 3], Vec::new());
+            cache.read(&text, &bounds, &mut packed, &mut misses);
             for (&key, index) in keys.iter().zip(0..) {
-                let entry = cache.entries[cache.home(key)];
+                let entry = cache.entries[cache.primary_slot(key)];
                 let expected = (key.is_short() && entry.key.equals(key)).then_some(entry.value);
-                let found = (!misses.contains(&index)).then(|| answers[index as usize].0);
+                let found = (!misses.contains(&index)).then(|| packed[index as usize].0);
                 assert_eq!(found, expected);
                 hit_count += usize::from(found.is_some());
             }

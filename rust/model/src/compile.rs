@@ -144,7 +144,7 @@ impl Model {
     }
 }
 
-/// [`Merges`], ready to be asked.
+/// [`Merges`], indexed for lookups.
 enum Order<'a> {
     Ids,
     Pairs(HashMap<(u32, u32), u32>),

@@ -1,4 +1,4 @@
-//! Byte-pair encoding over flat tables. This crate knows no vocabulary and no file format.
+//! From pieces to ids, over flat tables. This crate knows no vocabulary and no file format.
 //!
 //! A [`Model`] is compiled once into a block of bytes, which [`Bpe`] then uses in place: from
 //! the heap, from a mapped file or from the executable. Text arrives already split into pieces.
@@ -15,7 +15,7 @@
 //! # Ok::<(), omnitok_model::Error>(())
 //! ```
 
-mod answer;
+mod arena;
 mod bpe;
 mod cache;
 mod compile;
@@ -25,8 +25,8 @@ mod hash;
 mod key;
 mod merge;
 mod model;
+mod packed;
 mod perfect_hash;
-mod shelf;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -18,7 +18,7 @@ const KEYS_PER_SPARE_SLOT: usize = 8;
 
 const SEED_COUNT: u64 = 16;
 
-/// Chance never puts more in one, and placing them could take long.
+/// The most keys in a bucket. Only crafted input has more, and placing them could take long.
 const MAX_KEYS_PER_BUCKET: usize = 32;
 
 /// A finished table, borrowed from the compiled block.
@@ -97,7 +97,7 @@ pub fn build<T: Copy>(
     vacant: T,
     entries: impl Fn(u64) -> Vec<(u64, T)>,
 ) -> Result<Built<T>, Error> {
-    // A seed fails only if two hashes are equal or a bucket is freakishly full. A vocabulary on
+    // A seed fails only if two hashes are equal or a bucket is unusually full. A vocabulary on
     // which they all fail was made for that.
     let mut seeds = (1..=SEED_COUNT).map(|number| fold(number ^ SPREAD, SPREAD));
     seeds.find_map(|seed| place(seed, vacant, entries(seed))).ok_or(Error::Colliding)

@@ -18,11 +18,11 @@ use crate::model::NONE;
 pub struct WholeChar {
     id: u32,
     /// A [`bit`] for each such byte before the character, and after it.
-    threats: [u16; 2],
+    conflicts: [u16; 2],
 }
 
 /// Neighbours share bits, which can only make a safe place look unsafe. ASCII has its own,
-/// since a space before a character is the commonest threat.
+/// since a space before a character is the commonest conflict.
 #[inline(always)]
 fn bit(neighbour: u8) -> u16 {
     static BITS: [u16; 256] = {
@@ -37,12 +37,12 @@ fn bit(neighbour: u8) -> u16 {
 }
 
 impl WholeChar {
-    const NEVER: Self = Self { id: NONE, threats: [u16::MAX; 2] };
+    const NEVER: Self = Self { id: NONE, conflicts: [u16::MAX; 2] };
 
     /// The character's token, if it is sure to form between these two bytes.
     #[inline(always)]
     pub fn between(self, before: u8, after: u8) -> Option<u32> {
-        (self.threats[0] & bit(before) | self.threats[1] & bit(after) == 0).then_some(self.id)
+        (self.conflicts[0] & bit(before) | self.conflicts[1] & bit(after) == 0).then_some(self.id)
     }
 }
 
@@ -51,7 +51,7 @@ pub fn alphabet<'a>(ids: impl Iterator<Item = (&'a [u8], u32)>) -> Vec<WholeChar
     let mut table = vec![WholeChar::NEVER; 1 << 16];
     for (token, id) in ids {
         if let Some(code_point) = only_char(token) {
-            table[code_point] = WholeChar { id, threats: [0; 2] };
+            table[code_point] = WholeChar { id, conflicts: [0; 2] };
         }
     }
     table
@@ -98,20 +98,20 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
         if first_uses.get(&id).is_some_and(|&first| first <= done_by(id)) {
             continue;
         }
-        let threats = [0, 1].map(|side| {
+        let conflicts = [0, 1].map(|side| {
             // Down the character's edge, each part is at risk until its own merge comes.
-            let (mut whole, mut threats) = (id, 0);
+            let (mut whole, mut conflicts) = (id, 0);
             while let Some(&(_, parts)) = made.get(&whole) {
                 let rank = done_by(whole);
                 whole = parts[side];
                 let rivals = takers.get(&(whole, side)).into_iter().flatten();
-                threats |= rivals
+                conflicts |= rivals
                     .filter(|rival| rival.0 <= rank)
                     .fold(0, |bits, rival| bits | bit(rival.1));
             }
-            threats
+            conflicts
         });
-        table[code_point] = WholeChar { id, threats };
+        table[code_point] = WholeChar { id, conflicts };
     }
     table
 }

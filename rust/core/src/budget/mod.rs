@@ -40,8 +40,8 @@ impl Budget<'_> {
         let (max_tokens, framing_count) = (self.max_tokens, self.framing_count());
         max_tokens.checked_sub(framing_count).ok_or_else(|| {
             Error::Argument(format!(
-                "max_tokens is {max_tokens}, but the model's special tokens alone take {framing_count}; \
-                 raise it, or leave add_special_tokens off"
+                "max_tokens is {max_tokens}, but the model's special tokens alone take \
+                 {framing_count}; raise it, or leave add_special_tokens off"
             ))
         })
     }

@@ -1,4 +1,4 @@
-//! What an entry is known by: where its sources are, and what the file system says of them.
+//! A cache entry's key: the paths of its source files, with their sizes and modification times.
 
 use std::fs::Metadata;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Finding safe cuts in a text.
+//! Finds safe cuts: places where the two sides of a text encode apart to the ids of the whole.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ const CHUNK_BYTES: usize = if cfg!(any(test, fuzzing)) { 6 } else { 192 };
 
 /// The text as chunks between safe cuts. None is empty.
 pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Vec<Range<usize>> {
-    // Cutting nearer the end would shed a sliver at each keystroke.
+    // Cutting nearer the end would make a tiny chunk at each keystroke.
     let limit = bytes.len().saturating_sub(CHUNK_BYTES / 2);
     let limit = if tokenizer.has_safe_cuts() { limit } else { 0 };
     let (mut chunks, mut start) = (Vec::new(), 0);

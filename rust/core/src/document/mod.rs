@@ -1,4 +1,4 @@
-//! The count that follows edits.
+//! A text whose token count is kept up to date through edits.
 //!
 //! The text is held in chunks, and every boundary between two of them is a safe cut. So the text's
 //! tokens are those of its chunks, and an edit encodes only the chunks that it touches. Where a
@@ -57,7 +57,7 @@ impl Document {
         self.tree.sums().chars
     }
 
-    /// The size of the longest chunk. An edit or a question encodes a few chunks at most, beside
+    /// The size of the longest chunk. An edit or a query encodes a few chunks at most, beside
     /// any new text, so this tells a caller whether it may have to wait.
     pub fn longest_chunk_bytes(&self) -> usize {
         self.tree.sums().longest_chunk_bytes

@@ -1,4 +1,4 @@
-//! Between a document's byte offsets and the characters and lines that its users count in.
+//! Converts between a document's byte offsets, characters and lines.
 
 use bstr::ByteSlice;
 

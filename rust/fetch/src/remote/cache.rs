@@ -66,7 +66,7 @@ impl Snapshot {
     }
 }
 
-/// The right to download into a [`Cache`].
+/// A file lock, held while downloading into a [`Cache`].
 pub struct Lock(File);
 
 impl Drop for Lock {
@@ -202,7 +202,7 @@ impl Cache {
     }
 
     /// Whether the file at `path` is as it arrived. One that another program put there without a
-    /// link has no hash on record, and is believed.
+    /// link has no hash on record, and is trusted.
     pub fn is_intact(&self, path: &Path) -> bool {
         let recorded = match path.read_link() {
             Ok(blob) => (blob.file_name().map(|name| name.to_string_lossy().into_owned()))

@@ -1,5 +1,5 @@
-//! One request and its answer. They block a thread of their own, so that the caller can give up
-//! at any stage: because the user says so, or because the server stalls or drips.
+//! One HTTP request and its response. They block a thread of their own, so that the caller can give up
+//! at any stage: because the user says so, or because the server stalls.
 
 use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
@@ -16,7 +16,7 @@ use crate::environment::seconds;
 const MIN_BYTES_PER_SECOND: u64 = 1 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// The body of an answer, as it arrives.
+/// The body of a response, as it arrives.
 pub struct Body {
     /// What the server says that it will send.
     pub length: Option<u64>,
@@ -30,12 +30,12 @@ pub struct Body {
     received_bytes: u64,
 }
 
-/// How long a download may get nowhere.
+/// How long a download may make no progress.
 pub fn stall_timeout() -> Duration {
     seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30, 300)
 }
 
-/// Sends `request`, and waits for the head of the answer.
+/// Sends `request`, and waits for the head of the response.
 pub fn start(
     agent: Agent,
     request: Request<()>,

@@ -1,4 +1,4 @@
-//! The hashes that stores know files by, in hexadecimal.
+//! The hashes by which the Hub and other servers identify files, in hexadecimal.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};

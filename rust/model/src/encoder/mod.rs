@@ -1,28 +1,28 @@
 //! From pieces to ids, a batch at a time.
 //!
 //! Each stage runs over the whole batch before the next begins, so that its waits for memory
-//! overlap: read the cache, look the rest up in it and in the tables (`lookup`), work out what is
-//! still unknown (`solve`), and write the ids.
+//! overlap: read the cache, look up the misses in it and in the tables (`lookup`), merge or divide
+//! the pieces that remain (`tokenize`), and write the ids.
 //!
-//! Many loops here sort things without a branch: they write each item to the end of a list, and
+//! Many loops here filter without a branch: they write each item to the end of a list, and
 //! add 0 or 1 to its length.
 
 mod lookup;
-mod solve;
+mod tokenize;
 
 use std::ops::Range;
 
-use crate::answer::Answer;
+use crate::arena::Arena;
 use crate::bpe::Normalizer;
 use crate::cache::Cache;
 use crate::hardware::with_best_instructions;
 use crate::key::Key;
-use crate::merge::{Lanes, LongMerger};
-use crate::shelf::Shelf;
+use crate::merge::{LongMerger, ShortMerger};
+use crate::packed::PackedIds;
 use crate::tables::{Method, Tables};
 use crate::trie::Lattice;
 
-/// Pieces in a batch: enough that its few new ones can wait for memory together.
+/// Pieces in a batch: enough that the memory loads of its few misses overlap.
 const BATCH: usize = if cfg!(test) { 200 } else { 4096 };
 
 /// Or fewer, once they have this many bytes: the ids of long pieces are kept until a batch ends.
@@ -31,16 +31,16 @@ const BATCH_BYTES: usize = if cfg!(test) { 2000 } else { 256 << 10 };
 /// One thread's cache and buffers for one model.
 pub(crate) struct Workspace {
     cache: Cache,
-    /// For each piece of the batch.
-    answers: Vec<Answer>,
-    /// The places in the batch of the pieces that the cache did not answer at once.
+    /// The ids of each piece of the batch.
+    packed: Vec<PackedIds>,
+    /// The indexes in the batch of the pieces that the first probe missed.
     misses: Vec<u32>,
     long_misses: Vec<u32>,
-    news: Vec<New>,
-    /// The numbers of the new pieces that are not one token.
-    unsolved: Vec<u32>,
-    narrow_lanes: Lanes<16>,
-    wide_lanes: Lanes<64>,
+    uncached: Vec<Uncached>,
+    /// The indexes in `uncached` of the pieces that are not one token.
+    to_merge: Vec<u32>,
+    narrow_merger: ShortMerger<16>,
+    wide_merger: ShortMerger<64>,
     long_merger: LongMerger,
     symbols: Vec<u32>,
     lattice: Lattice,
@@ -49,13 +49,13 @@ pub(crate) struct Workspace {
 
 /// A piece that the cache does not have.
 #[derive(Clone, Copy, Default)]
-struct New {
+struct Uncached {
     key: Key,
-    /// Its first place in the batch.
+    /// Its first index in the batch.
     index: u32,
-    /// Where the cache keeps it, if it is long.
-    place: u32,
-    answer: Answer,
+    /// Its offset in the arena, if it is long.
+    offset: u32,
+    ids: PackedIds,
 }
 
 /// Encodes pieces for as long as one thread holds a workspace.
@@ -96,26 +96,26 @@ impl Encoder<'_> {
             let batch = Batch::first(text, rest);
             rest = &rest[batch.len()..];
             let (text, len) = (text.as_bytes(), batch.len());
-            let Workspace { cache, answers, misses, .. } = workspace;
+            let Workspace { cache, packed, misses, .. } = workspace;
             misses.clear();
-            stage!(cache.read(text, batch.bounds, answers, misses));
+            stage!(cache.read(text, batch.bounds, packed, misses));
             stage!(workspace.search_cache(tables, batch));
-            if !workspace.news.is_empty() {
+            if !workspace.uncached.is_empty() {
                 if let Method::MergeBytes | Method::MergeChars = tables.method {
                     stage!(workspace.look_up(tables, batch));
                     stage!(workspace.merge(tables, batch));
                 } else {
                     stage!(workspace.divide(tables, self.normalizer, batch));
                 }
-                stage!(workspace.settle());
+                stage!(workspace.resolve());
             }
-            let (shelf, answers) = (&workspace.cache.shelf, &workspace.answers);
-            let found = stage!(shelf.count(&answers[..len]));
+            let (arena, packed) = (&workspace.cache.arena, &workspace.packed);
+            let found = stage!(arena.count(&packed[..len]));
             if let Some(ids) = &mut ids {
-                stage!(shelf.write(answers, len, found, ids));
+                stage!(arena.write(packed, len, found, ids));
             }
             token_count += found;
-            workspace.cache.tidy();
+            workspace.cache.make_room();
         }
         token_count
     }
@@ -158,13 +158,13 @@ impl Workspace {
     pub fn new() -> Box<Self> {
         Box::new(Self {
             cache: Cache::new(),
-            answers: vec![Answer::default(); BATCH + Shelf::SLACK],
+            packed: vec![PackedIds::default(); BATCH + Arena::SLACK],
             misses: Vec::new(),
             long_misses: Vec::new(),
-            news: Vec::new(),
-            unsolved: Vec::new(),
-            narrow_lanes: Lanes::default(),
-            wide_lanes: Lanes::default(),
+            uncached: Vec::new(),
+            to_merge: Vec::new(),
+            narrow_merger: ShortMerger::default(),
+            wide_merger: ShortMerger::default(),
             long_merger: LongMerger::default(),
             symbols: Vec::new(),
             lattice: Lattice::default(),

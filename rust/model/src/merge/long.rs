@@ -5,7 +5,7 @@
 //! ahead: if that token comes out again, it still agrees with the one before it, and the whole
 //! row is right. If it does not, we go back further.
 
-use super::{HeapMerger, Lanes};
+use super::{HeapMerger, ShortMerger};
 use crate::model::NONE;
 use crate::tables::Tables;
 
@@ -15,7 +15,7 @@ const OVERLAP: usize = 3;
 /// Buffers that are reused from one window to the next.
 #[derive(Default)]
 pub struct LongMerger {
-    lanes: Lanes<64>,
+    short: ShortMerger<64>,
     heap: HeapMerger,
     /// The last window's symbols and its tokens. In a run, one window is like the next.
     symbols: Vec<u32>,
@@ -34,7 +34,8 @@ impl LongMerger {
             let kept = starts.len().saturating_sub(overlap);
             let start = starts.get(kept).map_or(0, |&start| start as usize);
             // Going as far ahead as back keeps the total cost in proportion to the length.
-            let end = symbols.len().min(start + Lanes::<64>::CAPACITY.max(2 * (done - start)));
+            let end =
+                symbols.len().min(start + ShortMerger::<64>::CAPACITY.max(2 * (done - start)));
             self.merge_window(tables, &symbols[start..end]);
             if kept > 0 && self.tokens[0].1 != ids[kept] {
                 overlap *= 2;
@@ -56,8 +57,8 @@ impl LongMerger {
         }
         symbols.clone_into(&mut self.symbols);
         self.tokens.clear();
-        if self.lanes.add(tables, symbols, 0) {
-            self.tokens.extend(self.lanes.run(tables)[0].tokens());
+        if self.short.add(tables, symbols, 0) {
+            self.tokens.extend(self.short.run(tables)[0].tokens());
         } else {
             self.tokens.extend(self.heap.merge(symbols, &|left, right| {
                 let id = tables.merged(left, right);

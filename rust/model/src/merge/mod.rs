@@ -1,36 +1,36 @@
-//! Merging a piece that no table or cache could answer.
+//! Merging a piece that is neither cached nor a single token.
 //!
-//! All three mergers give the same tokens: [`Lanes`] for short pieces, [`HeapMerger`] for any,
-//! and [`LongMerger`], which slides the other two along a piece to keep its cost linear.
+//! All three mergers give the same tokens: [`ShortMerger`] for short pieces, [`HeapMerger`] for
+//! any, and [`LongMerger`], which slides the other two along a piece at linear cost.
 
 mod heap;
-mod lane;
 mod long;
+mod short;
 
 pub use heap::HeapMerger;
-pub use lane::Lanes;
 pub use long::LongMerger;
+pub use short::ShortMerger;
 
 use crate::model::NONE;
 use crate::tables::{Method, Tables};
 
 /// Replaces `symbols` with the tokens that merging `piece` starts from.
 #[inline(always)]
-pub fn spell(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
+pub fn initial_symbols(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
     symbols.clear();
     symbols.reserve(piece.len());
     if tables.method == Method::MergeChars {
-        spell_chars(tables, piece, symbols);
-    } else if !spell_whole_chars(tables, piece.as_bytes(), symbols) {
+        from_chars(tables, piece, symbols);
+    } else if !from_whole_chars(tables, piece.as_bytes(), symbols) {
         symbols.clear();
         symbols.extend(byte_ids(tables, piece.as_bytes()));
     }
 }
 
-/// Spells in bytes, but with a character's token wherever it is sure to form. Returns false if a
+/// Starts from bytes, but from a character's token wherever it is sure to form. Returns false if a
 /// byte has no token: dropping it would give its neighbours new neighbours.
 #[inline(always)]
-fn spell_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> bool {
+fn from_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> bool {
     let (mut rest, mut before) = (piece, 0);
     loop {
         let low = |byte: u8| usize::from(byte & 0x3F);
@@ -52,7 +52,7 @@ fn spell_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> b
 }
 
 #[inline(always)]
-fn spell_chars(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
+fn from_chars(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
     for (start, end, c) in piece.char_indices().map(|(at, c)| (at, at + c.len_utf8(), c)) {
         let symbol = &piece.as_bytes()[start..end];
         let id = match tables.whole_chars.get(c as usize) {

@@ -1,9 +1,9 @@
-//! The new pieces whose tokens have to be worked out.
+//! Tokenizes the pieces that are not cached, by BPE, WordPiece or Unigram.
 
-use super::{Batch, New, Workspace};
+use super::{Batch, Uncached, Workspace};
+use crate::arena::Arena;
 use crate::bpe::Normalizer;
-use crate::merge::{Lanes, spell};
-use crate::shelf::Shelf;
+use crate::merge::{ShortMerger, initial_symbols};
 use crate::tables::{Method, Tables};
 use crate::trie::wordpiece;
 
@@ -14,37 +14,37 @@ const WORDS_TOGETHER: usize = 32;
 const KEPT_SYMBOLS: usize = 1 << 16;
 
 impl Workspace {
-    /// Answers the unsolved pieces by BPE.
+    /// Tokenizes the pieces in `to_merge` by BPE.
     #[inline(always)]
     pub(super) fn merge(&mut self, tables: &Tables, batch: Batch) {
-        let Self { cache, news, symbols, narrow_lanes, wide_lanes, .. } = self;
+        let Self { cache, uncached, symbols, narrow_merger, wide_merger, .. } = self;
         // A copy of its own spares the compiler reloading each field after each store.
         let tables = &{ *tables };
-        let last = self.unsolved.last().copied();
-        for &number in &self.unsolved {
-            let piece = batch.piece(news[number as usize].index);
-            if !narrow_lanes.add_ascii(tables, piece.as_bytes(), number) {
-                spell(tables, piece, symbols);
-                if !narrow_lanes.add(tables, symbols, number)
-                    && !wide_lanes.add(tables, symbols, number)
+        let last = self.to_merge.last().copied();
+        for &number in &self.to_merge {
+            let piece = batch.piece(uncached[number as usize].index);
+            if !narrow_merger.add_ascii(tables, piece.as_bytes(), number) {
+                initial_symbols(tables, piece, symbols);
+                if !narrow_merger.add(tables, symbols, number)
+                    && !wide_merger.add(tables, symbols, number)
                 {
                     let ids = self.long_merger.merge(tables, symbols);
-                    news[number as usize].answer = cache.shelf.add_vec(ids);
+                    uncached[number as usize].ids = cache.arena.add_vec(ids);
                     if symbols.len() > KEPT_SYMBOLS {
                         (*symbols, self.long_merger) = Default::default();
                     }
                 }
             }
-            if narrow_lanes.is_full() || Some(number) == last {
-                finish(narrow_lanes, tables, &mut cache.shelf, news);
+            if narrow_merger.is_full() || Some(number) == last {
+                finish(narrow_merger, tables, &mut cache.arena, uncached);
             }
-            if wide_lanes.is_full() || Some(number) == last {
-                finish(wide_lanes, tables, &mut cache.shelf, news);
+            if wide_merger.is_full() || Some(number) == last {
+                finish(wide_merger, tables, &mut cache.arena, uncached);
             }
         }
     }
 
-    /// Answers all the new pieces by WordPiece or Unigram.
+    /// Tokenizes all the uncached pieces by WordPiece or Unigram.
     #[inline(always)]
     pub(super) fn divide(
         &mut self,
@@ -52,11 +52,11 @@ impl Workspace {
         normalizer: Option<&Normalizer>,
         batch: Batch,
     ) {
-        let (shelf, ids) = (&mut self.cache.shelf, &mut self.symbols);
-        for group in self.news.chunks_mut(WORDS_TOGETHER) {
+        let (arena, ids) = (&mut self.cache.arena, &mut self.symbols);
+        for group in self.uncached.chunks_mut(WORDS_TOGETHER) {
             let mut places = [const { 0..0 }; WORDS_TOGETHER];
-            for (new, place) in group.iter_mut().zip(&mut places) {
-                let mut text = batch.piece(new.index);
+            for (miss, place) in group.iter_mut().zip(&mut places) {
+                let mut text = batch.piece(miss.index);
                 if let Some(normalize) = normalizer {
                     self.normalized.clear();
                     normalize(text, &mut self.normalized);
@@ -67,17 +67,17 @@ impl Workspace {
                     for word in text.split_ascii_whitespace() {
                         wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
                     }
-                    new.answer = shelf.add(ids.iter().copied());
+                    miss.ids = arena.add(ids.iter().copied());
                 } else {
                     *place = self.lattice.add(text);
                 }
             }
             if tables.method == Method::Unigram {
                 self.lattice.solve(tables);
-                for (new, place) in group.iter_mut().zip(places) {
+                for (miss, place) in group.iter_mut().zip(places) {
                     ids.clear();
                     self.lattice.write(tables, place, ids);
-                    new.answer = shelf.add(ids.iter().copied());
+                    miss.ids = arena.add(ids.iter().copied());
                 }
                 self.lattice.clear();
             }
@@ -88,15 +88,15 @@ impl Workspace {
     }
 }
 
-/// Runs the lanes, and answers their pieces.
+/// Merges the pieces that `merger` holds, and stores their ids.
 #[inline(always)]
 fn finish<const WIDTH: usize>(
-    lanes: &mut Lanes<WIDTH>,
+    merger: &mut ShortMerger<WIDTH>,
     tables: &Tables,
-    shelf: &mut Shelf,
-    news: &mut [New],
+    arena: &mut Arena,
+    uncached: &mut [Uncached],
 ) {
-    for lane in lanes.run(tables) {
-        news[lane.label as usize].answer = shelf.add(lane.tokens().map(|(_, id)| id));
+    for state in merger.run(tables) {
+        uncached[state.label as usize].ids = arena.add(state.tokens().map(|(_, id)| id));
     }
 }

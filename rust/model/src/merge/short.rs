@@ -1,7 +1,7 @@
 //! Merging short pieces in fixed arrays, one branch-free step at a time.
 //!
 //! A step spends most of its time waiting for the pair table. Steps of different pieces do not
-//! depend on each other, so taking many lanes in turn overlaps those waits.
+//! depend on each other, so stepping many pieces in turn overlaps those waits.
 
 use std::mem::take;
 
@@ -9,7 +9,7 @@ use crate::hardware::ones;
 use crate::model::NONE;
 use crate::tables::{Pair, Tables};
 
-/// The most lanes that run side by side.
+/// The most pieces that merge side by side.
 const TOGETHER: usize = if cfg!(test) { 4 } else { 64 };
 
 const POSITION_BITS: u32 = 6;
@@ -19,7 +19,7 @@ const NO_MERGE: u32 = NONE << POSITION_BITS;
 /// that merge with nothing, so every token has both neighbours.
 #[derive(Clone)]
 #[repr(C, align(32))]
-pub struct Lane<const WIDTH: usize> {
+pub struct MergeState<const WIDTH: usize> {
     /// The rank of merging each token with the next, above its position: the least goes first.
     keys: [u32; WIDTH],
     /// The result of that merge.
@@ -27,36 +27,36 @@ pub struct Lane<const WIDTH: usize> {
     ids: [u32; WIDTH],
     /// A bit for each position at which a token starts.
     starts: u64,
-    /// The caller's name for the piece.
+    /// The caller's index for the piece.
     pub label: u32,
 }
 
 /// Pieces that merge side by side. `WIDTH` is a power of two, and at most 64.
 #[derive(Default)]
-pub struct Lanes<const WIDTH: usize> {
-    lanes: Vec<Lane<WIDTH>>,
+pub struct ShortMerger<const WIDTH: usize> {
+    states: Vec<MergeState<WIDTH>>,
     /// How many are loaded.
     len: usize,
-    /// Room for all the pairs in the lanes. The first `question_count` are being looked up.
-    questions: Vec<Question>,
-    question_count: usize,
+    /// Room for all the pairs of those pieces. The first `lookup_count` are being looked up.
+    lookups: Vec<PairLookup>,
+    lookup_count: usize,
 }
 
-/// Two neighbours on their way through the pair table.
+/// A lookup of two neighbours in the pair table, and where its result goes.
 #[derive(Clone, Copy, Default)]
-struct Question {
+struct PairLookup {
     pair: Pair,
-    lane: u8,
+    state: u8,
     position: u8,
 }
 
-impl<const WIDTH: usize> Lanes<WIDTH> {
+impl<const WIDTH: usize> ShortMerger<WIDTH> {
     /// The most symbols that fit.
     pub const CAPACITY: usize = WIDTH - 2;
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.len == TOGETHER || self.question_count > TOGETHER * 8
+        self.len == TOGETHER || self.lookup_count > TOGETHER * 8
     }
 
     /// Loads a piece's symbols, if they fit.
@@ -65,13 +65,13 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
         if symbols.len() > Self::CAPACITY {
             return false;
         }
-        let lane = self.len as u8;
-        self.next_lane(symbols.len(), label).ids[1..=symbols.len()].copy_from_slice(symbols);
-        let questions = &mut self.questions[self.question_count..];
-        for ((both, question), position) in symbols.windows(2).zip(questions).zip(1..) {
-            *question = Question { pair: tables.pair(both[0], both[1]), lane, position };
+        let state = self.len as u8;
+        self.next_state(symbols.len(), label).ids[1..=symbols.len()].copy_from_slice(symbols);
+        let lookups = &mut self.lookups[self.lookup_count..];
+        for ((both, lookup), position) in symbols.windows(2).zip(lookups).zip(1..) {
+            *lookup = PairLookup { pair: tables.pair(both[0], both[1]), state, position };
         }
-        self.question_count += symbols.len().saturating_sub(1);
+        self.lookup_count += symbols.len().saturating_sub(1);
         self.len += 1;
         true
     }
@@ -82,15 +82,15 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
         if piece.len() > Self::CAPACITY {
             return false;
         }
-        let lane = self.next_lane(piece.len(), label);
+        let state = self.next_state(piece.len(), label);
         let (mut highest, mut previous) = (0, 0);
         for (at, &byte) in piece.iter().enumerate() {
             let (byte, id) = (usize::from(byte), tables.ascii_ids[usize::from(byte)]);
-            lane.ids[(at + 1) % WIDTH] = id;
-            lane.offer(tables, at, tables.byte_pairs[(byte << 7 | previous) % (1 << 14)]);
+            state.ids[(at + 1) % WIDTH] = id;
+            state.offer(tables, at, tables.byte_pairs[(byte << 7 | previous) % (1 << 14)]);
             (highest, previous) = (highest.max(id), byte);
         }
-        lane.keys[0] = NO_MERGE;
+        state.keys[0] = NO_MERGE;
         self.len += usize::from(highest != NONE);
         highest != NONE
     }
@@ -98,53 +98,53 @@ impl<const WIDTH: usize> Lanes<WIDTH> {
     /// Merges the loaded pieces to the end, and hands them out. A round makes one merge in each,
     /// in four passes, so that no pass waits for what it has itself just stored or asked for.
     #[inline(always)]
-    pub fn run(&mut self, tables: &Tables) -> &[Lane<WIDTH>] {
-        let (lanes, questions) = (&mut self.lanes[..take(&mut self.len)], &mut self.questions[..]);
-        let (mut question_count, mut busy_count) = (take(&mut self.question_count), lanes.len());
-        // Each lane that still merges, and where it does so next.
-        let mut busy: [[u8; 2]; TOGETHER] = std::array::from_fn(|lane| [lane as u8, 0]);
+    pub fn run(&mut self, tables: &Tables) -> &[MergeState<WIDTH>] {
+        let (states, lookups) = (&mut self.states[..take(&mut self.len)], &mut self.lookups[..]);
+        let (mut lookup_count, mut busy_count) = (take(&mut self.lookup_count), states.len());
+        // Each piece that still merges, and where it does so next.
+        let mut busy: [[u8; 2]; TOGETHER] = std::array::from_fn(|state| [state as u8, 0]);
         while busy_count != 0 {
-            for question in &mut questions[..question_count] {
-                tables.locate(&mut question.pair);
+            for lookup in &mut lookups[..lookup_count] {
+                tables.locate(&mut lookup.pair);
             }
-            for &Question { pair, lane, position } in &questions[..take(&mut question_count)] {
-                lanes[usize::from(lane)].offer(tables, position.into(), tables.result(pair));
+            for &PairLookup { pair, state, position } in &lookups[..take(&mut lookup_count)] {
+                states[usize::from(state)].offer(tables, position.into(), tables.result(pair));
             }
             for index in 0..take(&mut busy_count) {
-                let [lane, _] = busy[index % TOGETHER];
-                let best = lanes[usize::from(lane)].keys.iter().copied().fold(NO_MERGE, u32::min);
-                busy[busy_count % TOGETHER] = [lane, best as u8];
+                let [state, _] = busy[index % TOGETHER];
+                let best = states[usize::from(state)].keys.iter().copied().fold(NO_MERGE, u32::min);
+                busy[busy_count % TOGETHER] = [state, best as u8];
                 busy_count += usize::from(best != NO_MERGE);
             }
-            for &[lane, at] in &busy[..busy_count] {
-                for (position, left, right) in lanes[usize::from(lane)].merge(at.into()) {
-                    questions[question_count] =
-                        Question { pair: tables.pair(left, right), lane, position };
+            for &[state, at] in &busy[..busy_count] {
+                for (position, left, right) in states[usize::from(state)].merge(at.into()) {
+                    lookups[lookup_count] =
+                        PairLookup { pair: tables.pair(left, right), state, position };
                     // Nothing merges with the edge of a piece.
-                    question_count += usize::from((left != NONE) & (right != NONE));
+                    lookup_count += usize::from((left != NONE) & (right != NONE));
                 }
             }
         }
-        lanes
+        states
     }
 
     #[inline(always)]
-    fn next_lane(&mut self, symbol_count: usize, label: u32) -> &mut Lane<WIDTH> {
-        if self.len == self.lanes.len() {
+    fn next_state(&mut self, symbol_count: usize, label: u32) -> &mut MergeState<WIDTH> {
+        if self.len == self.states.len() {
             let none = [NONE; WIDTH];
-            self.lanes.push(Lane { keys: none, merged: none, ids: none, starts: 0, label });
-            self.questions.resize(self.lanes.len() * WIDTH, Question::default());
+            self.states.push(MergeState { keys: none, merged: none, ids: none, starts: 0, label });
+            self.lookups.resize(self.states.len() * WIDTH, PairLookup::default());
         }
-        let lane = &mut self.lanes[self.len];
-        lane.keys = [NO_MERGE; WIDTH];
-        lane.ids[symbol_count + 1] = NONE;
-        lane.starts = !0 >> (62 - symbol_count);
-        lane.label = label;
-        lane
+        let state = &mut self.states[self.len];
+        state.keys = [NO_MERGE; WIDTH];
+        state.ids[symbol_count + 1] = NONE;
+        state.starts = !0 >> (62 - symbol_count);
+        state.label = label;
+        state
     }
 }
 
-impl<const WIDTH: usize> Lane<WIDTH> {
+impl<const WIDTH: usize> MergeState<WIDTH> {
     /// Each token's first position among the symbols, and its id.
     #[inline(always)]
     pub fn tokens(&self) -> impl ExactSizeIterator<Item = (usize, u32)> {
