@@ -1,4 +1,4 @@
-//! Ids on their way back to text.
+//! The stream decoder, which turns ids into text as they arrive.
 
 use mlua::prelude::*;
 

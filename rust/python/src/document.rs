@@ -1,4 +1,4 @@
-//! The count that follows edits. Python's positions are characters, and the core's are bytes.
+//! The `Document` class. Python's positions are characters, and the core's are bytes.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};

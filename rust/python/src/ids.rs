@@ -1,4 +1,4 @@
-//! Ids on their way to and from Python.
+//! Converts ids to and from Python's lists and arrays.
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;

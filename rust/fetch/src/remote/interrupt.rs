@@ -1,4 +1,4 @@
-//! The user's chance to end a download. Every wait of the core looks for it.
+//! Lets the user interrupt a download. Every wait in this crate checks for that.
 
 use std::io;
 use std::thread;

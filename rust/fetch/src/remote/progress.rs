@@ -1,4 +1,4 @@
-//! A download as its user sees it: a line on the terminal.
+//! A download's progress line on the terminal.
 
 use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};

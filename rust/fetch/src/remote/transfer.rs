@@ -1,4 +1,4 @@
-//! One file on its way from a server to the disk, in one answer or range by range.
+//! Downloads one file to disk, in a single response or by range requests.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
