@@ -1,17 +1,23 @@
-# `make` builds the Neovim library, `make test` checks everything and `make bench` measures it.
+# make                 builds the Neovim library
+# make check           lints, and runs the tests that are not marked slow
+# make test            lints, and runs the slow tests and Rust's too
+# make test-ecosystem  tests omnitok inside other projects, which it first installs
+# make bench           measures speed
 
 PYTHON ?= python3
 BIN := .venv/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 LIBRARY := $(TARGET)/release/libomnitok_native.$(if $(filter Darwin,$(shell uname)),dylib,so)
 LUA_FOLDERS := build.lua lua plugin tools
+# The tests of a file share costly fixtures, so each file goes to one process.
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 SCRIPTS := .ci/run .ci/tool $(wildcard tools/release/*.sh)
 
 # Runs a program that .ci/tool finds. Without it the check is left out, which fails in CI.
 with_tool = if tool=$$(.ci/tool $(1)); then "$$tool" $(2); \
 	else echo "LEFT OUT: the check by $(1)"; test -z "$$CI"; fi
 
-.PHONY: neovim python lint test bench valgrind
+.PHONY: neovim python lint check test test-ecosystem bench valgrind
 .NOTPARALLEL:
 
 # Renamed into place: overwriting a library that is loaded crashes the editor.
@@ -24,6 +30,10 @@ neovim:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+.venv/ecosystem: .venv/ready
+	$(BIN)/python -m pip install --quiet --group ecosystem
 	touch $@
 
 python: .venv/ready
@@ -41,9 +51,15 @@ lint: .venv/ready
 	@$(call with_tool,shellcheck,$(SCRIPTS))
 	@$(call with_tool,actionlint,-shellcheck="$$(.ci/tool shellcheck)" .github/workflows/*.yml)
 
+check: neovim python lint
+	$(PYTEST) -m "not slow" $(ARGS)
+
 test: neovim python lint
 	cargo test --locked
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-ecosystem: neovim python .venv/ecosystem
+	$(PYTEST) tests/ecosystem $(ARGS)
 
 bench: python
 	$(BIN)/python -m benchmarks $(ARGS)
