@@ -20,7 +20,9 @@ ROBERTA = "FacebookAI/roberta-base"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 T5 = "google-t5/t5-small"
+FLAN_T5 = "google/flan-t5-small"
 XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 
 #: llama.cpp's vocabularies that come with expected ids.
@@ -31,7 +33,7 @@ GGUF_FIXTURES = [
 
 _HUB_FILES = [
     *["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "config.json"],
-    *["sentence_bert_config.json", "vocab.json", "merges.txt"],
+    *["sentence_bert_config.json", "vocab.json", "merges.txt", "vocab.txt", "added_tokens.json"],
     *["spiece.model", "sentencepiece.bpe.model"],
 ]
 
@@ -45,7 +47,8 @@ def hub(repo: str) -> Path:
         for file in set(huggingface_hub.list_repo_files(repo)).intersection(_HUB_FILES):
             huggingface_hub.hf_hub_download(repo, file, local_dir=folder)
 
-    return _once(repo.replace("/", "--"), download)
+    # A longer list of files gets a new folder.
+    return _once(f"{repo.replace('/', '--')}-{len(_HUB_FILES)}-files", download)
 
 
 def llama(version: int) -> Path:
