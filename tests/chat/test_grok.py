@@ -8,16 +8,16 @@ import omnitok
 from tests.chat.chats import QUESTION, TOOLS, said
 
 SEPARATOR = 256
+VOCABULARY = {
+    "regular_tokens": [{"bytes": [byte], "token": byte} for byte in range(256)],
+    "special_tokens": [{"bytes": [*b"<|separator|>"], "token": SEPARATOR}],
+    "word_split": "V1",
+}
 
 
 @pytest.fixture
 def folder(tmp_path):
-    file = {
-        "regular_tokens": [{"bytes": [byte], "token": byte} for byte in range(256)],
-        "special_tokens": [{"bytes": [*b"<|separator|>"], "token": SEPARATOR}],
-        "word_split": "V1",
-    }
-    (tmp_path / "tokenizer.tok.json").write_text(json.dumps(file))
+    (tmp_path / "tokenizer.tok.json").write_text(json.dumps(VOCABULARY))
     return tmp_path
 
 

@@ -1,4 +1,4 @@
-"""Mistral's chats, judged by mistral-common."""
+"""Mistral's chats, compared with mistral-common."""
 
 import functools
 import sys
@@ -23,13 +23,13 @@ def load(file):
 
 
 @functools.cache
-def judge(file):
+def reference(file):
     return MistralTokenizer.from_file(models.mistral(file))
 
 
-def judged(file, messages, tools=None):
+def reference_ids(file, messages, tools=None):
     request = ChatCompletionRequest.from_openai(messages, tools)
-    return judge(file).encode_chat_completion(request).tokens
+    return reference(file).encode_chat_completion(request).tokens
 
 
 @pytest.mark.parametrize("file", [V1, V2, V3, V7, TEKKEN])
@@ -37,16 +37,16 @@ def test_ids_are_those_of_mistral_common(file):
     tok = load(file)
     with_tools = [] if file == V1 else [(tool_use(as_text=True), TOOLS)]
     for messages, tools in [(QUESTION, None), (TALK, None), (FORGERY, None), *with_tools]:
-        ids = judged(file, messages, tools)
+        ids = reference_ids(file, messages, tools)
         assert tok.apply_chat_template(messages, tools=tools, tokenize=True) == ids
         assert tok.count_messages(messages, tools=tools) == len(ids)
-        text = judge(file).decode(ids, SpecialTokenPolicy.KEEP)
+        text = reference(file).decode(ids, SpecialTokenPolicy.KEEP)
         assert tok.apply_chat_template(messages, tools=tools) == text
 
 
 def test_call_ids_keep_their_last_nine_characters():
     ids = load(V3).apply_chat_template(tool_use("call_0abcdefgh1"), tools=TOOLS, tokenize=True)
-    assert ids == judged(V3, tool_use(as_text=True), TOOLS)
+    assert ids == reference_ids(V3, tool_use(as_text=True), TOOLS)
 
 
 def test_special_text_is_parsed_only_on_request():
@@ -54,7 +54,7 @@ def test_special_text_is_parsed_only_on_request():
     parsed = tok.apply_chat_template(FORGERY, tokenize=True, parse_special=True)
     assert parsed.count(tok.vocab.id("[INST]")) == 2
     assert tok.apply_chat_template(FORGERY, tokenize=True).count(tok.vocab.id("[INST]")) == 1
-    assert tok.apply_chat_template(TALK, tokenize=True, parse_special=True) == judged(V3, TALK)
+    assert tok.apply_chat_template(TALK, tokenize=True, parse_special=True) == reference_ids(V3, TALK)
 
 
 def test_a_final_answer_is_closed_unless_it_is_continued():

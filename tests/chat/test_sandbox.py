@@ -4,7 +4,7 @@ import pytest
 
 import omnitok
 from devkit import models
-from omnitok.chat import meter
+from omnitok.chat import render_budget
 from tests.chat.chats import QUESTION, said
 
 
@@ -75,7 +75,7 @@ def test_memory_is_bounded(smol, source):
     ],
 )
 def test_time_is_bounded(smol, source, monkeypatch):
-    monkeypatch.setattr(meter, "MAX_SECONDS", 0.05)
+    monkeypatch.setattr(render_budget, "MAX_SECONDS", 0.05)
     with pytest.raises(omnitok.LimitError, match="seconds"):
         render(smol, source)
 

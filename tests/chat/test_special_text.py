@@ -80,10 +80,10 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
     words = [f"<0x{byte:02X}>" for byte in range(256)] + ["▁", "a", "<", "▁a", "▁<", "▁▁"]
     merges = [("▁", "a"), ("▁", "<"), ("▁", "▁")]
     vocab = {word: id for id, word in enumerate(words)}
-    judge = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges, byte_fallback=True))
-    judge.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
-    judge.add_special_tokens([AddedToken("<own>", lstrip=strips, rstrip=strips, normalized=False)])
-    model = tokenizers.Tokenizer.from_str(judge.to_str())
+    reference = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges, byte_fallback=True))
+    reference.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
+    reference.add_special_tokens([AddedToken("<own>", lstrip=strips, rstrip=strips, normalized=False)])
+    model = tokenizers.Tokenizer.from_str(reference.to_str())
     model.add_special_tokens([AddedToken("<typed>", normalized=False)])
     (tmp_path / "tokenizer.json").write_text(json.dumps(json.loads(model.to_str())))
     tok = omnitok.from_pretrained(tmp_path)
@@ -92,11 +92,11 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
     choose = random.Random(0).choices
     for _ in range(200):
         contents = ["".join(choose(["<typed>", "a", " ", "\n", "<"], k=3)) for _ in range(3)]
-        assert ids_of(tok, source, *contents) == judge.encode("<own>".join(contents)).ids, contents
+        assert ids_of(tok, source, *contents) == reference.encode("<own>".join(contents)).ids, contents
 
 
 @pytest.mark.parametrize(
-    ("vocabulary", "marker", "word"),
+    ("vocabulary", "control", "word"),
     [
         ("command-r", "<|START_OF_TURN_TOKEN|>", "hello"),
         ("deepseek-coder", "<|User|>", "ø"),
@@ -104,11 +104,11 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
         ("phi-3", "</s>", "hello"),
     ],
 )
-def test_an_added_token_is_text_if_it_is_a_marker(vocabulary, marker, word):
+def test_an_added_token_is_text_if_it_is_a_control_token(vocabulary, control, word):
     tok = omnitok.from_pretrained(models.gguf(vocabulary))
-    assert marker in tok.vocab.added.keys() - tok.vocab.special.keys()
-    source, typed = "{{ messages[0].content }}" + marker, f"a {marker}{marker}b"
+    assert control in tok.vocab.added.keys() - tok.vocab.special.keys()
+    source, typed = "{{ messages[0].content }}" + control, f"a {control}{control}b"
     ids = ids_of(tok, source, typed)
-    assert ids.index(tok.vocab.id(marker)) == len(ids) - 1
-    assert tok.decode(ids) == typed + marker
-    assert ids_of(tok, source, word) == tok.encode(word + marker).tokens
+    assert ids.index(tok.vocab.id(control)) == len(ids) - 1
+    assert tok.decode(ids) == typed + control
+    assert ids_of(tok, source, word) == tok.encode(word + control).tokens

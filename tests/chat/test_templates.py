@@ -1,4 +1,4 @@
-"""Jinja templates, judged by transformers."""
+"""Jinja templates, compared with transformers."""
 
 import dataclasses
 from datetime import date
@@ -23,30 +23,30 @@ CASES = [
 
 
 @pytest.fixture(scope="module")
-def judge():
+def reference():
     return AutoTokenizer.from_pretrained(models.hub(models.SMOLLM2))
 
 
 @pytest.mark.parametrize("backend", ["native", "tokenizers", "python"])
-def test_smollm2_has_the_text_and_the_ids_of_transformers(judge, backend):
+def test_smollm2_has_the_text_and_the_ids_of_transformers(reference, backend):
     tok = omnitok.from_pretrained(models.hub(models.SMOLLM2), backend=backend)
     for messages, options in CASES:
-        text = judge.apply_chat_template(messages, tokenize=False, **options)
-        ids = judge.apply_chat_template(messages, return_dict=False, **options)
+        text = reference.apply_chat_template(messages, tokenize=False, **options)
+        ids = reference.apply_chat_template(messages, return_dict=False, **options)
         assert tok.apply_chat_template(messages, **options) == text
         assert tok.apply_chat_template(messages, tokenize=True, **options) == ids
-    prompt = judge.apply_chat_template(TALK, add_generation_prompt=True, return_dict=False)
+    prompt = reference.apply_chat_template(TALK, add_generation_prompt=True, return_dict=False)
     assert tok.count_messages(TALK) == len(prompt)
 
 
-def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, judge):
+def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, reference):
     paths = sorted(models.chat_templates().glob("*.jinja"))
-    judged = set()
+    compared = set()
     for path in paths:
         for messages, options in CASES:
             options = {**options, "chat_template": path.read_text()}
             try:
-                expected = judge.apply_chat_template(messages, tokenize=False, **options)
+                expected = reference.apply_chat_template(messages, tokenize=False, **options)
             except Exception:
                 with pytest.raises((ValueError, omnitok.FormatError)):
                     smol.apply_chat_template(messages, **options)
@@ -54,16 +54,16 @@ def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, judge):
             assert smol.apply_chat_template(messages, **options) == expected, path.name
             ids = smol.apply_chat_template(messages, tokenize=True, **options)
             assert ids == smol.encode(expected).tokens, path.name
-            judged.add(path)
+            compared.add(path)
     # A few need filters, variables or messages of their own, and transformers refuses them too.
-    assert len(judged) >= 75
+    assert len(compared) >= 75
 
 
-def test_a_gguf_brings_its_template(judge):
+def test_a_gguf_brings_its_template(reference):
     path = models.gguf("phi-3")
     source = gguf.GGUFReader(path).fields["tokenizer.chat_template"].contents()
     tokens = {"bos_token": "<s>", "eos_token": "<|endoftext|>"}
-    expected = judge.apply_chat_template(TALK, chat_template=source, tokenize=False, **tokens)
+    expected = reference.apply_chat_template(TALK, chat_template=source, tokenize=False, **tokens)
     assert omnitok.from_pretrained(path).apply_chat_template(TALK) == expected
 
 

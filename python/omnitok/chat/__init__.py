@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omnitok.chat import deepseek, framing, grok, mistral
+from omnitok.chat.control_tokens import control_tokens_of, encode_prompt
 from omnitok.chat.conversation import Chat, Render
-from omnitok.chat.literal import encode_chat
-from omnitok.chat.markers import markers_of
-from omnitok.chat.model import Model
+from omnitok.chat.model import Model, Tokenizer
 from omnitok.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from omnitok.tokenizer import Tokenizer
 
 
 def count_messages(
@@ -25,7 +21,7 @@ def count_messages(
     **template_options: Any,
 ) -> int:
     """The number of tokens in the prompt, the opening of the reply included."""
-    encoding = Model.of(tok).openai_encoding
+    encoding = Model.of(tok).info.encoding
     if encoding in framing.ENCODINGS and template_options.get("chat_template") is None:
         template_options.pop("chat_template", None)
         chat = Chat.read(messages, tools, template_options)
@@ -57,7 +53,7 @@ def apply_chat_template(
     asked = template_options.pop("chat_template", None)
     options = {**template_options, "add_generation_prompt": add_generation_prompt}
     chat = Chat.read(messages, tools, options)
-    if model.mode == "mistral":
+    if model.info.mode == "mistral":
         if asked is not None:
             raise ValueError("the mode 'mistral' takes no chat_template; load with mode='hf'")
         ids, text = mistral.assemble(tok, model, chat, parse_special)
@@ -65,15 +61,15 @@ def apply_chat_template(
 
     render: Render
     source = None
-    if model.mode == "deepseek_v32" and asked is None:
+    if model.info.mode == "deepseek_v32" and asked is None:
         chat, render = deepseek.prepare(model, chat)
     elif (source := model.template(asked, has_tools=chat.tools is not None)) is not None:
         from omnitok.chat import template
 
         chat, render = template.prepare(model, source, chat)
-    elif model.mode == "grok2":
+    elif model.info.mode == "grok2":
         render = grok.render
-    elif model.openai_encoding in framing.ENCODINGS:
+    elif model.info.encoding in framing.ENCODINGS:
         raise UnsupportedError(
             f"the chat format of {model.name!r} is not published; count_messages gives its size"
         )
@@ -86,4 +82,4 @@ def apply_chat_template(
         return render(chat)
     if parse_special:
         return tok.encode(render(chat)).tokens
-    return encode_chat(tok, markers_of(tok, source or ""), chat, render)
+    return encode_prompt(tok, control_tokens_of(tok, source or ""), chat, render)

@@ -9,12 +9,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omnitok.chat.conversation import Chat, Message, function_of, texts_of
-
-if TYPE_CHECKING:
-    from omnitok.tokenizer import Tokenizer
+from omnitok.chat.model import Tokenizer
 
 #: A number of tokens, or a text that costs its own.
 Cost = int | str

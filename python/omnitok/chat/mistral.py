@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from omnitok._fallback.faults import is_panic
-from omnitok._fallback.files import sources
 from omnitok.chat.conversation import Chat, Message, function_of
-from omnitok.chat.model import Model
+from omnitok.chat.model import Model, Tokenizer
 from omnitok.errors import FormatError, LimitError, UnsupportedError
-
-if TYPE_CHECKING:
-    from omnitok.tokenizer import Tokenizer
 
 _CALL_ID_CHARS = 9
 _REQUEST_OPTIONS = ("continue_final_message", "reasoning_effort", "tool_choice")
@@ -29,14 +24,14 @@ _loaded: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
 def assemble(
     tok: Tokenizer, model: Model, chat: Chat, parse_special: bool
 ) -> tuple[list[int], Callable[[], str]]:
-    """The prompt's ids, and a function that spells them."""
+    """The prompt's ids, and a function that decodes them."""
     try:
         from mistral_common.exceptions import MistralCommonException
         from mistral_common.protocol.instruct.request import ChatCompletionRequest
         from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 
         if model not in _loaded:
-            _loaded[model] = _load(model)
+            _loaded[model] = _load(tok, model)
     except ImportError as error:
         raise UnsupportedError(
             f"the chats of {model.name!r} are assembled by mistral-common; "
@@ -61,22 +56,21 @@ def assemble(
     return ids, lambda: str(assembler.decode(ids, SpecialTokenPolicy.KEEP))
 
 
-def _load(model: Model) -> Any:
+def _load(tok: Tokenizer, model: Model) -> Any:
     from mistral_common.exceptions import MistralCommonException
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
-    assert model.path is not None
+    # mistral-common reads only a file, and takes its kind and its version from the name.
+    name = Path(tok._backend.path).name
+    name = name if re.search(r"\.model(\.v\w+)?$", name) else "tekken.json"
     try:
-        if re.search(r"\.model(\.v\w+)?$", model.path.name):
-            return MistralTokenizer.from_file(model.path, ValidationMode.agnostic)
-        # mistral-common knows a tekken file only by its name, and only in plain UTF-8.
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "tekken.json")
-            path.write_bytes(sources.read(model.path))
+            path = Path(folder, name)
+            path.write_bytes(tok._backend.info.mistral_file() or b"")
             return MistralTokenizer.from_file(path, ValidationMode.agnostic)
     except (MistralCommonException, ValueError, KeyError, AssertionError, OSError) as error:
-        raise FormatError(f"mistral-common cannot read {model.path}: {error!r}") from error
+        raise FormatError(f"mistral-common cannot read {model.name!r}: {error!r}") from error
 
 
 def _for_mistral(message: Message) -> Message:
@@ -99,12 +93,19 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
 
 def _parsing_special(assembler: Any, tok: Tokenizer) -> Any:
     """A copy that has `tok` encode each text, since mistral-common never parses special tokens."""
-    assembler = copy.copy(assembler)
-    instruct = assembler.instruct_tokenizer = copy.copy(assembler.instruct_tokenizer)
-    plain = instruct.tokenizer = copy.copy(instruct.tokenizer)
+    assembler = _shallow_copy(assembler)
+    instruct = assembler.instruct_tokenizer = _shallow_copy(assembler.instruct_tokenizer)
+    plain = instruct.tokenizer = _shallow_copy(instruct.tokenizer)
 
     def encode(s: str, bos: bool, eos: bool) -> list[int]:
         return [*[plain.bos_id] * bos, *tok.encode(s).tokens, *[plain.eos_id] * eos]
 
     plain.encode = encode
     return assembler
+
+
+def _shallow_copy(value: Any) -> Any:
+    """Not `copy.copy`, for which mistral-common reads its file again."""
+    copy = object.__new__(type(value))
+    vars(copy).update(vars(value))
+    return copy

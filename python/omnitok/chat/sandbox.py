@@ -1,7 +1,7 @@
-"""Jinja as transformers sets it up, with every loop, call and new value put on a meter.
+"""Jinja as transformers sets it up, with every loop, call and new value charged to a budget.
 
 A template comes with a model, from anyone. Jinja's sandbox keeps it away from Python's objects;
-the meter keeps it from taking the machine's time and memory.
+the budget keeps it from taking the machine's time and memory.
 """
 
 import functools
@@ -21,19 +21,19 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
-from omnitok.chat.meter import Meter
+from omnitok.chat.render_budget import RenderBudget
 from omnitok.errors import FormatError, LimitError
 
 MAX_SOURCE_CHARS = 1 << 20
 
-_meter: ContextVar[Meter] = ContextVar("meter")
+_budget: ContextVar[RenderBudget] = ContextVar("budget")
 
 
 def render(source: str, variables: dict[str, Any], model: str) -> str:
     whose = f"the chat template of {model!r}"
     if len(source) > MAX_SOURCE_CHARS:
         raise LimitError(f"{whose} is longer than {MAX_SOURCE_CHARS:,} characters")
-    token = _meter.set(Meter(variables))
+    token = _budget.set(RenderBudget(variables))
     try:
         return _compile(source).render(variables)
     except LimitError as error:
@@ -49,13 +49,13 @@ def render(source: str, variables: dict[str, Any], model: str) -> str:
     except Exception as error:  # A template is a program, and can fail in any way.
         raise ValueError(f"{whose} fails on these messages: {error!r}") from error
     finally:
-        _meter.reset(token)
+        _budget.reset(token)
 
 
 @functools.lru_cache(maxsize=32)
 def _compile(source: str) -> jinja2.Template:
     environment = _environment()
-    tree = _Metering().visit(environment.parse(source))
+    tree = _Charging().visit(environment.parse(source))
     tree.set_environment(environment)
     return environment.from_string(tree)
 
@@ -70,10 +70,10 @@ def _environment() -> jinja2.Environment:
         finalize=_printed,
     )
     filters: dict[str, Any] = {**environment.filters, "tojson": _tojson}
-    environment.filters = {name: _metered(name, filter) for name, filter in filters.items()}
+    environment.filters = {name: _charged(name, filter) for name, filter in filters.items()}
     tests: dict[str, Any] = environment.tests
-    environment.tests = {name: _metered(name, test) for name, test in tests.items()}
-    environment.filters["metered"] = _admitted
+    environment.tests = {name: _charged(name, test) for name, test in tests.items()}
+    environment.filters["charged"] = _charge
     del environment.globals["lipsum"]
     environment.globals.update(
         raise_exception=_refuse,
@@ -88,27 +88,27 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(["+", "*", "**", "%"])
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        meter = _meter.get()
-        meter.foresee(operator, [left, right])
-        return meter.admit(super().call_binop(context, operator, left, right))
+        budget = _budget.get()
+        budget.check_before(operator, [left, right])
+        return budget.charge(super().call_binop(context, operator, left, right))
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        meter = _meter.get()
+        budget = _budget.get()
         # Jinja wraps a string's `format`.
         method = getattr(function, "__wrapped__", function)
         if isinstance(subject := getattr(method, "__self__", None), str | bytes | int):
             args = tuple(map(_listed, args))
             named = [value for key, value in kwargs.items() if not key.startswith("_")]
-            meter.foresee(method.__name__, [subject, *args, *named])
-        return meter.admit(super().call(context, function, *args, **kwargs))
+            budget.check_before(method.__name__, [subject, *args, *named])
+        return budget.charge(super().call(context, function, *args, **kwargs))
 
     @staticmethod
     def concat(pieces: Iterable[str]) -> str:
-        return _meter.get().join(pieces)
+        return _budget.get().join(pieces)
 
 
-class _Metering(NodeTransformer):
-    """Puts on the meter what Jinja has no hook for: loops, literals, slices and `~`."""
+class _Charging(NodeTransformer):
+    """Charges for what Jinja has no hook for: loops, literals, slices and `~`."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self.generic_visit(node)
@@ -130,7 +130,7 @@ class _Metering(NodeTransformer):
         return self._filter(node) if isinstance(node.arg, nodes.Slice) else node
 
     @staticmethod
-    def _filter(node: nodes.Node, name: str = "metered") -> nodes.Filter:
+    def _filter(node: nodes.Node, name: str = "charged") -> nodes.Filter:
         return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno or 1)
 
 
@@ -147,7 +147,7 @@ class _Generation(Extension):
 
 class _Namespace(Namespace):
     def __repr__(self) -> str:
-        # Jinja's prints the contents, which can change after the meter has seen them.
+        # Jinja's prints the contents, which can change after the budget has seen them.
         return "<Namespace>"
 
 
@@ -170,32 +170,32 @@ def _tojson(
     encoder = json.JSONEncoder(
         ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
-    return _meter.get().join(encoder.iterencode(value))
+    return _budget.get().join(encoder.iterencode(value))
 
 
-def _metered(name: str, filter: Callable[..., Any]) -> Callable[..., Any]:
+def _charged(name: str, filter: Callable[..., Any]) -> Callable[..., Any]:
     first = 1 if hasattr(filter, "jinja_pass_arg") else 0
 
     @functools.wraps(filter)
-    def metered(*args: Any, **kwargs: Any) -> Any:
-        meter = _meter.get()
+    def charged(*args: Any, **kwargs: Any) -> Any:
+        budget = _budget.get()
         if name in ("join", "sum"):
             args = tuple(map(_listed, args))
-        meter.foresee(name, [*args[first:], *kwargs.values()])
-        return meter.admit(filter(*args, **kwargs))
+        budget.check_before(name, [*args[first:], *kwargs.values()])
+        return budget.charge(filter(*args, **kwargs))
 
-    return metered
+    return charged
 
 
 # Asking for the context keeps Jinja from calling these two while it compiles.
 @jinja2.pass_context
-def _admitted(context: Context, value: object) -> object:
-    return _meter.get().admit(value)
+def _charge(context: Context, value: object) -> object:
+    return _budget.get().charge(value)
 
 
 @jinja2.pass_context
 def _printed(context: Context, value: object) -> object:
-    return _meter.get().admit(str(value))
+    return _budget.get().charge(str(value))
 
 
 def _listed(value: object) -> object:

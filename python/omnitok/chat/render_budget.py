@@ -1,7 +1,7 @@
 """The time and the memory that one rendering of a template may take.
 
 Sizes are in characters, and a list or a dict is as large as all that it holds. An operation whose
-result can dwarf its operands is judged before it runs; any other, by its result.
+result can dwarf its operands is checked before it runs; any other, by its result.
 """
 
 import re
@@ -28,7 +28,7 @@ _INSERTS = ("expandtabs", "indent", "translate", "urlize", "wordwrap")
 _SEARCHES = ("trim", "strip", "lstrip", "rstrip", "rfind", "rindex", "rsplit", "rpartition")
 
 
-class Meter:
+class RenderBudget:
     def __init__(self, variables: dict[str, Any]) -> None:
         self._sizes: dict[int, tuple[object, int]] = {}
         chat_size = self._size(variables)
@@ -37,12 +37,12 @@ class Meter:
         self._deadline = time.monotonic() + MAX_SECONDS
         self._processor_deadline = time.thread_time() + MAX_SECONDS
 
-    def admit(self, value: T) -> T:
+    def charge(self, value: T) -> T:
         """Charges for a new value, and looks at the clock."""
         if isinstance(value, str | bytes):
-            self._charge(len(value), len(value))
+            self._spend(len(value), len(value))
         elif isinstance(value, (dict, *_CONTAINERS)) and id(value) not in self._sizes:
-            self._charge(self._size(value), _POINTER_SIZE * (len(value) + _POINTER_SIZE))
+            self._spend(self._size(value), _POINTER_SIZE * (len(value) + _POINTER_SIZE))
         elif isinstance(value, int):
             self._check_bits(value.bit_length())
         # Only the processor's time counts, but the wall clock is far cheaper to read.
@@ -55,11 +55,11 @@ class Meter:
         kept, size = [], 0
         for piece in pieces:
             size += len(piece)
-            self._charge(size, len(piece))
+            self._spend(size, len(piece))
             kept.append(piece)
         return "".join(kept)
 
-    def foresee(self, operation: str, operands: list[Any]) -> None:
+    def check_before(self, operation: str, operands: list[Any]) -> None:
         """Refuses an operator, a filter or a method that would make too much at once."""
         if operation != "+" and operands and self._growth(operation, *operands) > self._left:
             raise LimitError(f"asks {operation!r} for more than {self._left:,} characters")
@@ -84,7 +84,7 @@ class Meter:
             case "%" | "format" | "format_map", str() | bytes(), _:
                 return self._formatted(str(subject), others)
             case "tojson", _, _:
-                # Its output is metered as it comes, but for one line's indentation.
+                # Its output is charged as it comes, but for one line's indentation.
                 return 100 * max((abs(o) for o in others if isinstance(o, int)), default=0)
             case _, str(), [str(sought), *_] if operation in _SEARCHES:
                 return len(subject) * len(sought)
@@ -111,7 +111,7 @@ class Meter:
             self._sizes[id(value)] = value, 1 + sum(map(self._size, items))
         return self._sizes[id(value)][1]
 
-    def _charge(self, size: int, cost: int) -> None:
+    def _spend(self, size: int, cost: int) -> None:
         if size > self._max_value:
             raise LimitError(f"makes a value of more than {self._max_value:,} characters")
         self._left -= cost
