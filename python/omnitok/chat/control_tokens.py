@@ -60,7 +60,7 @@ class ControlTokens:
     def cuts(self, text: str) -> list[int]:
         """A place inside each control token that `parse_special=False` would still match.
 
-        It is the end of the control token's first word, where nearly every model ends a piece anyway.
+        It is the end of the token's first word, where nearly every model ends a piece anyway.
         """
         places = set()
         for found in self._plain.finditer(text):
@@ -93,13 +93,15 @@ def encode_prompt(tok: Tokenizer, controls: ControlTokens, chat: Chat, render: R
     return ids + tok.encode(text[done:]).tokens
 
 
-def _render_with_nonces(controls: ControlTokens, chat: Chat, render: Render) -> tuple[str, list[int]]:
+def _render_with_nonces(
+    controls: ControlTokens, chat: Chat, render: Render
+) -> tuple[str, list[int]]:
     """The prompt, and the positions in it of the characters that a nonce followed."""
     nonce = f"9{secrets.randbelow(8**20):020o}8"  # Its ends differ, so it cannot overlap itself.
     nonce_count = 0
 
     def tag_openers(text: str) -> str:
-        """Tags whatever could open a control token, however the template cuts and joins the text."""
+        """Tags whatever could open a token, however the template cuts and joins the text."""
         nonlocal nonce_count
         text, added = controls.opener.subn(rf"\g<0>{nonce}", text, MAX_NONCES + 1 - nonce_count)
         nonce_count += added
@@ -135,7 +137,10 @@ def _render_with_nonces(controls: ControlTokens, chat: Chat, render: Render) -> 
 def _spans_with_typed_tokens(
     controls: ControlTokens, text: str, tagged_at: list[int]
 ) -> Iterator[tuple[str, int, int, str]]:
-    """Each as the template's control token before it, its start, its end, and the control token after it."""
+    """Finds where a message wrote a control token, as spans between the template's own.
+
+    Each is the template's token before it, its start, its end, and the token after it.
+    """
     before, start, is_typed_in = "", 0, False
     for token in controls.pattern.finditer(text) if tagged_at else ():
         tags_before, tags_to_end = (bisect.bisect_left(tagged_at, at) for at in token.span())

@@ -24,7 +24,6 @@ class FallbackInfo:
     def __init__(self, reference: Reference, backend: str, path: str | None) -> None:
         self._name = reference.shown()
         self._path = Path(path) if path else None
-        self._files: dict[str, Any] = _catalog.table()["files"]
         self.mode: str = reference.options.get("mode", "hf") if path else "hf"
         is_built_in = path is None and backend in ("tiktoken", "python")
         entry = _catalog.find(reference.name) if is_built_in else None
@@ -45,9 +44,9 @@ class FallbackInfo:
             for entry in entries
             if isinstance(entry, dict) and isinstance(entry.get("template"), str)
         }
-        if (default := self._text(self._files["template"], MAX_CODE_BYTES)) is not None:
+        if (default := self._text("chat_template.jinja", MAX_CODE_BYTES)) is not None:
             templates = {"default": default}
-        folder = self._files["template_folder"]
+        folder = "additional_chat_templates"
         for file in self._path.parent.glob(f"{folder}/*.jinja") if self._path else ():
             templates[file.stem] = self._text(f"{folder}/{file.name}", MAX_CODE_BYTES) or ""
         return templates
@@ -69,12 +68,13 @@ class FallbackInfo:
 
     @cached_property
     def deepseek_script(self) -> str | None:
-        return self._text(self._files["deepseek_script"], MAX_CODE_BYTES)
+        return self._text("encoding/encoding_dsv32.py", MAX_CODE_BYTES)
 
     @cached_property
     def _config(self) -> dict[str, Any]:
         config: dict[str, Any] = {}
-        for file in self._files["tokenizer_settings"]:
+        # Each overrides those before it.
+        for file in ("special_tokens_map.json", "chat_template.json", "tokenizer_config.json"):
             try:
                 content = json.loads(self._text(file, sources.MAX_FILE_BYTES) or "{}")
             except (ValueError, RecursionError) as error:
