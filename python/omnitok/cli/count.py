@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 
-from omnitok.cli import output
+from omnitok.cli import options, output
 from omnitok.cli.counting import Counting
 from omnitok.cli.output import BOLD, DIM, RED, counted, one_line
 from omnitok.cli.reading import Inputs
@@ -13,17 +13,28 @@ from omnitok.cli.table import write_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import Namespace
+    from argparse import ArgumentParser, Namespace
 
     from omnitok import Tokenizer
     from omnitok.cli.counting import Count
     from omnitok.cli.table import Cell
 
 
-def count(tokenizers: list[Tokenizer], arguments: Namespace) -> int:
-    """Count the tokens of files, folders or standard input."""
+def add_options(parser: ArgumentParser) -> None:
+    add, amount = parser.add_argument, options.amount
+    add("--tree", action="store_true", help="group by folder, the largest first")
+    add("--budget", type=amount, metavar="N", help="exit with 1 if the total is over N")
+    add("--context-window", type=amount, metavar="N", help="in place of the model's own")
+    options.add_json(parser)
+    options.add_special_tokens(parser)
+    options.add_model(parser, is_repeatable=True)
+    options.add_inputs(parser)
+
+
+def run(arguments: Namespace) -> int:
+    tokenizers = options.load_models(arguments)
     inputs = Inputs(arguments)
-    counts = Counting(tokenizers, inputs, **arguments.text_options).run()
+    counts = Counting(tokenizers, inputs, **options.special_tokens(arguments)).run()
     result = _Result(tokenizers, counts, arguments)
     # A reader that has gone changes nothing about the budget.
     with contextlib.suppress(BrokenPipeError):

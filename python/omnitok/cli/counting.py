@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import chain
 
 from omnitok.cli.progress import Bar
-from omnitok.cli.reading import FAULTS
+from omnitok.cli.reading import INPUT_ERRORS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Counting:
                         self._count_long(path, chain([first, second], parts), bar)
                     elif first is not None:
                         self._add(path, first)
-                except FAULTS as error:
+                except INPUT_ERRORS as error:
                     self._inputs.fail(path, error)
                 bar.update()
             self._flush()
@@ -87,7 +87,7 @@ class Counting:
         texts = [text for _, text in batch]
         try:
             columns = [model.count_batch(texts, **self._options) for model in self._tokenizers]
-        except FAULTS as error:
+        except INPUT_ERRORS as error:
             if len(batch) == 1:
                 self._inputs.fail(batch[0][0], error)
             else:

@@ -1,13 +1,19 @@
 """`omnitok models`: the names that the catalog knows."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from omnitok import _catalog
+from omnitok.cli import options
 from omnitok.cli.output import BOLD, report, write_json
 from omnitok.cli.table import write_table
 
 
-def models(arguments: Namespace) -> int:
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("word", nargs="?", default="", metavar="WORD", help="only names with this")
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> int:
     """List the models that are known by name, each with its encoding and its context window."""
     table = _catalog.table()
     windows = {

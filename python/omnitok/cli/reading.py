@@ -7,7 +7,7 @@ import sys
 
 from omnitok import Error, LimitError
 from omnitok.cli.decoding import Decoder
-from omnitok.cli.output import FAILURE, counted, report
+from omnitok.cli.output import FAILURE, counted, one_line, report, write_line
 from omnitok.cli.walking import Walk
 
 TYPE_CHECKING = False
@@ -24,7 +24,7 @@ _BLOCK_BYTES = 64 << 10
 MAX_CHARS = 1 << 29
 
 #: What can go wrong with one input.
-FAULTS = (Error, OSError, ValueError)
+INPUT_ERRORS = (Error, OSError, ValueError)
 
 
 class Inputs:
@@ -77,7 +77,7 @@ class Inputs:
                     work(path, text)
             except BrokenPipeError:
                 raise
-            except FAULTS as error:
+            except INPUT_ERRORS as error:
                 self.fail(path, error)
         self.report_skipped()
         return self.status
@@ -122,6 +122,11 @@ class Inputs:
 def label(path: str) -> str:
     """What an input is called in a sentence."""
     return "standard input" if path == "-" else path
+
+
+def write_heading(path: str) -> None:
+    """Say which of several inputs comes next, as `head` does."""
+    write_line(f"==> {one_line(label(path))} <==")
 
 
 def _is_folder(path: str) -> bool:
