@@ -46,6 +46,7 @@ lint: .venv/ready
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	$(BIN)/python tools/check_layers.py
 	@$(call with_tool,stylua,--check $(LUA_FOLDERS))
 	@$(call with_tool,selene,$(LUA_FOLDERS))

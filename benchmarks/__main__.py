@@ -1,6 +1,6 @@
 """Measure omnitok against its peers, save the results, and print them as Markdown.
 
-Exit status: 1 if omnitok failed or its ids were not the judge's, 2 if the run could not be set up.
+Exit status: 1 if omnitok failed or its ids were wrong, 2 if the run could not be set up.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def main() -> int:
     failures = [result for result in found if result.fails]
     for result in failures:
         title = f"{result.suite}: {result.model}, {result.label}"
-        print(f"omnitok did not match the judge on {title}", file=sys.stderr)
+        print(f"omnitok did not match the reference on {title}", file=sys.stderr)
     return 1 if failures else 0
 
 

@@ -1,4 +1,4 @@
-"""Each version of a peer or a judge has its outputs checked once for a job, and the answer kept.
+"""Checks the outputs of each version of a library once for a job, and keeps the result.
 
 A check is named by the library's version and adapter, the model, the processor, and the job with
 all of its text. After changing what a timed loop outputs, remove the cache's `checks` folder.

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 from typing import Any
 
-# The spellings that published tokenizer.json files use, which the peers have fast paths for.
+# The patterns as published tokenizer.json files write them, which the peers have fast paths for.
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 O200K_PATTERN = (

@@ -1,4 +1,4 @@
-"""What stops one library's turn, and not the whole run."""
+"""The errors that end one library's measurement, while the run goes on."""
 
 
 class ProcessError(RuntimeError):

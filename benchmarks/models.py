@@ -64,7 +64,7 @@ class Model:
         return hashlib.sha256(Path(self._tokenizer_json()).read_bytes()).hexdigest()
 
     @property
-    def judges(self) -> tuple[Library, ...]:
+    def references(self) -> tuple[Library, ...]:
         """The libraries whose ids are right by definition. The first that finishes decides."""
         return (TIKTOKEN, TOKENIZERS_0_23) if self.name in ENCODINGS else (TOKENIZERS_0_23,)
 

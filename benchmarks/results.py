@@ -25,7 +25,7 @@ class Cell:
 
     @property
     def counts(self) -> bool:
-        """Whether it ran in this run, with the judge's outputs."""
+        """Whether it ran in this run, with the reference's outputs."""
         return self.problem is None and bool(self.samples)
 
     def best(self, unit: str) -> float:
@@ -66,7 +66,7 @@ class Result:
         return cell.best(unit) if cell and cell.counts else None
 
     def best_peer(self, unit: str) -> str | None:
-        """The fastest of the peers whose outputs are the judge's."""
+        """The fastest of the peers whose outputs are the reference's."""
         peers = [name for name, cell in self.cells.items() if cell.counts and not is_ours(name)]
         return max(peers, key=lambda name: merit(self.figure(name, unit), unit), default=None)
 
@@ -99,6 +99,6 @@ def save(results: Iterable[Result], file: Path) -> None:
     """Add to the file's results, replacing those for the same rows."""
     kept = load(file) if file.exists() else []
     by_key = {result.key: asdict(result) for result in (*kept, *results)}
-    draft = file.with_name(f"{file.name}.draft")
-    draft.write_text(json.dumps(list(by_key.values()), indent=1))
-    draft.replace(file)
+    temporary = file.with_name(f"{file.name}.temporary")
+    temporary.write_text(json.dumps(list(by_key.values()), indent=1))
+    temporary.replace(file)

@@ -1,4 +1,4 @@
-"""Measure a row for every library, and judge their outputs.
+"""Measure a row for every library, and check their outputs.
 
 A machine's speed drifts, so the libraries take turns within each round, a different one going
 first each time. Only ratios within a row mean anything.
@@ -20,7 +20,7 @@ _CLOSE_IN_THIS_RUN = 0.6
 _CLOSE_IN_AN_EARLIER_RUN = 0.45
 
 _CPU_SECONDS_OF_A_PEER = 30
-_CPU_SECONDS_OF_OURS_OR_A_JUDGE = 120
+_CPU_SECONDS_OF_OURS_OR_A_REFERENCE = 120
 
 
 def measure(row: Row, model: Model, libraries: Sequence[Library], rounds: int) -> dict[str, Cell]:
@@ -52,14 +52,14 @@ def measure(row: Row, model: Model, libraries: Sequence[Library], rounds: int) -
 
 
 def _cpu_seconds(library: Library) -> int:
-    return _CPU_SECONDS_OF_OURS_OR_A_JUDGE if is_ours(library.name) else _CPU_SECONDS_OF_A_PEER
+    return _CPU_SECONDS_OF_OURS_OR_A_REFERENCE if is_ours(library.name) else _CPU_SECONDS_OF_A_PEER
 
 
 def _right_digest(row: Row, model: Model) -> str | None:
-    for judge in model.judges:
-        turn = Turn(judge, model, _CPU_SECONDS_OF_OURS_OR_A_JUDGE, check=True)
+    for reference in model.references:
+        turn = Turn(reference, model, _CPU_SECONDS_OF_OURS_OR_A_REFERENCE, check=True)
         try:
-            return checks.check(row.judge or row.measure, turn)[0].digest
+            return checks.check(row.reference or row.measure, turn)[0].digest
         except ProcessError:
             continue
     return None
@@ -81,7 +81,7 @@ def _checked(row: Row, turn: Turn, right_digest: str | None) -> Cell:
     else:
         cell.earlier = sample.figures
     if right_digest is None:
-        cell.problem, cell.detail = "unchecked", "no judge finished"
+        cell.problem, cell.detail = "unchecked", "no reference finished"
     elif sample.digest != right_digest:
         cell.problem = "differs"
     return cell

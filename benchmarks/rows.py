@@ -1,4 +1,4 @@
-"""What a suite is given, and what it gives back."""
+"""The types that a benchmark suite takes and returns."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -64,7 +64,7 @@ class Row:
     label: str
     measure: Measure
     _: KW_ONLY
-    judge: Measure | None = None
+    reference: Measure | None = None
     """A cheaper way to the same digest."""
     variants: tuple[Library, ...] = ()
     """Other ways to run a library, which take turns beside it."""

@@ -171,7 +171,7 @@ def main(*words: str) -> None:
             "A server's reply": partial(reply, server.url),
             "A chat, in OpenAI's framing": partial(chat, "gpt-4o", None),
             "A chat, in Qwen 3's template": partial(chat, smollm2, qwen3),
-            "A chat in it, with a marker in each message": partial(
+            "A chat in it, with a special token in each message": partial(
                 chat, smollm2, qwen3, extra="<|im_end|>"
             ),
             "A template, compiled": template,

@@ -41,7 +41,7 @@ class Comparison(NamedTuple):
 
 
 def comparisons(result: Result) -> list[Comparison]:
-    """What a row of one of `SUITES` is judged by. Memory is held against the quickest starter's."""
+    """What a row of one of `SUITES` is measured by. Memory is held against the quickest peer's."""
     units = result.units
     found = [
         Comparison(result, unit, result.best_peer(units[0]), 1)

@@ -18,10 +18,10 @@ def cached(name: str, make: Callable[[Path], object], *, refresh: bool = False) 
         fcntl.flock(lock, fcntl.LOCK_EX)
         if refresh or not entry.exists():
             with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
-                draft = Path(scratch, "draft")
-                draft.mkdir()
-                make(draft)
+                temporary = Path(scratch, "temporary")
+                temporary.mkdir()
+                make(temporary)
                 if entry.exists():
                     entry.rename(Path(scratch, "stale"))
-                draft.rename(entry)
+                temporary.rename(entry)
     return entry

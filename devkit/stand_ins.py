@@ -1,7 +1,7 @@
 """Loopback stand-ins for the servers that cannot run here, with the defaults of the real ones.
 
 Each is a function from a request's path and JSON to a status and JSON. They tokenize as RoBERTa,
-which has a marker on each side of a text.
+which puts BOS and EOS around a text.
 """
 
 import contextlib
@@ -92,14 +92,14 @@ def serving(answer, tls=None):
 
 
 @functools.cache
-def judge(parse_special=True):
+def reference(parse_special=True):
     tokenizer = tokenizers.Tokenizer.from_file(str(models.hub(models.ROBERTA) / "tokenizer.json"))
     tokenizer.encode_special_tokens = not parse_special
     return tokenizer
 
 
 def ids(text, add_special_tokens=False, parse_special=True):
-    return judge(parse_special).encode(text, add_special_tokens=add_special_tokens).ids
+    return reference(parse_special).encode(text, add_special_tokens=add_special_tokens).ids
 
 
 def llama_cpp(path, body):
@@ -107,7 +107,7 @@ def llama_cpp(path, body):
         add, parse = body.get("add_special", False), body.get("parse_special", True)
         return 200, {"tokens": ids(body["content"], add, parse) if "content" in body else []}
     if path == "/detokenize":
-        return 200, {"content": judge().decode(body["tokens"], False)}
+        return 200, {"content": reference().decode(body["tokens"], False)}
     return NOT_FOUND
 
 
@@ -119,7 +119,7 @@ def vllm(path, body):
         reply = {"count": len(tokens), "max_model_len": 512, "tokens": tokens, "token_strs": None}
         return 200, reply
     if path == "/detokenize":
-        return 200, {"prompt": judge().decode(body["tokens"], False)}
+        return 200, {"prompt": reference().decode(body["tokens"], False)}
     return (400, {"error": {"message": "Field required"}}) if path == "/tokenize" else NOT_FOUND
 
 
@@ -129,7 +129,9 @@ def sglang(path, body):
         tokens = ids(body["prompt"], body.get("add_special_tokens", True))
         return 200, {"tokens": tokens, "count": len(tokens), "max_model_len": 10**30}
     if path == "/detokenize":
-        return 200, {"text": judge().decode(body["tokens"], body.get("skip_special_tokens", True))}
+        return 200, {
+            "text": reference().decode(body["tokens"], body.get("skip_special_tokens", True))
+        }
     return (400, {"message": "Field required"}) if path == "/tokenize" else NOT_FOUND
 
 
@@ -141,7 +143,7 @@ def tgi(path, body):
     if not body["inputs"]:
         return 422, {"error": "`inputs` cannot be empty", "error_type": "validation"}
     text = body["inputs"]
-    encoding = judge().encode(text)
+    encoding = reference().encode(text)
     return 200, [
         {"id": id, "text": text[start:stop], "start": start, "stop": stop}
         for id, (start, stop) in zip(encoding.ids, encoding.offsets, strict=True)
@@ -158,7 +160,7 @@ def tabbyapi(path, body, adds_eos=True):
         return 200, {"tokens": tokens, "length": len(tokens)}
     if path == "/v1/token/decode":
         skip = not body.get("decode_special_tokens", True)
-        return 200, {"text": judge().decode(body["tokens"], skip)}
+        return 200, {"text": reference().decode(body["tokens"], skip)}
     return NOT_FOUND
 
 
@@ -168,7 +170,7 @@ def koboldcpp(path, body):
         tokens = ids(body.get("prompt", "").partition("\0")[0], body.get("special", True))
         return 200, {"value": len(tokens), "ids": tokens}
     if path == "/api/extra/detokenize":
-        text = judge().decode(body["ids"], True) if len(body["ids"]) < 65_536 else ""
+        text = reference().decode(body["ids"], True) if len(body["ids"]) < 65_536 else ""
         return 200, {"result": text.partition("\0")[0].replace("\ufffd", ""), "success": True}
     return 404, b""
 
@@ -185,7 +187,7 @@ def hosted(path, body):
         case "/v1/tokenize", {"model": _, "text": text} if 1 <= len(text) <= 65_536:
             return 200, {"tokens": ids(text), "token_strings": []}
         case "/v1/detokenize", {"model": _, "tokens": tokens}:
-            return 200, {"text": judge().decode(tokens, False)}
+            return 200, {"text": reference().decode(tokens, False)}
     return 400, {"message": "invalid request"}
 
 

@@ -134,27 +134,31 @@ def test_vocab(pair):
         with pytest.raises(omnitok.UnsupportedError, match="no vocabulary"):
             len(tok.vocab)
         return
-    mine, judge = tok.vocab, native.vocab
-    assert len(mine) == len(judge)
+    mine, reference = tok.vocab, native.vocab
+    assert len(mine) == len(reference)
     for field in ("added", "special", "bos_id", "eos_id", "pad_id", "unk_id"):
-        assert getattr(mine, field) == getattr(judge, field), field
-    for id in [*range(0, 300, 7), *range(0, len(judge), 997), *range(len(judge) - 30, len(judge))]:
-        spelling, data = judge.token(id), judge.token_bytes(id)
+        assert getattr(mine, field) == getattr(reference, field), field
+    for id in [
+        *range(0, 300, 7),
+        *range(0, len(reference), 997),
+        *range(len(reference) - 30, len(reference)),
+    ]:
+        spelling, data = reference.token(id), reference.token_bytes(id)
         assert (mine.token(id), mine.token_bytes(id)) == (spelling, data)
-        assert (mine.id(spelling), mine.id(data)) == (judge.id(spelling), judge.id(data))
+        assert (mine.id(spelling), mine.id(data)) == (reference.id(spelling), reference.id(data))
     assert mine.id("no such token") is None
 
 
 def test_a_document_follows_edits(pair):
     rng = random.Random(0)
-    mine, judge = (tok.document("some words", add_special_tokens=True) for tok in pair)
+    mine, reference = (tok.document("some words", add_special_tokens=True) for tok in pair)
     for text in texts.random_texts(20, max_parts=10):
-        start, end = sorted(rng.randint(0, judge.num_chars) for _ in range(2))
-        assert mine.count(start, end) == judge.count(start, end)
+        start, end = sorted(rng.randint(0, reference.num_chars) for _ in range(2))
+        assert mine.count(start, end) == reference.count(start, end)
         mine.replace(start, end, text)
-        judge.replace(start, end, text)
+        reference.replace(start, end, text)
         for field in ("text", "num_chars", "num_tokens"):
-            assert getattr(mine, field) == getattr(judge, field)
+            assert getattr(mine, field) == getattr(reference, field)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def gpt():
 
 
 @pytest.fixture(params=["native", "python"])
-def twin(request):
+def either(request):
     return omnitok.from_pretrained("gpt-4", backend=request.param)
 
 
@@ -116,27 +116,27 @@ def test_the_core_and_its_twin_agree(name):
         ["你好。", "我们是中国人"],
     ],
 )
-def test_chunks_end_at_paragraphs_then_lines_sentences_and_words(twin, parts):
+def test_chunks_end_at_paragraphs_then_lines_sentences_and_words(either, parts):
     text = "".join(parts)
-    assert [chunk.text for chunk in twin.chunk(text, twin.count(text) - 1)] == parts
+    assert [chunk.text for chunk in either.chunk(text, either.count(text) - 1)] == parts
 
 
-def test_overlap_is_whole_words(twin):
-    chunks = twin.chunk("a b c antidisestablishment d e f g h i j k", 9, overlap=4)
+def test_overlap_is_whole_words(either):
+    chunks = either.chunk("a b c antidisestablishment d e f g h i j k", 9, overlap=4)
     assert all(chunk.text.startswith(" ") for chunk in chunks[1:])
     assert all(chunk.start < last.end for last, chunk in pairwise(chunks))
 
 
 @pytest.mark.parametrize("unit", ["naïve café ", "中文", "😀", "a", "\ud83d\ude00"])
-def test_a_long_text_gives_what_its_ends_give(twin, unit):
+def test_a_long_text_gives_what_its_ends_give(either, unit):
     text = f"First {unit * 300_000} last"
     short = f"First {unit * 2000} last"
     size = sys.getsizeof(text)
-    assert not twin.fits(text, 20)
+    assert not either.fits(text, 20)
     for keep in KEEPS:
-        kept = twin.truncate(text, 20, keep=keep)
-        assert kept == twin.truncate(short, 20, keep=keep)
-        assert "\ud83d" in unit or kept == twin.truncate(text.encode(), 20, keep=keep)
+        kept = either.truncate(text, 20, keep=keep)
+        assert kept == either.truncate(short, 20, keep=keep)
+        assert "\ud83d" in unit or kept == either.truncate(text.encode(), 20, keep=keep)
     assert sys.getsizeof(text) == size, "Python now holds a UTF-8 copy of it all"
 
 
@@ -163,19 +163,20 @@ def test_the_twin_reads_no_more_than_the_budget_reaches(gpt):
     assert len(lengths) < 25 and sum(lengths) < 20_000
 
 
-def test_invalid_text_is_read_as_it_is_counted(twin):
-    assert twin.truncate(b"a\xff b c", 2) == twin.truncate("a\ud800 b c", 2) == "a\ufffd"
+def test_invalid_text_is_read_as_it_is_counted(either):
+    assert either.truncate(b"a\xff b c", 2) == either.truncate("a\ud800 b c", 2) == "a\ufffd"
     assert (
-        "".join(chunk.text for chunk in twin.chunk(b"a\xff b\xe4\xb8 c", 2)) == "a\ufffd b\ufffd c"
+        "".join(chunk.text for chunk in either.chunk(b"a\xff b\xe4\xb8 c", 2))
+        == "a\ufffd b\ufffd c"
     )
     text = "a\ud800 \ud83d\ude00 b c d e"
-    assert "".join(chunk.text for chunk in twin.chunk(text, 3)) == text
+    assert "".join(chunk.text for chunk in either.chunk(text, 3)) == text
 
 
-def test_the_smallest_and_the_largest(twin):
-    assert twin.truncate("a b", 0) == twin.truncate("🦀", 1) == twin.truncate("", 5) == ""
-    assert twin.fits("", 0) and twin.fits("a b", 10**30) and twin.chunk("", 5) == []
-    [chunk] = twin.chunk("a b", 10**30)
+def test_the_smallest_and_the_largest(either):
+    assert either.truncate("a b", 0) == either.truncate("🦀", 1) == either.truncate("", 5) == ""
+    assert either.fits("", 0) and either.fits("a b", 10**30) and either.chunk("", 5) == []
+    [chunk] = either.chunk("a b", 10**30)
     assert pickle.loads(pickle.dumps(chunk)) == omnitok.Chunk("a b", 0, 3, 2)
 
 
@@ -193,9 +194,9 @@ def test_the_smallest_and_the_largest(twin):
         (lambda tok: tok.chunk("ab🦀", 1), ValueError, "character at 2 alone"),
     ],
 )
-def test_mistakes(twin, call, error, message):
+def test_mistakes(either, call, error, message):
     with pytest.raises(error, match=message):
-        call(twin)
+        call(either)
 
 
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])

@@ -9,7 +9,7 @@ import tiktoken as theirs
 
 from devkit import texts
 from omnitok.compat import tiktoken as ours
-from tests.test_openai_ids import judged
+from tests.test_openai_ids import reference_ids
 
 EOT = "<|endoftext|>"
 RULES = [
@@ -56,23 +56,23 @@ def outcome(call, *arguments, **options):
 
 
 def assert_agree(pair, method, *arguments, **options):
-    mine, judge = (outcome(getattr(one, method), *arguments, **options) for one in pair)
-    assert mine == judge, (method, ascii(arguments)[:200], options)
+    mine, reference = (outcome(getattr(one, method), *arguments, **options) for one in pair)
+    assert mine == reference, (method, ascii(arguments)[:200], options)
 
 
 def test_it_has_every_public_member_with_the_same_parameters(pair):
-    mine, judge = pair
-    for name in [name for name in dir(judge) if not name.startswith("_")] + ["__init__"]:
-        member = getattr(judge, name)
+    mine, reference = pair
+    for name in [name for name in dir(reference) if not name.startswith("_")] + ["__init__"]:
+        member = getattr(reference, name)
         if callable(member):
             parameters = (inspect.signature(m).parameters for m in (getattr(mine, name), member))
             first, second = ([(p.name, p.kind) for p in side.values()] for side in parameters)
             assert first == second
         else:
             assert getattr(mine, name) == member
-    assert repr(mine) == repr(judge)
+    assert repr(mine) == repr(reference)
     assert_agree(pair, "token_byte_values")
-    assert pickle.loads(pickle.dumps(mine)).encode("a 12345") == judge.encode("a 12345")
+    assert pickle.loads(pickle.dumps(mine)).encode("a 12345") == reference.encode("a 12345")
 
 
 def test_encoding(pair):
@@ -122,8 +122,8 @@ def test_unstable_endings(pair):
 
     written = ["", "hello fanta", "a\n\n", "x \t\n", f"a{EOT}", f"{EOT}\n", "中", "a\ud800"]
     for text in [*written, "a\u3000\u3000", *texts.random_texts(12, max_parts=8)]:
-        mine, judge = (outcome(in_order, encoding, text) for encoding in pair)
-        assert mine == judge, ascii(text)
+        mine, reference = (outcome(in_order, encoding, text) for encoding in pair)
+        assert mine == reference, ascii(text)
 
 
 def test_names():
@@ -150,4 +150,4 @@ def test_it_gives_the_right_ids_where_tiktoken_panics():
     text = " " * 1_000_100 + "x"
     with pytest.raises(BaseException, match="StackOverflow"):
         theirs.get_encoding("o200k_base").encode_ordinary(text)
-    assert ours.get_encoding("o200k_base").encode(text) == judged("o200k_base", text)
+    assert ours.get_encoding("o200k_base").encode(text) == reference_ids("o200k_base", text)

@@ -45,15 +45,15 @@ def test_the_drop_in_needs_neither_rust_nor_tiktoken():
 
 
 @pytest.mark.parametrize(
-    ("module", "arguments", "cure"),
+    ("module", "arguments", "hint"),
     [
         ("omnitok._native", "'gpt2', backend='native'", "where cargo is on PATH"),
         ("tiktoken", "'gpt2', backend='tiktoken'", "omnitok[tiktoken]"),
         ("huggingface_hub", "'owner/repo', backend='python'", "omnitok[hub]"),
     ],
 )
-def test_what_is_missing_is_named(module, arguments, cure):
-    assert cure in without([module], f"omnitok.from_pretrained({arguments})")[1].splitlines()[-1]
+def test_what_is_missing_is_named(module, arguments, hint):
+    assert hint in without([module], f"omnitok.from_pretrained({arguments})")[1].splitlines()[-1]
 
 
 def test_the_environment_forces_what_the_call_leaves_open(monkeypatch):

@@ -16,19 +16,19 @@ VOCABULARIES = ["o200k_base", "cl100k_base", "p50k_base", "r50k_base"]
 ENCODINGS = [*VOCABULARIES, "o200k_harmony", "p50k_edit"]
 
 
-def judged(encoding, text):
-    judge = tiktoken.get_encoding(encoding)
+def reference_ids(encoding, text):
+    reference = tiktoken.get_encoding(encoding)
     if len(text) > 100_000 and text[10:100_000].isspace():
         # tiktoken's regex engine overflows on so much whitespace, so split for it.
-        pieces = regex.findall(judge._pat_str.replace("$", r"\Z"), text)
-        return [token for piece in pieces for token in judge._encode_single_piece(piece)]
-    return judge.encode(text, allowed_special="all" if "<|" in text else set())
+        pieces = regex.findall(reference._pat_str.replace("$", r"\Z"), text)
+        return [token for piece in pieces for token in reference._encode_single_piece(piece)]
+    return reference.encode(text, allowed_special="all" if "<|" in text else set())
 
 
 def assert_same_ids(encoding, samples):
     tok = omnitok.from_pretrained(encoding)
     for text in samples:
-        expected = judged(encoding, text)
+        expected = reference_ids(encoding, text)
         same = tuple(tok.encode(text)) == (expected, len(expected), len(text))
         assert same, ascii(text[:200])
         assert tok.count(text) == len(expected), ascii(text[:200])
@@ -58,18 +58,18 @@ def test_benchmark_corpus(encoding, kind):
 
 @pytest.mark.parametrize("encoding", VOCABULARIES)
 def test_every_token_decodes_and_its_text_encodes_alike(encoding):
-    tok, judge = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
-    tokens = sorted(judge._mergeable_ranks.items(), key=lambda item: item[1])
+    tok, reference = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
+    tokens = sorted(reference._mergeable_ranks.items(), key=lambda item: item[1])
     assert [tok.decode_bytes([rank]) for _, rank in tokens] == [token for token, _ in tokens]
     assert_same_ids(encoding, [token.decode(errors="replace") for token, _ in tokens])
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_special_tokens(encoding):
-    tok, judge = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
-    text = " a ".join(sorted(judge.special_tokens_set))
-    assert tok.encode(text).tokens == judge.encode(text, allowed_special="all")
-    assert tok.encode(text, parse_special=False).tokens == judge.encode_ordinary(text)
+    tok, reference = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
+    text = " a ".join(sorted(reference.special_tokens_set))
+    assert tok.encode(text).tokens == reference.encode(text, allowed_special="all")
+    assert tok.encode(text, parse_special=False).tokens == reference.encode_ordinary(text)
     assert tok.encode(text, add_special_tokens=True) == tok.encode(text)
 
 

@@ -12,7 +12,7 @@ import omnitok
 from devkit import models, texts
 from omnitok._fallback.pure.merge import Merger
 from tests import unicode_table
-from tests.test_openai_ids import judged
+from tests.test_openai_ids import reference_ids
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
 BYTES = {bytes([byte]): byte for byte in range(256)}
@@ -23,12 +23,12 @@ def pure(name, **options):
 
 
 def assert_as_tokenizers(path, samples):
-    tok, judge = pure(path), tokenizers.Tokenizer.from_file(str(path))
+    tok, reference = pure(path), tokenizers.Tokenizer.from_file(str(path))
     for text in samples:
         for parse, add in ((True, True), (False, False)):
-            judge.encode_special_tokens = not parse
+            reference.encode_special_tokens = not parse
             mine = tok.encode(text, parse_special=parse, add_special_tokens=add).tokens
-            same = mine == judge.encode(text, add_special_tokens=add).ids
+            same = mine == reference.encode(text, add_special_tokens=add).ids
             assert same, ascii(text[:200])
 
 
@@ -57,23 +57,23 @@ def added(content, **flags):
     return {"id": 0, "content": content, **off, **flags}
 
 
-def test_the_table_of_unicode_is_the_judges():
+def test_the_table_of_unicode_is_the_references():
     same = unicode_table.PATH.read_text() == unicode_table.table()
     assert same
 
 
 def test_every_code_point():
-    tok, judge = pure("o200k_base"), tiktoken.get_encoding("o200k_base")
+    tok, reference = pure("o200k_base"), tiktoken.get_encoding("o200k_base")
     # Planes 4 to 13 are empty, and 15 and 16 are all alike.
     for text in texts.every_code_point("a{0}B {0}1"):
         if ord(text[1]) < 0x34000 or ord(text[1]) % 0x10000 == 0:
-            same = tok.encode(text).tokens == judge.encode_ordinary(text)
+            same = tok.encode(text).tokens == reference.encode_ordinary(text)
             assert same, ascii(text[1])
 
 
 def test_a_million_spaces_where_tiktoken_fails():
     text = " " * 1_000_100 + "x"
-    assert pure("o200k_base").encode(text).tokens == judged("o200k_base", text)
+    assert pure("o200k_base").encode(text).tokens == reference_ids("o200k_base", text)
     with pytest.raises(omnitok.Error, match="tiktoken failed on this text"):
         omnitok.from_pretrained("o200k_base", backend="tiktoken").count(text)
 
@@ -86,9 +86,11 @@ def test_the_work_on_a_long_piece_is_in_proportion_to_it():
             looked_up.append(left)
             return super().rank(left, right)
 
-    judge = tiktoken.get_encoding("o200k_base")
+    reference = tiktoken.get_encoding("o200k_base")
     piece = bytes(random.Random(0).choices(b"etaoin", k=20_000))
-    assert Watched(judge._mergeable_ranks).encode(piece) == judge._encode_single_piece(piece)
+    assert Watched(reference._mergeable_ranks).encode(piece) == reference._encode_single_piece(
+        piece
+    )
     assert len(looked_up) < 3 * len(piece)
 
 
@@ -103,11 +105,13 @@ def test_a_rank_file_with_its_pattern(backend):
     special = {"<|endoftext|>": 151643}
     lines = map(bytes.split, models.qwen().read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in lines}
-    judge = tiktoken.Encoding("q", pat_str=pattern, mergeable_ranks=ranks, special_tokens=special)
+    reference = tiktoken.Encoding(
+        "q", pat_str=pattern, mergeable_ranks=ranks, special_tokens=special
+    )
     options = {"pattern": pattern, "special_tokens": special}
     tok = omnitok.from_pretrained(models.qwen(), backend=backend, **options)
     for text in texts.random_texts(500):
-        assert tok.encode(text).tokens == judge.encode(text, allowed_special="all"), ascii(text)
+        assert tok.encode(text).tokens == reference.encode(text, allowed_special="all"), ascii(text)
 
 
 @pytest.mark.parametrize(

@@ -10,17 +10,20 @@ import ssl
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+import urllib3
 
 import omnitok
 from devkit import stand_ins, texts
 from devkit.fixtures import program
 from devkit.stand_ins import SELF_HOSTED, ids
 from omnitok import _remote, loading, openai_api
-from omnitok._remote import client, connections
+from omnitok._remote import client, transport
 
 KEY = "sk-not/a-real-key"
 TEXT = " Hello <s>wörld 中文"
@@ -33,7 +36,8 @@ def pauses(monkeypatch):
     for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OMNITOK_API_KEY"):
         monkeypatch.delenv(variable, raising=False)
     waited = []
-    monkeypatch.setattr(client, "sleep", waited.append)
+    clock = SimpleNamespace(sleep=waited.append, time=time.time)
+    monkeypatch.setattr(urllib3.util.retry, "time", clock)
     return waited
 
 
@@ -141,7 +145,7 @@ def test_cohere_gives_ids(serve):
 
 def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
     home, other = serve(stand_ins.hosted), serve(stand_ins.hosted)
-    row = dataclasses.replace(_remote.SERVERS["anthropic"], home=home.url)
+    row = dataclasses.replace(_remote.SERVERS["anthropic"], base_url=home.url)
     monkeypatch.setattr(_remote, "HOSTED", (row,))
     monkeypatch.setattr(_remote, "SERVERS", {"anthropic": row})
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
@@ -158,7 +162,7 @@ def test_a_service_has_its_own_key_at_its_own_host_alone(serve, monkeypatch):
 )
 def test_a_key_is_found_where_the_sdk_finds_it(serve, monkeypatch, service, first, second):
     home = serve(stand_ins.hosted)
-    row = dataclasses.replace(_remote.SERVERS[service], home=home.url)
+    row = dataclasses.replace(_remote.SERVERS[service], base_url=home.url)
     monkeypatch.setattr(_remote, "HOSTED", (row,))
     tok, (header, prefix) = connect(home, "m"), row.key_header
     monkeypatch.setenv(second, "second")
@@ -298,7 +302,7 @@ def test_https_checks_the_certificate_and_goes_through_a_proxy(serve, tmp_path, 
         monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:word@"))
         monkeypatch.setenv("no_proxy", "")
         assert (connect(server).count("Hello"), proxy.requests) == (1, [])
-        monkeypatch.setattr(connections, "_LOOPBACK", ())
+        monkeypatch.setattr(transport, "_LOOPBACK", ())
         assert connect(server, api_key=KEY).count("Hello") == 1
     [tunnel] = proxy.requests
     assert tunnel.headers["Proxy-Authorization"] == "Basic bWU6d29yZA=="

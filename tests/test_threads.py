@@ -33,7 +33,7 @@ MODELS = {
 }
 
 
-def judged(name, text):
+def reference_ids(name, text):
     if name == "gpt-4o":
         return tiktoken.get_encoding("o200k_base").encode(text, allowed_special="all")
     if name.suffix == ".json":
@@ -46,10 +46,10 @@ def documents(megabytes):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_any_number_of_threads_gives_the_judges_ids(model):
+def test_any_number_of_threads_gives_the_references_ids(model):
     name = MODELS[model]()
     texts = [text + "<|endoftext|>[SEP] " for text in documents(0.4)]
-    expected, given = judged(name, "".join(texts)), (omnitok.from_pretrained(name), texts)
+    expected, given = reference_ids(name, "".join(texts)), (omnitok.from_pretrained(name), texts)
     for threads in "13":
         environment = {**os.environ, "OMNITOK_THREADS": threads}
         command = [sys.executable, "-c", SCRIPT]
@@ -60,9 +60,9 @@ def test_any_number_of_threads_gives_the_judges_ids(model):
 @pytest.mark.parametrize("model", [models.BERT, models.XLM_ROBERTA, models.T5])
 def test_windows_do_not_move_offsets(model):
     path, text = models.hub(model) / "tokenizer.json", "".join(documents(0.15))
-    judge = tokenizers.Tokenizer.from_file(str(path))
-    judge.no_truncation()
-    expected = judge.encode(text, add_special_tokens=False).offsets
+    reference = tokenizers.Tokenizer.from_file(str(path))
+    reference.no_truncation()
+    expected = reference.encode(text, add_special_tokens=False).offsets
     assert omnitok.from_pretrained(path).offsets(text) == expected
 
 

@@ -95,9 +95,9 @@ def test_offsets_are_in_characters():
 
 
 def test_offsets_start_where_tiktoken_says():
-    judge = tiktoken.get_encoding("o200k_base")
+    reference = tiktoken.get_encoding("o200k_base")
     for text in texts.random_texts(1000):
-        _, starts = judge.decode_with_offsets(tok.encode(text).tokens)
+        _, starts = reference.decode_with_offsets(tok.encode(text).tokens)
         assert [start for start, _ in tok.offsets(text)] == starts
 
 

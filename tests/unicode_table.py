@@ -25,8 +25,10 @@ def table():
     lines = ["# Code points by property, in Unicode 16. Made by `python -m tests.unicode_table`."]
     for name in PROPERTIES:
         pattern = rf"\p{{{name}}}"
-        judge = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
-        points = map(ord, bytes(judge.encode_ordinary(everything)).decode())
+        reference = tiktoken.Encoding(
+            name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}
+        )
+        points = map(ord, bytes(reference.encode_ordinary(everything)).decode())
         spans = []
         for _, run in itertools.groupby(enumerate(points), lambda pair: pair[1] - pair[0]):
             first, *rest = (point for _, point in run)

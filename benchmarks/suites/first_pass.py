@@ -24,6 +24,6 @@ def rows(workload: Workload) -> Iterator[Row]:
             yield Row(
                 f"{output}, {kind}",
                 InWorker(partial(timing, texts, output)),
-                judge=InWorker(partial(encoding.untimed, texts)),
+                reference=InWorker(partial(encoding.untimed, texts)),
                 drop_slow="never" if is_charted else "at once",
             )

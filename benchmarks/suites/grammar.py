@@ -1,4 +1,4 @@
-"""A JSON schema's mask for one token. The judge's column is bare llguidance on its vocabulary."""
+"""A JSON schema's mask for one token. The reference is bare llguidance on its vocabulary."""
 
 import json
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def _measure(document: str, turn: Turn) -> Sample:
 
     if turn.library == OMNITOK:
         timing = partial(masks.through_omnitok, document)
-    elif turn.library == turn.model.judges[0]:
+    elif turn.library == turn.model.references[0]:
         timing = partial(masks.bare, document, turn.model.source)
     else:
         raise ProcessError("no masks", "it has no part in this suite")

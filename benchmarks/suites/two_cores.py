@@ -30,7 +30,7 @@ def _row(label: str, timing: Timing, texts: list[bytes]) -> Row:
     return Row(
         label,
         InWorker(timing, core_count=2),
-        judge=InWorker(partial(encoding.untimed, texts)),
+        reference=InWorker(partial(encoding.untimed, texts)),
         variants=(OMNITOK_ON_ONE_CORE,),
         drop_slow="after a round",
     )

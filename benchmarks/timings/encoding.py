@@ -18,7 +18,7 @@ OUTPUTS: tuple[Output, ...] = ("count", "list")
 
 
 def untimed(texts: list[bytes], tokenizer: BaseAdapter) -> Timed:
-    """The outputs of every loop here but `decode`, from a single pass. Judges are slow."""
+    """The outputs of every loop here but `decode`, from a single pass. References are slow."""
     rows = tokenizer.encode_batch(_fresh(texts))
     return Timed({}, [[len(ids) for ids in rows], *rows])
 

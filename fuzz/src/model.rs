@@ -50,8 +50,8 @@ fn exercise(tokenizer: &Tokenizer, bytes: &[u8]) -> Result<Vec<u32>> {
     decoder.finish()?;
 
     let vocab = tokenizer.vocab();
-    let roles = [vocab.bos_id(), vocab.eos_id(), vocab.pad_id(), vocab.unk_id()];
-    for id in ids.iter().copied().take(8).chain(roles.into_iter().flatten()) {
+    let special_ids = [vocab.bos_id(), vocab.eos_id(), vocab.pad_id(), vocab.unk_id()];
+    for id in ids.iter().copied().take(8).chain(special_ids.into_iter().flatten()) {
         assert!((id as usize) < vocab.id_count());
         vocab.id(&vocab.token(id).unwrap());
         vocab.id_of_bytes(&vocab.token_bytes(id).unwrap());
@@ -71,9 +71,9 @@ fn by_tokenizers(path: &Path, text: &str) -> Option<Vec<u32>> {
         let mut json: serde_json::Value =
             serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
         json.get_mut("model")?.as_object_mut()?.remove("dropout");
-        let mut judge = tokenizers::Tokenizer::from_bytes(json.to_string()).ok()?;
-        judge.with_padding(None).with_truncation(None).ok()?;
-        Some(judge.encode_fast(text, false).ok()?.get_ids().to_vec())
+        let mut reference = tokenizers::Tokenizer::from_bytes(json.to_string()).ok()?;
+        reference.with_padding(None).with_truncation(None).ok()?;
+        Some(reference.encode_fast(text, false).ok()?.get_ids().to_vec())
     };
     path.ends_with("tokenizer.json").then(|| catch_unwind(encode).ok()?)?
 }

@@ -11,6 +11,7 @@ __all__ = [
     "Vocab",
     "companion_files",
     "load",
+    "shown_name",
 ]
 
 def load(
@@ -26,6 +27,7 @@ def load(
     special_tokens: list[tuple[str, int]] | None = None,
 ) -> Tokenizer: ...
 def companion_files() -> list[str]: ...
+def shown_name(name: str) -> str: ...
 
 @final
 class ModelInfo:

@@ -89,16 +89,16 @@ def _load_local(
 
     from omnitok._fallback import loading as fallback
 
-    backend, loaded, path = fallback.load(reference, backend, **options)
+    backend, loaded = fallback.load(reference, backend, **options)
     if failure is not None:
         _warn_once(f"{failure}, so the slower {backend} backend runs")
-    return backend, _adapt(loaded, reference.name, path)
+    return backend, loaded
 
 
-def _adapt(backend: Any, name: str, path: str | None = None) -> Adapter:
+def _adapt(backend: Any, name: str) -> Adapter:
     from omnitok._adapter.adapter import Adapter
 
-    return Adapter(backend, name, path)
+    return Adapter(backend, name)
 
 
 def _warn_once(message: str) -> None:
@@ -107,5 +107,5 @@ def _warn_once(message: str) -> None:
         import warnings
 
         _has_warned = True
-        cure = "install omnitok where cargo is on PATH, or choose with OMNITOK_BACKEND"
-        warnings.warn(f"{message}; {cure}", RuntimeWarning, stacklevel=5)
+        hint = "install omnitok where cargo is on PATH, or choose with OMNITOK_BACKEND"
+        warnings.warn(f"{message}; {hint}", RuntimeWarning, stacklevel=5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 
 from omnitok import choosing
@@ -103,6 +104,13 @@ def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
             "give both places the same files and backend, or load it again by name"
         )
     return tokenizer
+
+
+def _pickled(tokenizer: Tokenizer) -> tuple[Any, ...]:
+    return restore, (*tokenizer._reference.portable(), tokenizer._backend.fingerprint)
+
+
+copyreg.pickle(Tokenizer, _pickled)
 
 
 def _settle_backend(options: dict[str, Any], *, has_key: bool) -> None:

@@ -1,4 +1,4 @@
-"""What a tokenizer was asked for by: the key of the memo, and the content of a pickle."""
+"""The name and options that a tokenizer was loaded by. They key the memo and fill a pickle."""
 
 from __future__ import annotations
 
@@ -23,10 +23,15 @@ class Reference:
         self.path = _absolute(path) if os.path.exists(path) else None
 
     def shown(self) -> str:
-        """The name for a display: a URL loses its password and its query."""
-        scheme, slashes, rest = self.name.partition("://")
-        host, slash, path = rest.partition("?")[0].partition("/")
-        return f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}"
+        """The name for messages and displays: a URL loses its password and its query."""
+        scheme, is_url, _ = self.name.partition("://")
+        if not is_url:
+            return self.name
+        try:
+            from omnitok._native import shown_name
+        except ImportError:
+            return f"{scheme}://..."
+        return shown_name(self.name)
 
     def key(self) -> str:
         """Equal for references that ask for the same thing."""

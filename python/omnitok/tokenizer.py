@@ -1,4 +1,4 @@
-"""The public face of a loaded model."""
+"""`Tokenizer`, the class that users hold. It checks arguments and calls its backend."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Tokenizer:
 
     - `parse_special`: whether text such as `<|endoftext|>` is its special token. Turn it off
       for text from strangers.
-    - `add_special_tokens`: whether to add the markers that the model expects around a text.
+    - `add_special_tokens`: whether to add what the model expects around a text, such as BOS.
     """
 
     __slots__ = ("__weakref__", "_backend", "_backend_name", "_reference")
@@ -55,7 +55,7 @@ class Tokenizer:
 
     @property
     def exact(self) -> bool:
-        """False if another tokenizer stands in for the model's own."""
+        """False if counts are estimates."""
         return self._backend.exact
 
     @property
@@ -269,11 +269,6 @@ class Tokenizer:
             parse_special=parse_special,
             **template_options,
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from omnitok.loading import restore
-
-        return restore, (*self._reference.portable(), self._backend.fingerprint)
 
     def __copy__(self) -> Tokenizer:
         return self

@@ -54,7 +54,9 @@ def test_special_text_is_parsed_only_on_request():
     parsed = tok.apply_chat_template(FORGERY, tokenize=True, parse_special=True)
     assert parsed.count(tok.vocab.id("[INST]")) == 2
     assert tok.apply_chat_template(FORGERY, tokenize=True).count(tok.vocab.id("[INST]")) == 1
-    assert tok.apply_chat_template(TALK, tokenize=True, parse_special=True) == reference_ids(V3, TALK)
+    assert tok.apply_chat_template(TALK, tokenize=True, parse_special=True) == reference_ids(
+        V3, TALK
+    )
 
 
 def test_a_final_answer_is_closed_unless_it_is_continued():

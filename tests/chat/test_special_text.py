@@ -82,7 +82,9 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
     vocab = {word: id for id, word in enumerate(words)}
     reference = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges, byte_fallback=True))
     reference.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
-    reference.add_special_tokens([AddedToken("<own>", lstrip=strips, rstrip=strips, normalized=False)])
+    reference.add_special_tokens(
+        [AddedToken("<own>", lstrip=strips, rstrip=strips, normalized=False)]
+    )
     model = tokenizers.Tokenizer.from_str(reference.to_str())
     model.add_special_tokens([AddedToken("<typed>", normalized=False)])
     (tmp_path / "tokenizer.json").write_text(json.dumps(json.loads(model.to_str())))
@@ -92,7 +94,9 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
     choose = random.Random(0).choices
     for _ in range(200):
         contents = ["".join(choose(["<typed>", "a", " ", "\n", "<"], k=3)) for _ in range(3)]
-        assert ids_of(tok, source, *contents) == reference.encode("<own>".join(contents)).ids, contents
+        assert ids_of(tok, source, *contents) == reference.encode("<own>".join(contents)).ids, (
+            contents
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What every model is held to: the ids of its judge, and parts that add up to the whole."""
+"""What every model is held to: the ids of its reference, and parts that add up to the whole."""
 
 import functools
 import random
@@ -12,7 +12,7 @@ _EDGES = [" ", "  ", "\n", " \n", "a", "é", "e\u0301", "_", "1", ".", ">", "▁
 @functools.cache
 def plain_texts():
     """Hard cases, random Unicode, runs, and this project's own code and prose."""
-    files = ["README.md", "docs/python.md", "rust/model/src/compile.rs", "tests/texts.py"]
+    files = ["README.md", "docs/python.md", "rust/model/src/compile.rs", "devkit/texts.py"]
     samples = [(ROOT / file).read_text() for file in files]
     runs = [text[:2000] + text[-9:] for kind, text in texts.hard_cases() if kind.startswith("run_")]
     hard = [
@@ -35,26 +35,26 @@ def texts_for(tok):
     return [*plain_texts(), *texts_around(tok.vocab.added)]
 
 
-def check_against_tokenizers(tok, judge, cases):
-    judge.no_padding()
-    judge.no_truncation()
+def check_against_tokenizers(tok, reference, cases):
+    reference.no_padding()
+    reference.no_truncation()
     for parse_special in (True, False):
-        judge.encode_special_tokens = not parse_special
+        reference.encode_special_tokens = not parse_special
         for index, text in enumerate(cases):
             add = index % 2 == 0
-            ids = judge.encode(text, add_special_tokens=add).ids
+            ids = reference.encode(text, add_special_tokens=add).ids
             ours = tok.encode(text, parse_special=parse_special, add_special_tokens=add)
             assert ours.tokens == ids, (text, parse_special)
             skip = index % 3 == 0
-            assert tok.decode(ids, skip_special_tokens=skip) == judge.decode(ids, skip), text
+            assert tok.decode(ids, skip_special_tokens=skip) == reference.decode(ids, skip), text
 
 
-def check_against_tiktoken(tok, judge, cases):
+def check_against_tiktoken(tok, reference, cases):
     for text in cases:
-        ids = judge.encode(text, allowed_special="all")
+        ids = reference.encode(text, allowed_special="all")
         assert tok.encode(text).tokens == ids, text
-        assert tok.encode(text, parse_special=False).tokens == judge.encode_ordinary(text), text
-        assert tok.decode(ids) == judge.decode(ids)
+        assert tok.encode(text, parse_special=False).tokens == reference.encode_ordinary(text), text
+        assert tok.decode(ids) == reference.decode(ids)
 
 
 def check_parts_add_up(tok, cases):
@@ -80,8 +80,18 @@ def check_documents(tok, cases):
 
 
 def check_offsets(tok, cases):
+    """Offsets ascend within the text, and a token of ASCII letters or digits lies where they do."""
+    compared = 0
+    special = set(tok.vocab.added.values()) | {tok.vocab.unk_id}
     for text in cases:
         offsets = tok.offsets(text, add_special_tokens=True)
         assert len(offsets) == tok.count(text, add_special_tokens=True), text
         assert all(0 <= start <= end <= len(text) for start, end in offsets), text
         assert [start for start, _ in offsets] == sorted(start for start, _ in offsets), text
+        for id, (start, end) in zip(tok.encode(text).tokens, tok.offsets(text), strict=True):
+            token, covered = tok.vocab.token_bytes(id).strip().lower(), text[start:end]
+            # What is not ASCII may have been normalised to it.
+            if token.isalnum() and covered.isascii() and id not in special:
+                assert "".join(filter(str.isalnum, covered)).lower().encode() == token, text
+                compared += 1
+    assert compared

@@ -1,4 +1,4 @@
-"""GGUF, judged by llama.cpp's fixtures and by the publishers' own files."""
+"""GGUF, compared with llama.cpp's fixtures and with the publishers' own files."""
 
 import gguf
 import pytest
@@ -41,10 +41,12 @@ def test_it_is_the_model_that_was_converted(name, original):
 
 def test_unigram_is_sentencepieces():
     tok = omnitok.from_pretrained(models.gguf("nomic-bert-moe"))
-    judge = SentencePieceProcessor(str(models.hub(models.XLM_ROBERTA) / "sentencepiece.bpe.model"))
+    reference = SentencePieceProcessor(
+        str(models.hub(models.XLM_ROBERTA) / "sentencepiece.bpe.model")
+    )
     for text in checks.plain_texts():
         ids = tok.encode(text, parse_special=False).tokens
-        assert [*map(tok.vocab.token, ids)] == judge.id_to_piece(judge.encode(text)), text
+        assert [*map(tok.vocab.token, ids)] == reference.id_to_piece(reference.encode(text)), text
 
 
 def test_phi_3_strips_after_its_special_tokens():

@@ -26,9 +26,9 @@ def read_ranks(path):
     }
 
 
-def judge_of(path, pattern, special):
+def reference_of(path, pattern, special):
     return tiktoken.Encoding(
-        "judge", pat_str=pattern, mergeable_ranks=read_ranks(path), special_tokens=special
+        "reference", pat_str=pattern, mergeable_ranks=read_ranks(path), special_tokens=special
     )
 
 
@@ -54,7 +54,7 @@ def test_llama_is_recognised(version, special_count, landmarks):
     [pattern] = [text for text in texts if r"\p{L}" in str(text)]
 
     checks.check_against_tiktoken(
-        tok, judge_of(models.llama(version), pattern, special), checks.texts_for(tok)
+        tok, reference_of(models.llama(version), pattern, special), checks.texts_for(tok)
     )
     checks.check_parts_add_up(tok, checks.texts_for(tok))
     assert tok.encode("", add_special_tokens=True).tokens == [special["<|begin_of_text|>"]]
@@ -65,7 +65,7 @@ def test_qwen_with_a_pattern_and_special_tokens(pattern):
     special = {"<|endoftext|>": 151643, "<|im_start|>": 151644, "<|im_end|>": 151650}
     tok = omnitok.from_pretrained(models.qwen(), pattern=pattern, special_tokens=special)
     checks.check_against_tiktoken(
-        tok, judge_of(models.qwen(), pattern, special), checks.texts_for(tok)
+        tok, reference_of(models.qwen(), pattern, special), checks.texts_for(tok)
     )
     checks.check_offsets(tok, checks.texts_for(tok))
     assert (len(tok.vocab), tok.vocab.token_bytes(151645), tok.vocab.eos_id) == (
@@ -86,22 +86,25 @@ def test_openais_file_is_recognised_as_windows_saves_it(encoding, tmp_path):
 def test_a_token_of_no_bytes_keeps_its_id_as_in_whispers_file(tmp_path):
     (tmp_path / "ranks").write_bytes(tiny.BYTES + b"YWI= 256\n= 257\n")
     tok = omnitok.from_pretrained(tmp_path / "ranks", pattern=".+")
-    judge = judge_of(tmp_path / "ranks", ".+", {})
-    assert (tok.encode("abc").tokens, len(tok.vocab)) == (judge.encode("abc"), judge.n_vocab)
+    reference = reference_of(tmp_path / "ranks", ".+", {})
+    assert (tok.encode("abc").tokens, len(tok.vocab)) == (
+        reference.encode("abc"),
+        reference.n_vocab,
+    )
 
 
 @pytest.mark.parametrize("file", ["tekken_240718.json", "tekken_240911.json"])
 def test_tekken(file):
-    tok, judge = (
+    tok, reference = (
         omnitok.from_pretrained(models.mistral(file)),
         Tekkenizer.from_file(models.mistral(file)),
     )
     for text in checks.texts_for(tok):
-        ids = judge.encode(text, bos=True, eos=False)
+        ids = reference.encode(text, bos=True, eos=False)
         assert tok.encode(text, parse_special=False, add_special_tokens=True).tokens == ids, text
-        assert tok.decode(ids) == judge.decode(ids, SpecialTokenPolicy.KEEP)
-    assert len(tok.vocab) == judge.n_words
-    assert tok.vocab.special == {judge.id_to_piece(id): id for id in range(1000)}
+        assert tok.decode(ids) == reference.decode(ids, SpecialTokenPolicy.KEEP)
+    assert len(tok.vocab) == reference.n_words
+    assert tok.vocab.special == {reference.id_to_piece(id): id for id in range(1000)}
     assert (tok.vocab.bos_id, tok.vocab.eos_id, tok.vocab.pad_id) == (1, 2, 11)
     assert tok.encode("[INST][/INST]").tokens == [3, 4]
 
@@ -119,20 +122,20 @@ def test_grok_matches_only_its_allowed_special_tokens(tmp_path):
     }
     (tmp_path / "tokenizer.tok.json").write_text(json.dumps(file))
     tok = omnitok.from_pretrained(tmp_path)
-    judge = judge_of(
+    reference = reference_of(
         fixtures.rank_file("r50k_base"), QWEN_PATTERN, {t: special[t] for t in allowed}
     )
-    checks.check_against_tiktoken(tok, judge, checks.texts_for(tok))
+    checks.check_against_tiktoken(tok, reference, checks.texts_for(tok))
     assert tok.decode([special["<|control705|>"]]) == "<|control705|>"
     assert (tok.vocab.bos_id, tok.vocab.unk_id) == (special["<|separator|>"], special["<|pad|>"])
     assert tok.encode("", add_special_tokens=True).tokens == []
 
 
 def test_vocab_of_a_built_in_model():
-    vocab, judge = omnitok.from_pretrained("gpt-4").vocab, tiktoken.get_encoding("cl100k_base")
-    assert len(vocab) == judge.n_vocab
+    vocab, reference = omnitok.from_pretrained("gpt-4").vocab, tiktoken.get_encoding("cl100k_base")
+    assert len(vocab) == reference.n_vocab
     for id in range(0, 100_256, 13):
-        assert vocab.token_bytes(id) == judge.decode_single_token_bytes(id)
+        assert vocab.token_bytes(id) == reference.decode_single_token_bytes(id)
         assert vocab.id(vocab.token(id)) == vocab.id(vocab.token_bytes(id)) == id
     assert (vocab.token(1917), vocab.id(" world"), vocab.eos_id) == ("Ġworld", None, 100257)
     for id in (-1, len(vocab), 1 << 70):

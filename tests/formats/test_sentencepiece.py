@@ -1,4 +1,4 @@
-"""SentencePiece's `.model`, judged by `sentencepiece`."""
+"""SentencePiece's `.model`, compared with `sentencepiece`."""
 
 import pytest
 from sentencepiece import SentencePieceProcessor
@@ -24,25 +24,28 @@ def real(request):
     return omnitok.from_pretrained(file), SentencePieceProcessor(str(file))
 
 
-def test_ids_and_text_are_the_judges(real):
-    tok, judge = real
+def test_ids_and_text_are_the_references(real):
+    tok, reference = real
     symbols = tok.vocab.added.keys() - tok.vocab.special.keys()
     for text in [*checks.texts_for(tok), *checks.texts_around(sorted(symbols))]:
-        ids = judge.encode(text)
+        ids = reference.encode(text)
         assert tok.encode(text, parse_special=False).tokens == ids, text
-        if judge.unk_id() not in ids:
-            assert tok.decode(ids) == judge.decode(ids), text
+        if reference.unk_id() not in ids:
+            assert tok.decode(ids) == reference.decode(ids), text
 
 
-def test_a_long_text_is_rounded_as_the_judge_rounds_it(real):
+def test_a_long_text_is_rounded_as_the_reference_rounds_it(real):
     text = "".join(checks.plain_texts()) * 2
     assert real[0].encode(text, parse_special=False).tokens == real[1].encode(text)
 
 
-def test_every_character_is_normalized_as_the_judge_does():
-    tok, judge = omnitok.from_pretrained(FILES["t5"]()), SentencePieceProcessor(str(FILES["t5"]()))
+def test_every_character_is_normalized_as_the_reference_does():
+    tok, reference = (
+        omnitok.from_pretrained(FILES["t5"]()),
+        SentencePieceProcessor(str(FILES["t5"]())),
+    )
     for text in list(texts.every_code_point("a{0} "))[:64]:
-        assert tok.encode(text).tokens == judge.encode(text)
+        assert tok.encode(text).tokens == reference.encode(text)
 
 
 def test_parts_add_up_and_offsets_are_in_order(real):
@@ -50,12 +53,12 @@ def test_parts_add_up_and_offsets_are_in_order(real):
     checks.check_offsets(real[0], checks.texts_for(real[0]))
 
 
-def test_vocab_is_the_judges(real):
-    vocab, judge = real[0].vocab, real[1]
-    pieces = [judge.id_to_piece(id) for id in range(len(judge))]
+def test_vocab_is_the_references(real):
+    vocab, reference = real[0].vocab, real[1]
+    pieces = [reference.id_to_piece(id) for id in range(len(reference))]
     assert [vocab.token(id) for id in range(len(vocab))] == pieces
     assert all(vocab.id(pieces[id]) == id for id in [*range(1100), *range(0, len(pieces), 97)])
-    assert (vocab.eos_id, vocab.unk_id) == (judge.eos_id(), judge.unk_id())
+    assert (vocab.eos_id, vocab.unk_id) == (reference.eos_id(), reference.unk_id())
 
 
 def test_spaces_bytes_and_markers():

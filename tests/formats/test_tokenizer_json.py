@@ -1,4 +1,4 @@
-"""`tokenizer.json` and `vocab.json`, judged by `tokenizers`."""
+"""`tokenizer.json` and `vocab.json`, compared with `tokenizers`."""
 
 import functools
 import itertools
@@ -27,19 +27,19 @@ def real(request):
     return name, omnitok.from_pretrained(file.parent), Tokenizer.from_file(str(file))
 
 
-def test_ids_and_text_are_the_judges(real):
-    name, tok, judge = real
+def test_ids_and_text_are_the_references(real):
+    name, tok, reference = real
     assert tok.engine == ("tokenizers" if name in DELEGATED else "omnitok")
-    checks.check_against_tokenizers(tok, judge, checks.texts_for(tok))
+    checks.check_against_tokenizers(tok, reference, checks.texts_for(tok))
 
 
 @pytest.mark.parametrize("repo", [models.BERT, "google-bert/bert-base-cased", models.XLM_ROBERTA])
 def test_normalizing_by_characters_is_exact_for_each_of_them(repo):
     file = models.hub(repo) / "tokenizer.json"
-    tok, judge = omnitok.from_pretrained(file), Tokenizer.from_file(str(file))
+    tok, reference = omnitok.from_pretrained(file), Tokenizer.from_file(str(file))
     # Above U+FFFF there is no shortcut, and the crate normalizes every piece.
     for text in itertools.islice(texts.every_code_point("e{0}{0}\u0301 {0}x "), 33):
-        same = tok.encode(text).tokens == judge.encode(text, add_special_tokens=False).ids
+        same = tok.encode(text).tokens == reference.encode(text, add_special_tokens=False).ids
         assert same, ascii(text[:2])
 
 
@@ -52,24 +52,24 @@ def test_offsets_are_in_order(real):
     checks.check_offsets(real[1], checks.texts_for(real[1]))
 
 
-def test_offsets_are_the_judges(real):
-    name, tok, judge = real
-    judge.encode_special_tokens = False
+def test_offsets_are_the_references(real):
+    name, tok, reference = real
+    reference.encode_special_tokens = False
     text = "Café society, 1999:\n中文 is naïve 😀"
-    expected = judge.encode(text, add_special_tokens=False).offsets
+    expected = reference.encode(text, add_special_tokens=False).offsets
     if name == models.ROBERTA:  # Its post-processor trims the spaces off.
         assert [end for _, end in tok.offsets(text)] == [end for _, end in expected]
     else:
         assert tok.offsets(text) == expected
 
 
-def test_vocab_is_the_judges(real):
-    _, tok, judge = real
-    vocab, expected = tok.vocab, judge.get_vocab()
+def test_vocab_is_the_references(real):
+    _, tok, reference = real
+    vocab, expected = tok.vocab, reference.get_vocab()
     assert len(vocab) == max(expected.values()) + 1
     assert {vocab.token(id): id for id in range(len(vocab))} == expected
     assert all(vocab.id(token) == expected[token] for token in sorted(expected)[::50])
-    added = judge.get_added_tokens_decoder()
+    added = reference.get_added_tokens_decoder()
     assert vocab.added == {token.content: id for id, token in added.items()}
     assert vocab.special == {token.content: id for id, token in added.items() if token.special}
 
@@ -83,24 +83,24 @@ def test_vocab_json_with_merges_is_the_same_model(repo, tmp_path):
         b"\xef\xbb\xbf" + merges.replace(b"\n", b"\r\n") + b"\r\n"
     )
     tok = omnitok.from_pretrained(tmp_path)
-    judge = Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
-    checks.check_against_tokenizers(tok, judge, checks.texts_for(tok))
+    reference = Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
+    checks.check_against_tokenizers(tok, reference, checks.texts_for(tok))
 
 
 @functools.cache
 def trained(byte_level):
     """A small model. Without `byte_level`, it has tokens that reach across spaces."""
-    judge = Tokenizer(BPE())
+    reference = Tokenizer(BPE())
     if byte_level:
-        judge.pre_tokenizer = pre_tokenizers.ByteLevel(use_regex=False)
+        reference.pre_tokenizer = pre_tokenizers.ByteLevel(use_regex=False)
     else:
-        judge.normalizer = normalizers.Replace(" ", "▁")
+        reference.normalizer = normalizers.Replace(" ", "▁")
     alphabet = pre_tokenizers.ByteLevel.alphabet() if byte_level else []
     trainer = BpeTrainer(
         vocab_size=900, initial_alphabet=alphabet, limit_alphabet=300, show_progress=False
     )
-    judge.train_from_iterator(checks.plain_texts()[-1].splitlines(keepends=True), trainer)
-    model = json.loads(judge.to_str())["model"]
+    reference.train_from_iterator(checks.plain_texts()[-1].splitlines(keepends=True), trainer)
+    model = json.loads(reference.to_str())["model"]
     vocab, merges = model["vocab"], [tuple(merge) for merge in model["merges"]]
     if not byte_level:
         vocab |= {f"<0x{byte:02X}>": len(vocab) + byte for byte in range(256)}
@@ -108,21 +108,23 @@ def trained(byte_level):
 
 
 def byte_level(*splits, normalizer=None, ignore_merges=False, **options):
-    judge = Tokenizer(BPE(*trained(True), ignore_merges=ignore_merges))
+    reference = Tokenizer(BPE(*trained(True), ignore_merges=ignore_merges))
     options = {"add_prefix_space": False, "use_regex": not splits} | options
-    judge.pre_tokenizer = pre_tokenizers.Sequence([*splits, pre_tokenizers.ByteLevel(**options)])
-    judge.normalizer = normalizer
-    judge.decoder = decoders.ByteLevel()
-    return judge
+    reference.pre_tokenizer = pre_tokenizers.Sequence(
+        [*splits, pre_tokenizers.ByteLevel(**options)]
+    )
+    reference.normalizer = normalizer
+    reference.decoder = decoders.ByteLevel()
+    return reference
 
 
 def metaspace(*normalizer_list, pre_tokenizer=None):
-    judge = Tokenizer(BPE(*trained(False), byte_fallback=True))
-    judge.normalizer = normalizers.Sequence(list(normalizer_list))
-    judge.pre_tokenizer = pre_tokenizer
+    reference = Tokenizer(BPE(*trained(False), byte_fallback=True))
+    reference.normalizer = normalizers.Sequence(list(normalizer_list))
+    reference.pre_tokenizer = pre_tokenizer
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-    judge.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1, 0)])
-    return judge
+    reference.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1, 0)])
+    return reference
 
 
 def split(regex):
@@ -165,19 +167,19 @@ PIPELINES = {
 @pytest.mark.parametrize("name", PIPELINES)
 @pytest.mark.parametrize("seed", range(3))
 def test_each_pipeline_with_each_kind_of_added_token(name, seed, tmp_path):
-    judge, rng = PIPELINES[name](), random.Random(seed)
+    reference, rng = PIPELINES[name](), random.Random(seed)
     for text in ["<a>", "<a>b", "[X]", "tok", "<|y|>", "1.", "qq"]:
         flags = {
             flag: rng.random() < 0.3 for flag in ["lstrip", "rstrip", "single_word", "special"]
         }
         normalized = seed > 0 and rng.random() < 0.5
-        judge.add_tokens([AddedToken(text, normalized=normalized, **flags)])
-    judge.save(str(tmp_path / "tokenizer.json"))
+        reference.add_tokens([AddedToken(text, normalized=normalized, **flags)])
+    reference.save(str(tmp_path / "tokenizer.json"))
     tok = omnitok.from_pretrained(tmp_path)
     if seed == 0:
         assert tok.engine == ("tokenizers" if name.startswith("delegated") else "omnitok")
     cases = [*checks.plain_texts()[seed::3], *checks.texts_around(tok.vocab.added)]
-    checks.check_against_tokenizers(tok, judge, cases)
+    checks.check_against_tokenizers(tok, reference, cases)
     checks.check_parts_add_up(tok, cases)
     checks.check_offsets(tok, cases)
 
@@ -195,16 +197,16 @@ def test_a_stage_is_its_type_whatever_other_fields_it_has(name, change, tmp_path
     spec = json.loads(PIPELINES[name]().to_str())
     change(spec)
     (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
-    judge = Tokenizer.from_str(json.dumps(spec))
-    checks.check_against_tokenizers(omnitok.from_pretrained(tmp_path), judge, ["A b  c"])
+    reference = Tokenizer.from_str(json.dumps(spec))
+    checks.check_against_tokenizers(omnitok.from_pretrained(tmp_path), reference, ["A b  c"])
 
 
-def test_nfc_is_the_judges_for_every_character(tmp_path):
-    judge = PIPELINES["nfc"]()
-    judge.save(str(tmp_path / "tokenizer.json"))
+def test_nfc_is_the_references_for_every_character(tmp_path):
+    reference = PIPELINES["nfc"]()
+    reference.save(str(tmp_path / "tokenizer.json"))
     tok = omnitok.from_pretrained(tmp_path)
     for text in list(texts.every_code_point("e{0}\u0323{0} "))[:96]:
-        assert tok.decode(tok.encode(text).tokens) == judge.normalizer.normalize_str(text)
+        assert tok.decode(tok.encode(text).tokens) == reference.normalizer.normalize_str(text)
 
 
 def test_offsets_are_those_of_the_text_before_it_was_normalized(tmp_path):
@@ -219,7 +221,7 @@ def test_offsets_step_over_bytes_that_have_no_token():
 
 
 @pytest.mark.parametrize(
-    ("repo", "roles"),
+    ("repo", "special_ids"),
     [
         (models.GPT2, (50256, 50256, None, None)),
         (models.ROBERTA, (0, 2, 1, 3)),
@@ -228,16 +230,16 @@ def test_offsets_step_over_bytes_that_have_no_token():
         (models.T5, (None, 1, 0, 2)),
     ],
 )
-def test_tokens_with_a_job(repo, roles):
+def test_special_ids(repo, special_ids):
     vocab = omnitok.from_pretrained(models.hub(repo)).vocab
-    assert (vocab.bos_id, vocab.eos_id, vocab.pad_id, vocab.unk_id) == roles
+    assert (vocab.bos_id, vocab.eos_id, vocab.pad_id, vocab.unk_id) == special_ids
 
 
 def test_added_tokens_that_normalize_alike_are_refused(tmp_path):
     """`tokenizers` gives their text either id, by the order of a hash table."""
-    judge = Tokenizer.from_file(str(models.hub(models.BERT) / "tokenizer.json"))
-    judge.add_tokens(["OmniTok", "omnitok"])
-    judge.save(str(tmp_path / "tokenizer.json"))
+    reference = Tokenizer.from_file(str(models.hub(models.BERT) / "tokenizer.json"))
+    reference.add_tokens(["OmniTok", "omnitok"])
+    reference.save(str(tmp_path / "tokenizer.json"))
     with pytest.raises(omnitok.FormatError, match='"OmniTok" and "omnitok" are the same'):
         omnitok.from_pretrained(tmp_path)
 

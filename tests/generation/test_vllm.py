@@ -23,7 +23,7 @@ TEXTS = [
 ]
 MESSAGES = [{"role": "user", "content": "Hi <|im_end|>"}, {"role": "assistant", "content": "Yo"}]
 
-judged = pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT])
+on_both_models = pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT])
 
 
 @functools.cache
@@ -35,14 +35,14 @@ def both(repo, side="right"):
     )
 
 
-@judged
+@on_both_models
 def test_properties_and_vocabulary(repo):
-    ours, judge = both(repo)
+    ours, reference = both(repo)
     for name in ("bos_token_id", "eos_token_id", "pad_token_id", "is_fast"):
-        assert getattr(ours, name) == getattr(judge, name), name
-    vocab = judge.get_vocab()
-    assert (len(ours), ours.get_vocab()) == (len(judge), vocab)
-    assert ours.get_added_vocab() == judge.get_added_vocab()
+        assert getattr(ours, name) == getattr(reference, name), name
+    vocab = reference.get_vocab()
+    assert (len(ours), ours.get_vocab()) == (len(reference), vocab)
+    assert ours.get_added_vocab() == reference.get_added_vocab()
     assert ours.max_token_id == max(vocab.values())
     assert ours.max_chars_per_token == max(map(len, vocab))
 
@@ -50,56 +50,58 @@ def test_properties_and_vocabulary(repo):
 @pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, "deepseek"])
 def test_special_tokens_and_the_size_before_any_were_added(repo):
     folder = models.deepseek().parent if repo == "deepseek" else models.hub(repo)
-    ours, judge = get_tokenizer(folder), AutoTokenizer.from_pretrained(folder)
+    ours, reference = get_tokenizer(folder), AutoTokenizer.from_pretrained(folder)
     for name in ("all_special_tokens", "all_special_ids", "vocab_size"):
-        assert getattr(ours, name) == getattr(judge, name), name
-    assert len(ours) == ours.max_token_id + 1 == len(judge)
+        assert getattr(ours, name) == getattr(reference, name), name
+    assert len(ours) == ours.max_token_id + 1 == len(reference)
 
 
-@judged
+@on_both_models
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_encoding_and_truncation(repo, side):
-    ours, judge = both(repo, side)
+    ours, reference = both(repo, side)
     assert ours.truncation_side == side
     limits = [{}, {"max_length": 4}, *({"truncation": True, "max_length": n} for n in (3, 6, 99))]
     for text, limit, marked in itertools.product(TEXTS, limits, (True, False)):
         options = limit | {"add_special_tokens": marked}
-        assert ours.encode(text, **options) == judge.encode(text, **options)
+        assert ours.encode(text, **options) == reference.encode(text, **options)
         options = {"truncation": False} | options
-        assert ours(text, **options) == dict(judge(text, **options))
-        assert ours(TEXTS, **options).input_ids == judge(TEXTS, **options).input_ids
+        assert ours(text, **options) == dict(reference(text, **options))
+        assert ours(TEXTS, **options).input_ids == reference(TEXTS, **options).input_ids
     long = "word " * 9000
-    assert ours.encode(long, truncation=True) == judge.encode(long, truncation=True)
+    assert ours.encode(long, truncation=True) == reference.encode(long, truncation=True)
 
 
 @pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, models.T5])
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_pairs(repo, side):
-    ours, judge = both(repo, side)
+    ours, reference = both(repo, side)
     for pair in (False, True):
-        assert ours.num_special_tokens_to_add(pair) == judge.num_special_tokens_to_add(pair)
+        assert ours.num_special_tokens_to_add(pair) == reference.num_special_tokens_to_add(pair)
     texts = [" ".join("abcdefghijkl"[:n]) for n in (1, 3, 4, 7, 12)]
     firsts, seconds = map(list, zip(*itertools.product(texts, texts), strict=True))
     for limit, marked in itertools.product((7, 8, 11, 99), (True, False)):
         options = {"truncation": True, "max_length": limit, "add_special_tokens": marked}
-        assert ours(firsts, seconds, **options) == dict(judge(firsts, seconds, **options))
+        assert ours(firsts, seconds, **options) == dict(reference(firsts, seconds, **options))
     for second in ("b", ""):
-        assert ours("a", second) == dict(judge("a", second))
+        assert ours("a", second) == dict(reference("a", second))
 
 
-@judged
+@on_both_models
 def test_decoding_and_token_strings(repo):
-    ours, judge = both(repo)
+    ours, reference = both(repo)
     for text, skip in itertools.product(TEXTS, (True, False)):
-        ids = judge.encode(text)
-        assert ours.decode(np.array(ids, int), skip) == judge.decode(ids, skip_special_tokens=skip)
+        ids = reference.encode(text)
+        assert ours.decode(np.array(ids, int), skip) == reference.decode(
+            ids, skip_special_tokens=skip
+        )
         tokens = ours.convert_ids_to_tokens(ids, skip)
-        assert tokens == judge.convert_ids_to_tokens(ids, skip)
-        assert ours.convert_tokens_to_ids(tokens) == judge.convert_tokens_to_ids(tokens)
-        assert ours.convert_tokens_to_string(tokens) == judge.convert_tokens_to_string(tokens)
+        assert tokens == reference.convert_ids_to_tokens(ids, skip)
+        assert ours.convert_tokens_to_ids(tokens) == reference.convert_tokens_to_ids(tokens)
+        assert ours.convert_tokens_to_string(tokens) == reference.convert_tokens_to_string(tokens)
     for ids in (5000, np.int64(5000), [5000, 999_999, 5001]):
-        assert ours.decode(ids) == judge.decode(ids)
-    assert ours.convert_tokens_to_ids("no such") == judge.convert_tokens_to_ids("no such")
+        assert ours.decode(ids) == reference.decode(ids)
+    assert ours.convert_tokens_to_ids("no such") == reference.convert_tokens_to_ids("no such")
 
 
 @pytest.mark.parametrize(
@@ -114,8 +116,8 @@ def test_decoding_and_token_strings(repo):
     ],
 )
 def test_chat(options):
-    ours, judge = both(models.SMOLLM2)
-    expected = judge.apply_chat_template(MESSAGES, **{"return_dict": False} | options)
+    ours, reference = both(models.SMOLLM2)
+    expected = reference.apply_chat_template(MESSAGES, **{"return_dict": False} | options)
     assert ours.apply_chat_template(MESSAGES, **options) == expected
 
 

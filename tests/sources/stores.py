@@ -28,8 +28,8 @@ def tokenizer_files(repo=models.SMOLLM2):
 
 @functools.cache
 def expected(repo=models.SMOLLM2):
-    judge = tokenizers.Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
-    return judge.encode(PROBE, add_special_tokens=False).ids
+    reference = tokenizers.Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
+    return reference.encode(PROBE, add_special_tokens=False).ids
 
 
 @dataclass

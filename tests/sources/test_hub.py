@@ -22,10 +22,10 @@ from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
     ],
 )
 def test_the_real_hub_by_name_and_then_offline(name, repo, tmp_path, monkeypatch):
-    judged = expected(repo)
-    assert ids(name, download_dir=tmp_path) == judged
+    right_ids = expected(repo)
+    assert ids(name, download_dir=tmp_path) == right_ids
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert ids(name, download_dir=tmp_path) == judged
+    assert ids(name, download_dir=tmp_path) == right_ids
 
 
 def test_huggingface_hub_finds_our_downloads(tmp_path):
@@ -43,21 +43,21 @@ def test_huggingface_hub_finds_our_downloads(tmp_path):
 
 
 def test_we_find_the_snapshots_of_huggingface_hub_without_a_request(tmp_path, monkeypatch):
-    judged = expected(models.GPT2)
+    right_ids = expected(models.GPT2)
     huggingface_hub.snapshot_download(models.GPT2, allow_patterns="*.json", cache_dir=tmp_path)
     with Server() as server:
         monkeypatch.setenv("HF_ENDPOINT", server.url)
-        assert ids(models.GPT2, download_dir=tmp_path) == judged
+        assert ids(models.GPT2, download_dir=tmp_path) == right_ids
         assert server.requests == []
 
 
 def test_part_of_a_snapshot_is_enough_offline(tmp_path, monkeypatch):
-    judged = expected(models.GPT2)
+    right_ids = expected(models.GPT2)
     huggingface_hub.snapshot_download(
         models.GPT2, allow_patterns="tokenizer.json", cache_dir=tmp_path
     )
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert ids(models.GPT2, download_dir=tmp_path) == judged
+    assert ids(models.GPT2, download_dir=tmp_path) == right_ids
 
 
 def test_we_find_single_downloads_of_huggingface_hub(server, cache, monkeypatch):

@@ -74,8 +74,8 @@ def pull(root, manifest, **layer):
 )
 def test_ollama(name, manifest):
     pull(".ollama/models", manifest)
-    text, judged = models.gguf_cases("llama-bpe")[-1]
-    assert ids(f"ollama:{name}", text) == judged
+    text, right_ids = models.gguf_cases("llama-bpe")[-1]
+    assert ids(f"ollama:{name}", text) == right_ids
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ def header(server):
 
 
 def loads_right(name):
-    text, judged = models.gguf_cases("qwen2")[-1]
-    return ids(name, text) == judged
+    text, right_ids = models.gguf_cases("qwen2")[-1]
+    return ids(name, text) == right_ids
 
 
 @pytest.mark.parametrize("name", [NAME, f"modelscope:{NAME}", f"URL/files/{FILE}"])

@@ -7,14 +7,14 @@ from tests.sources.conftest import cache, public, server  # noqa: F401
 from tests.survival.engines import ENGINES
 
 
-@pytest.fixture(scope="session", params=[*ENGINES, "delegate"])
+@pytest.fixture(scope="session", params=[*ENGINES, "hf-engine"])
 def model(request, tmp_path_factory):
     """The name of a model for each engine."""
     if request.param in ENGINES:
         return str(ENGINES[request.param]())
     # With this normalizer, BERT is left to the `tokenizers` crate.
     content = json.loads((models.hub(models.BERT) / "tokenizer.json").read_text())
-    path = tmp_path_factory.mktemp("delegate") / "tokenizer.json"
+    path = tmp_path_factory.mktemp("hf-engine") / "tokenizer.json"
     path.write_text(json.dumps({**content, "normalizer": {"type": "Lowercase"}}))
     return str(path)
 

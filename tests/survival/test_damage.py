@@ -66,13 +66,13 @@ def test_a_damaged_download_of_huggingface_hub_is_mended(server, cache):
 
 def test_a_damaged_header_of_a_gguf_is_fetched_again(server, cache):
     server.publish({"model-Q4_0.gguf": models.gguf("llama-spm").read_bytes() + bytes(5 << 20)})
-    text, judged = models.gguf_cases("llama-spm")[-1]
+    text, right_ids = models.gguf_cases("llama-spm")[-1]
     ids(f"{REPO}:Q4_0")
     [head] = cache.rglob("*.gguf")
     for at in (0, 100_000):
         overwrite(head, changed(head.read_bytes(), at))
         server.requests.clear()
-        assert ids(f"{REPO}:Q4_0", text) == judged
+        assert ids(f"{REPO}:Q4_0", text) == right_ids
         assert [bool(request.headers["Range"]) for request in server.requests] == [True]
 
 

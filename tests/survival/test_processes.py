@@ -89,10 +89,10 @@ def test_a_fork_while_a_thread_loads(server, source):
 import omnitok._native, omnitok.errors
 fork_during(lambda: tuple(omnitok.from_pretrained(sys.argv[1]).encode(sys.argv[2]).tokens))
 """
-    name, judged = {
+    name, right_ids = {
         "built in": ("gpt2", models.GPT2),
         "compiled": (models.hub(models.SMOLLM2), models.SMOLLM2),
         "downloaded": (REPO, models.SMOLLM2),
     }[source]
     server.trickle(0.3)
-    assert run_script(FORKING + script, name, PROBE) == f"{expected(judged)}\n"
+    assert run_script(FORKING + script, name, PROBE) == f"{expected(right_ids)}\n"

@@ -34,7 +34,7 @@ def together(count, work):
 
 def test_eight_threads_share_a_tokenizer_from_its_first_call(model, request):
     tok = omnitok.from_pretrained(model, refresh=True)
-    assert tok.engine == ("tokenizers" if "delegate" in request.node.name else "omnitok")
+    assert tok.engine == ("tokenizers" if "hf-engine" in request.node.name else "omnitok")
     # Long enough for a call to release the GIL.
     samples = ["".join(texts.random_texts(200, seed=seed)) for seed in range(4)]
 

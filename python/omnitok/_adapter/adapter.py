@@ -3,9 +3,8 @@
 import hashlib
 import operator
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import SupportsIndex
 
 from omnitok import _catalog
@@ -13,7 +12,6 @@ from omnitok._adapter.budget import Budget
 from omnitok._adapter.decoder import StreamDecoder
 from omnitok._adapter.document import Document
 from omnitok._adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
-from omnitok._fallback.files import context
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
 from omnitok.errors import LimitError, UnsupportedError
@@ -27,7 +25,13 @@ _SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
 class Adapter:
     """A `Backend`, in the shape of the extension's `Tokenizer`."""
 
-    def __init__(self, backend: Backend, name: str, path: str | None = None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        name: str,
+        path: str | None = None,
+        find_window: Callable[[], int | None] | None = None,
+    ) -> None:
         if not isinstance(backend, Backend):
             raise TypeError(
                 f"a {type(backend).__name__} is no backend: it needs encode and decode_bytes"
@@ -35,6 +39,7 @@ class Adapter:
         self._backend = backend
         self._name = name
         self.path = path
+        self._find_window = find_window
         self.engine: str = getattr(backend, "engine", type(backend).__name__)
         self.exact: bool = getattr(backend, "exact", True)
 
@@ -45,8 +50,8 @@ class Adapter:
 
     @cached_property
     def context_window(self) -> int | None:
-        if self.path is not None:
-            return context.window(Path(self.path))
+        if self._find_window is not None:
+            return self._find_window()
         return getattr(self._backend, "context_window", None) or _catalog.context_window(self._name)
 
     @property
@@ -102,7 +107,7 @@ class Adapter:
         self, text: str | bytes, parse_special: bool, add_special_tokens: bool
     ) -> list[Span]:
         text = as_str(text)
-        find = getattr(self._backend, "offsets", self._spell_out)
+        find = getattr(self._backend, "offsets", self._offsets_by_decoding)
         options = {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
         return spans_before_repair(text, find(repaired(text), **options))
 
@@ -152,7 +157,7 @@ class Adapter:
     def _budget(self, max_tokens: int, parse_special: bool, add_special_tokens: bool) -> Budget:
         return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)
 
-    def _spell_out(self, text: str, **options: bool) -> list[Span]:
+    def _offsets_by_decoding(self, text: str, **options: bool) -> list[Span]:
         """Offsets for a backend that has none, which follow where the tokens spell the text."""
         tokens = [self.decode_bytes([id], False) for id in self._backend.encode(text, **options)]
         if b"".join(tokens) != text.encode():

@@ -1,4 +1,4 @@
-"""Decoding ids as they arrive, over `decode_bytes` alone: the twin of the core's decoder.
+"""Decoding ids as they arrive, over `decode_bytes` alone: as the core does.
 
 A token's bytes are what it adds to the decoding of the one before it.
 """

@@ -1,4 +1,4 @@
-"""The plain twin of the extension's `Document`: after an edit, it counts the whole text again."""
+"""A `Document` for the other backends: after an edit, it counts the whole text again."""
 
 import operator
 import threading

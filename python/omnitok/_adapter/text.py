@@ -1,4 +1,4 @@
-"""Text as backends take it, and where their tokens lie in it."""
+"""Repairs invalid text for a backend, and maps its tokens' offsets back to the original."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Another library's failures, as omnitok's errors."""
+"""Turns another library's exceptions into omnitok's errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

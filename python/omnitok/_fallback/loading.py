@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from omnitok import _catalog
-from omnitok._fallback.files import openai, ranks, sources, tokenizer_json
+from omnitok._adapter.adapter import Adapter
+from omnitok._fallback.files import context, openai, ranks, sources, tokenizer_json
 from omnitok._fallback.pure import PureBackend
 from omnitok._fallback.spec import Spec
 from omnitok.backends.protocol import Backend
@@ -21,8 +22,8 @@ def load(
     pattern: str | None = None,
     special_tokens: dict[str, int] | None = None,
     **where: Any,
-) -> tuple[str, Backend, str | None]:
-    """The backend's name, with `auto` settled, the backend itself, and the file that it read."""
+) -> tuple[str, Adapter]:
+    """The backend's name, with `auto` settled, and the backend itself."""
     name = reference.name
     if entry := None if reference.is_path else _catalog.find(name):
         if not (entry.exact or estimate):
@@ -31,16 +32,19 @@ def load(
                 f"estimate option to count with {entry.encoding} instead, or ask its provider "
                 "with the server option"
             )
-        return *_run_ranks(name, backend, openai.read(entry)), None
+        backend, loaded = _run_ranks(name, backend, openai.read(entry))
+        return backend, Adapter(loaded, name)
 
     path = sources.find(reference, **where)
     content = sources.read(path)
     if not content.startswith(b"{"):
         spec = ranks.read(path, content, pattern, special_tokens)
-        return *_run_ranks(name, backend, spec), str(path)
-    if pattern is not None or special_tokens is not None:
+        backend, loaded = _run_ranks(name, backend, spec)
+    elif pattern is not None or special_tokens is not None:
         raise ValueError(f"pattern and special_tokens are for rank files, and {path} is JSON")
-    return *_run_json(path, backend, content), str(path)
+    else:
+        backend, loaded = _run_json(path, backend, content)
+    return backend, Adapter(loaded, name, str(path), lambda: context.window(path))
 
 
 def _run_ranks(name: str, backend: str, spec: Spec) -> tuple[str, Backend]:

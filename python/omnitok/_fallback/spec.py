@@ -49,6 +49,6 @@ class Spec:
     whole_pieces: bool = True
     """A piece that is a token is not merged at all."""
     normal_forms: list[NormalForm] = field(default_factory=list)
-    markers: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
+    framing: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
     """The ids that `add_special_tokens` puts before a text, and after it."""
     exact: bool = True

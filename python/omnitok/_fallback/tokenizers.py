@@ -41,7 +41,7 @@ class TokenizersBackend:
             raise UnsupportedError("tokenizers 1 has no offsets; use 0.23, or the native backend")
         encoding = self._encode(text, parse_special, add_special_tokens)
         spans = list(encoding.offsets)
-        # The library puts the markers after a text at its start too.
+        # The library puts the special tokens after a text at its start too.
         for index, sequence in reversed(list(enumerate(encoding.sequence_ids))):
             if sequence is not None:
                 break

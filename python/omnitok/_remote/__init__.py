@@ -19,14 +19,14 @@ def connect(
     """The backend for a model on a server. The arguments are those of `from_pretrained`."""
     server = None if kind is None else _named(kind)
     if base_url is None and server is not None:
-        base_url = server.home
+        base_url = server.base_url
     if base_url is None:
         hosted = ", ".join(service.name for service in HOSTED)
         raise ValueError(f"the remote backend needs a base_url, or one of {hosted} as its server")
     url = checked_base_url(base_url)
 
     # A service's own variables are read for its own host alone.
-    service = next((service for service in HOSTED if service.home == url), None)
+    service = next((service for service in HOSTED if service.base_url == url), None)
     variables = service.key_variables if service else ("OMNITOK_API_KEY",)
     client = Client(url, key, variables, _seconds(timeout))
 

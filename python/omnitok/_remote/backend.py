@@ -1,4 +1,4 @@
-"""The backend on one row of `servers`. An option means the same on all, or is refused."""
+"""Encodes and decodes through a server. An option means the same on every server, or is refused."""
 
 import json
 from functools import cached_property
@@ -31,7 +31,7 @@ class RemoteBackend:
             raise UnsupportedError(f"{server.name} gives counts and no ids; use count")
         if not parse_special and self._always_parses:
             self._refuse("parse_special=False")
-        if add_special_tokens and not (route.takes(Slot.ADD_SPECIAL) or server.always_marks):
+        if add_special_tokens and not (route.takes(Slot.ADD_SPECIAL) or server.always_adds_special):
             self._refuse("add_special_tokens=True")
         if server.max_chars is not None and len(text) > server.max_chars:
             raise LimitError(f"{server.name} takes at most {server.max_chars} characters at once")
@@ -40,11 +40,11 @@ class RemoteBackend:
 
         if not text and not add_special_tokens:
             return []
-        if not text and server.always_marks:
-            return [id for side in self._markers for id in side]
+        if not text and server.always_adds_special:
+            return [id for side in self._framing for id in side]
         ids = self._ids(route, self._ask_ids(route, text, parse_special, add_special_tokens))
-        if server.always_marks and not add_special_tokens:
-            before, after = self._markers
+        if server.always_adds_special and not add_special_tokens:
+            before, after = self._framing
             ids = ids[len(before) : len(ids) - len(after)]
         if text and not ids:
             self._reject(route, "no tokens for a text that is not empty", ids)
@@ -90,39 +90,39 @@ class RemoteBackend:
 
     def probe(self) -> None:
         """Raise `RemoteError` unless the server answers as its row says."""
-        route, telltale = self._server.encode, self._server.telltale
+        route, distinct_field = self._server.encode, self._server.distinct_field
         if route is None:
             self._refuse("detection")
         reply = self._ask_ids(route, _PROBE, True, False)
         if not self._ids(route, reply):
             self._reject(route, "no tokens for a text that is not empty", reply)
-        if telltale is not None and telltale not in reply:
-            self._reject(route, f"no {telltale}", reply)
+        if distinct_field is not None and distinct_field not in reply:
+            self._reject(route, f"no {distinct_field}", reply)
 
     @cached_property
     def _always_parses(self) -> bool:
-        """Where the row cannot say, the server is tried on the spelling of its own BOS."""
+        """Where the row cannot say, the server is tried on the text of its own BOS."""
         route = self._server.encode
         if route is None or not route.takes(Slot.PARSE_SPECIAL):
             return True
         if not self._server.may_always_parse:
             return False
         bos = self._ids(route, self._ask_ids(route, "", True, True))[:1]
-        spelling = self.decode_bytes(bos, skip_special_tokens=False).decode()
-        if not spelling:
+        string = self.decode_bytes(bos, skip_special_tokens=False).decode()
+        if not string:
             return False
-        return bos[0] in self._ids(route, self._ask_ids(route, spelling, False, False))
+        return bos[0] in self._ids(route, self._ask_ids(route, string, False, False))
 
     @cached_property
-    def _markers(self) -> tuple[list[int], list[int]]:
-        """What a server that always adds markers puts before a text, and after it."""
+    def _framing(self) -> tuple[list[int], list[int]]:
+        """What a server that always adds special tokens puts before a text, and after it."""
         assert self._server.encode is not None
         reply = self._ask_ids(self._server.encode, _PROBE, True, True)
         ids = self._ids(self._server.encode, reply)
-        is_marker = [token.get("start") == token.get("stop") for token in reply]
-        if all(is_marker):
+        is_special = [token.get("start") == token.get("stop") for token in reply]
+        if all(is_special):
             self._reject(self._server.encode, "no token that covers the text", reply)
-        before, after = (len([*takewhile(bool, side)]) for side in (is_marker, is_marker[::-1]))
+        before, after = (len([*takewhile(bool, side)]) for side in (is_special, is_special[::-1]))
         return ids[:before], ids[len(ids) - after :]
 
     def _ask_ids(self, route: Route, text: str, parse: bool, add: bool) -> Any:

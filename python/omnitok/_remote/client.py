@@ -1,28 +1,24 @@
-"""Asking one server in JSON: retries, redirects, and an error for each way that it can fail.
+"""Asking one server in JSON: redirects, and an error for each way that it can fail.
 
 The key goes into a header for this one origin, and is taken out of whatever the server says.
 """
 
 import contextlib
-import email.utils
-import http.client
 import json
 import os
 import re
-from time import sleep, time
 from typing import Any
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
-from omnitok._remote.connections import Connections, Reply, TooLargeError
+from urllib3.exceptions import HTTPError
+
 from omnitok._remote.servers import Server
+from omnitok._remote.transport import Reply, TooLargeError, Transport, cause
 from omnitok.errors import LimitError, RemoteError
 from omnitok.tracing import trace
 
 MAX_REPLY_BYTES = 256 << 20
 
-#: Seconds before each retry, unless the server names its own.
-_PAUSES = (0.25, 1.0, 2.0)
-_MAX_PAUSE = 30
 _MAX_REDIRECTS = 3
 
 _MEANINGS = {
@@ -50,7 +46,7 @@ class Client:
         self._given_key = key
         self._key_variables = key_variables
         self._timeout = timeout
-        self._connections = Connections(urlsplit(base_url), timeout)
+        self._transport = Transport(base_url, timeout)
 
     def ask(self, server: Server, path: str, request: object) -> Any:
         """The server's reply to a request, parsed."""
@@ -62,13 +58,6 @@ class Client:
         body = json.dumps(request, ensure_ascii=False).encode()
 
         reply = self._follow(url, body, headers)
-        for default in _PAUSES:
-            pause = _retry_after(reply, default)
-            if not (reply.status == 429 or reply.status >= 500) or pause > _MAX_PAUSE:
-                break
-            sleep(pause)
-            reply = self._follow(url, body, headers)
-
         if reply.status == 200:
             with contextlib.suppress(ValueError, RecursionError):
                 return json.loads(reply.body)
@@ -83,8 +72,8 @@ class Client:
         """A server's words, made short and safe to show."""
         key = self._key()
         escaped = json.dumps(key)[1:-1]
-        for spelling in filter(None, [key, escaped, escaped.replace("/", r"\/"), quote(key, "")]):
-            said = said.replace(spelling, "[key]")
+        for form in filter(None, [key, escaped, escaped.replace("/", r"\/"), quote(key, "")]):
+            said = said.replace(form, "[key]")
         return repr(" ".join(said[:200].split()))
 
     def _key(self) -> str:
@@ -113,26 +102,27 @@ class Client:
         raise RemoteError(f"{url} redirects without end", reply.status)
 
     def _post(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
-        # A byte of text may come back as a token with its spelling and its offsets.
+        # A byte of text may come back as a token with its string and its offsets.
         max_bytes = min((1 << 20) + 128 * len(body), MAX_REPLY_BYTES)
         path = urlsplit(url)._replace(scheme="", netloc="", fragment="").geturl()
         try:
-            reply = self._connections.post(path, body, headers, max_bytes)
+            reply = self._transport.post(path, body, headers, max_bytes)
         except TooLargeError:
             raise _ReplyLimitError(
                 f"{self.base_url} gave a reply that is too large, at more than {max_bytes:,} "
                 "bytes; check the URL, or send a long text in parts"
             ) from None
-        except ConnectionRefusedError:
-            cause = "refused the connection; is the server running?"
-        except TimeoutError:
-            cause = f"timed out after {self._timeout:g} s; a longer timeout may help"
-        except (OSError, UnicodeError, http.client.HTTPException) as error:
-            cause = f"gave no whole HTTP reply ({type(error).__name__}: {self.quoted(str(error))})"
-        else:
-            trace("POST %s, %d bytes: HTTP %d", self.quoted(url), len(body), reply.status)
-            return reply
-        raise UnreachableError(f"{self.base_url} {cause}")
+        except HTTPError as error:
+            raise UnreachableError(f"{self.base_url} {self._explained(cause(error))}") from None
+        trace("POST %s, %d bytes: HTTP %d", self.quoted(url), len(body), reply.status)
+        return reply
+
+    def _explained(self, error: BaseException) -> str:
+        if isinstance(error, ConnectionRefusedError):
+            return "refused the connection; is the server running?"
+        if isinstance(error, TimeoutError):
+            return f"timed out after {self._timeout:g} s; a longer timeout may help"
+        return f"gave no whole HTTP reply ({type(error).__name__}: {self.quoted(str(error))})"
 
 
 def checked_base_url(base_url: str) -> str:
@@ -160,14 +150,3 @@ def _within_origin(url: str, location: str) -> str | None:
         if _origin(urlsplit(target)) == _origin(urlsplit(url)):
             return target
     return None
-
-
-def _retry_after(reply: Reply, default: float) -> float:
-    """The seconds that the server asks for, as a number or as a date."""
-    asked = reply.headers.get("Retry-After", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
-        return float(asked)
-    try:
-        return max(0, email.utils.parsedate_to_datetime(asked).timestamp() - time())
-    except (ValueError, OverflowError):
-        return default

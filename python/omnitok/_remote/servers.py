@@ -52,9 +52,9 @@ class Server:
     decode: Route | None = None
     count: Route | None = None
     """For a service that gives no ids."""
-    telltale: str | None = None
+    distinct_field: str | None = None
     """A field of its reply that tells it from a later row with the same request."""
-    always_marks: bool = False
+    always_adds_special: bool = False
     """It adds BOS and the like, asked or not. They are the tokens that cover no text."""
     may_always_parse: bool = False
     """Some of its engines take the option against parsing special tokens, and ignore it."""
@@ -64,10 +64,10 @@ class Server:
     """Its decoding has nothing, not even U+FFFD, for part of a character."""
     max_chars: int | None = None
     max_ids: int | None = None
-    home: str | None = None
+    base_url: str | None = None
     """A hosted service's base URL."""
     key_variables: tuple[str, ...] = ()
-    """Where the key for `home` is found, in the order of the service's own SDK."""
+    """Where the key for `base_url` is found, in the order of the service's own SDK."""
     key_header: tuple[str, str] = ("Authorization", "Bearer ")
     headers: Mapping[str, str] = field(default_factory=dict)
 
@@ -75,7 +75,7 @@ class Server:
 _MODEL, _TEXT, _IDS = Slot.MODEL, Slot.TEXT, Slot.IDS
 _PARSE, _ADD = Slot.PARSE_SPECIAL, Slot.ADD_SPECIAL
 
-# vLLM and SGLang take the same requests, and older versions of vLLM lack the telltale.
+# vLLM and SGLang take the same requests, and older versions of vLLM lack `token_strs`.
 _PROMPT = Route(
     "/tokenize", {"model": _MODEL, "prompt": _TEXT, "add_special_tokens": _ADD}, ("tokens",)
 )
@@ -95,7 +95,7 @@ SELF_HOSTED = (
         "vllm",
         _PROMPT,
         Route("/detokenize", {"model": _MODEL, "tokens": _IDS}, ("prompt", "text")),
-        telltale="token_strs",
+        distinct_field="token_strs",
     ),
     Server(
         "sglang",
@@ -106,7 +106,7 @@ SELF_HOSTED = (
             ("text", "prompt"),
         ),
     ),
-    Server("tgi", Route("/tokenize", {"inputs": _TEXT}, ()), always_marks=True),
+    Server("tgi", Route("/tokenize", {"inputs": _TEXT}, ()), always_adds_special=True),
     Server(
         "tabbyapi",
         Route(
@@ -139,7 +139,7 @@ HOSTED = (
             {"model": _MODEL, "messages": [{"role": "user", "content": _TEXT}]},
             ("input_tokens",),
         ),
-        home="https://api.anthropic.com",
+        base_url="https://api.anthropic.com",
         key_variables=("ANTHROPIC_API_KEY",),
         key_header=("x-api-key", ""),
         headers={"anthropic-version": "2023-06-01"},
@@ -151,7 +151,7 @@ HOSTED = (
             {"contents": [{"role": "user", "parts": [{"text": _TEXT}]}]},
             ("totalTokens",),
         ),
-        home="https://generativelanguage.googleapis.com",
+        base_url="https://generativelanguage.googleapis.com",
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         key_header=("x-goog-api-key", ""),
     ),
@@ -160,7 +160,7 @@ HOSTED = (
         count=Route(
             "/v1/responses/input_tokens", {"model": _MODEL, "input": _TEXT}, ("input_tokens",)
         ),
-        home="https://api.openai.com",
+        base_url="https://api.openai.com",
         key_variables=("OPENAI_API_KEY",),
     ),
     Server(
@@ -168,7 +168,7 @@ HOSTED = (
         Route("/v1/tokenize", {"model": _MODEL, "text": _TEXT}, ("tokens",)),
         Route("/v1/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
         max_chars=65_536,
-        home="https://api.cohere.com",
+        base_url="https://api.cohere.com",
         key_variables=("CO_API_KEY", "COHERE_API_KEY"),
     ),
 )

@@ -13,9 +13,9 @@ def spell(token: bytes) -> str:
     return token.decode("latin-1").translate(_LETTERS)
 
 
-def read(spelling: str) -> bytes | None:
+def read(string: str) -> bytes | None:
     """The bytes that these letters stand for, if all are of the alphabet."""
     try:
-        return spelling.translate(_BYTES).encode("latin-1")
+        return string.translate(_BYTES).encode("latin-1")
     except UnicodeEncodeError:
         return None

@@ -66,7 +66,7 @@ class Vocab:
         return self._spellings.get(id) or alphabet.spell(self.token_bytes(id))
 
     def id(self, token: str | bytes) -> int | None:
-        """The id of a spelling, or of a token's bytes."""
+        """The id of a token string, or of a token's bytes."""
         if not isinstance(token, str | bytes):
             raise TypeError(f"token must be str or bytes, not {type(token).__name__}")
         return self._ids.get(token)

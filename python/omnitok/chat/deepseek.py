@@ -39,7 +39,9 @@ def prepare(model: Model, chat: Chat) -> tuple[Chat, Render]:
 
 def _render(wording: _Wording, chat: Chat) -> str:
     thinking = bool(chat.options.get("thinking") or chat.options.get("enable_thinking"))
-    questions = (index for index, message in enumerate(chat.messages) if message["role"] in _USER_ROLES)
+    questions = (
+        index for index, message in enumerate(chat.messages) if message["role"] in _USER_ROLES
+    )
     last_question = max(questions, default=-1)
     prompt = [_BOS, _blocks(wording, {"tools": chat.tools})]
     calls = results = 0

@@ -1,4 +1,4 @@
-"""Compiling requests, for a vocabulary or ahead of one."""
+"""Compiles a grammar for a vocabulary, or only checks it before one is loaded."""
 
 import operator
 from collections.abc import Iterable

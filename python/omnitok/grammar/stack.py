@@ -1,4 +1,4 @@
-"""Room for llguidance's compiler, which recurses along a grammar's references with no bound.
+"""Gives enough stack to llguidance's compiler, whose recursion has no bound.
 
 A chain of a few thousand rules overflows an ordinary stack, and that ends the process. So a source
 that could nest deeply is compiled on a thread with a larger one. Only what is used takes memory.

@@ -1,4 +1,4 @@
-"""What logprobs are kept in."""
+"""`Logprob`, and `FlatLogprobs`, which keeps many positions in a few flat lists."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ pub use error::{Error, Result};
 pub use formats::Overrides;
 pub use load::LoadOptions;
 pub use omnitok_catalog::CATALOG;
-pub use omnitok_fetch::FetchOptions;
+pub use omnitok_fetch::{FetchOptions, shown as shown_name};
 pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
 pub use text::Text;
 pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

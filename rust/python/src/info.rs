@@ -60,3 +60,9 @@ impl ModelInfo {
 pub fn companion_files() -> &'static [String] {
     &omnitok::CATALOG.files.companions
 }
+
+/// A model's name for messages: a URL loses its password and its query.
+#[pyfunction]
+pub fn shown_name(name: &str) -> String {
+    omnitok::shown_name(name)
+}

@@ -17,7 +17,7 @@ mod vocab;
 mod _native {
     #[pymodule_export]
     use super::{
-        decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
+        decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files, info::shown_name,
         load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
     };
 

@@ -1,4 +1,4 @@
-"""`fits`, `truncate` and `chunk` over nothing but a count: the plain twin of the core's `budget`.
+"""`fits`, `truncate` and `chunk` for a backend that can only count, by the core's rules.
 
 Whatever is returned has been counted as a text of its own. The core explains the constants.
 """

@@ -1,4 +1,4 @@
-"""Where a reader would break a text. A space goes with the word after it, as in a token."""
+"""Finds paragraph, line, sentence and word breaks. A space goes with the word after it."""
 
 import re
 

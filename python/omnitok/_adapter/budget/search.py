@@ -1,4 +1,4 @@
-"""Finding the longest stretch that fits, in few counts, of which each may be a request."""
+"""Finds the longest slice that fits a budget in few counts, since each may be an HTTP request."""
 
 import itertools
 import string

@@ -41,8 +41,8 @@ def _spec(file: TokenizerJson) -> Spec:
     if [step["type"] for step in file.steps("decoder")] != ["ByteLevel"]:
         raise _Refusal("a decoder other than ByteLevel")
 
-    tokens = {spelling: alphabet.read(spelling) for spelling in file.ids}
-    ids = {token: file.ids[spelling] for spelling, token in tokens.items() if token}
+    tokens = {string: alphabet.read(string) for string in file.ids}
+    ids = {token: file.ids[string] for string, token in tokens.items() if token}
     has_every_byte = all(bytes([byte]) in ids for byte in range(256))
     if not has_every_byte and (model.get("unk_token") or model.get("byte_fallback")):
         raise _Refusal("a stand-in for missing bytes")
@@ -55,7 +55,7 @@ def _spec(file: TokenizerJson) -> Spec:
         merges=_merges(file, tokens),
         whole_pieces=bool(model.get("ignore_merges")),
         normal_forms=normal_forms,
-        markers=_markers(file.steps("post_processor")),
+        framing=_framing(file.steps("post_processor")),
     )
 
 
@@ -110,7 +110,7 @@ def _added_token(token: dict[str, Any]) -> AddedToken:
     return AddedToken(token["content"], token["id"], **flags)
 
 
-def _markers(steps: list[dict[str, Any]]) -> tuple[list[int], list[int]]:
+def _framing(steps: list[dict[str, Any]]) -> tuple[list[int], list[int]]:
     marking = [step for step in steps if step["type"] != "ByteLevel"]
     match marking:
         case []:

@@ -1,4 +1,4 @@
-"""The context window that a model's files state: the twin of the core's reading."""
+"""The context window that a model's files state: as the core does."""
 
 import json
 from pathlib import Path

@@ -68,7 +68,7 @@ class FallbackInfo:
 
     @cached_property
     def deepseek_script(self) -> str | None:
-        return self._text("encoding/encoding_dsv32.py", MAX_CODE_BYTES)
+        return self._text(sources.DEEPSEEK_SCRIPT, MAX_CODE_BYTES)
 
     @cached_property
     def _config(self) -> dict[str, Any]:

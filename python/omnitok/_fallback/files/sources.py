@@ -16,19 +16,23 @@ from omnitok.errors import (
 )
 from omnitok.reference import Reference
 
-_CONFIG_FILES = ["config.json", "special_tokens_map.json", "tokenizer_config.json"]
 MAX_FILE_BYTES = 128 << 20
 NEEDS_NATIVE = "needs the native backend, which is built where cargo is on PATH"
 
-#: What is read later from beside the tokenizer, for its context window and its chats.
-_READ_LATER = [
-    "chat_template.jinja",
-    "chat_template.json",
-    "encoding/encoding_dsv32.py",
-    "sentence_bert_config.json",
+DEEPSEEK_SCRIPT = "encoding/encoding_dsv32.py"
+
+_FILES = _catalog.table()["files"]
+_NATIVE_MODES = {
+    mode: [pattern for its_mode, pattern in _FILES["vocabularies"] if its_mode == mode]
+    for mode, _ in _FILES["vocabularies"]
+    if mode != "hf"
+}
+#: The vocabularies that may be a `tokenizer.json` or a rank file.
+_CANDIDATES = [
+    pattern
+    for mode, pattern in _FILES["vocabularies"]
+    if mode == "hf" and pattern.startswith(("tokenizer.", "*")) and not pattern.endswith(".gguf")
 ]
-_NATIVE_MODES = {"mistral": ["tekken.json", "tokenizer.model.v*"], "grok2": ["tokenizer.tok.json"]}
-_CANDIDATES = ["tokenizer.json", "tokenizer.model", "*.tiktoken", "*.model"]
 _EXTENSIONS = (".json", ".model", ".gguf", ".tiktoken", ".txt")
 _REPOSITORY = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 
@@ -143,7 +147,7 @@ def _from_hub(
         files = hub.list_repo_files(repository, revision=revision)
         chosen = _choose(repository, files, mode)
         # The tokenizer comes last, so that a cache that has it has the rest.
-        for file in {*_CONFIG_FILES, *_READ_LATER}.intersection(files):
+        for file in {*_FILES["companions"], DEEPSEEK_SCRIPT}.intersection(files):
             download(file)
         return download(chosen)
     except UnsupportedError:

@@ -55,13 +55,13 @@ class TokenizerJson:
         with self.reading():
             added = {token["content"]: token["id"] for token in self.added}
             ids = self.ids | added
-            tokens = {id: self._bytes(spelling) for spelling, id in self.ids.items()}
+            tokens = {id: self._bytes(string) for string, id in self.ids.items()}
             return Vocab(
                 tokens | {id: text.encode() for text, id in added.items()},
-                spellings={id: spelling for spelling, id in ids.items()},
+                spellings={id: string for string, id in ids.items()},
                 added=added,
                 special={t["content"]: t["id"] for t in self.added if t.get("special")},
-                **self._roles(ids),
+                **self._special_ids(ids),
             )
 
     def _number_added(self, next_id: int) -> list[dict[str, Any]]:
@@ -75,26 +75,26 @@ class TokenizerJson:
                 next_id = max(next_id, id + 1)
         return list(added.values())
 
-    def _bytes(self, spelling: str) -> bytes:
+    def _bytes(self, string: str) -> bytes:
         if self.is_byte_level:
-            return alphabet.read(spelling) or spelling.encode()
+            return alphabet.read(string) or string.encode()
         match self.content.get("decoder"):
             case {"type": "WordPiece", "prefix": prefix}:
-                goes_on = spelling.startswith(prefix)
-                return (spelling.removeprefix(prefix) if goes_on else f" {spelling}").encode()
+                goes_on = string.startswith(prefix)
+                return (string.removeprefix(prefix) if goes_on else f" {string}").encode()
             case {"type": "BPEDecoder", "suffix": suffix}:
-                return spelling.replace(suffix, " ").encode()
-        if byte := BYTE_TOKEN.fullmatch(spelling):
+                return string.replace(suffix, " ").encode()
+        if byte := BYTE_TOKEN.fullmatch(string):
             return bytes.fromhex(byte[1])
-        return spelling.replace("▁", " ").encode()
+        return string.replace("▁", " ").encode()
 
-    def _roles(self, ids: dict[str, int]) -> dict[str, int | None]:
+    def _special_ids(self, ids: dict[str, int]) -> dict[str, int | None]:
         """`bos_id` and so on: by the tokenizer's configuration, its model, or the network's."""
         named = self._beside("special_tokens_map.json") | self._beside("tokenizer_config.json")
         numbered = {}
         with suppress(Error):  # Any program may have a file of this name.
             numbered = self._beside("config.json")
-        roles = {}
+        special_ids = {}
         for role in ("bos", "eos", "pad", "unk"):
             token = named.get(f"{role}_token") or self.model.get(f"{role}_token") or ""
             stated = [
@@ -102,8 +102,8 @@ class TokenizerJson:
                 self.model.get(f"{role}_id"),
                 numbered.get(f"{role}_token_id"),
             ]
-            roles[f"{role}_id"] = next((id for id in stated if isinstance(id, int)), None)
-        return roles
+            special_ids[f"{role}_id"] = next((id for id in stated if isinstance(id, int)), None)
+        return special_ids
 
     def _beside(self, file: str) -> dict[str, Any]:
         path = self.path.with_name(file)

@@ -42,7 +42,7 @@ class PureBackend:
         ids: list[int] = []
         for stretch, id in self._stretches(text, parse_special):
             ids += self._encode_ordinary(stretch) if id is None else [id]
-        before, after = self._spec.markers
+        before, after = self._spec.framing
         return before + ids + after if add_special_tokens else ids
 
     def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
@@ -59,7 +59,7 @@ class PureBackend:
             raise UnsupportedError(
                 "this model alters this text, so its offsets need the native backend"
             )
-        before, after = self._spec.markers if add_special_tokens else ([], [])
+        before, after = self._spec.framing if add_special_tokens else ([], [])
         return [(0, 0)] * len(before) + spans_of(tokens) + [(len(text), len(text))] * len(after)
 
     def _stretches(self, text: str, parse_special: bool) -> Iterator[tuple[str, int | None]]:

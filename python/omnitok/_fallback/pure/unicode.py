@@ -1,4 +1,4 @@
-"""Unicode as the judges know it, whichever version Python has.
+"""Unicode as the references know it, whichever version Python has.
 
 tiktoken and `tokenizers` class characters by Unicode 16, and `tokenizers` normalizes by Unicode 9.
 Neither `unicodedata` nor the `regex` module can be held to a version, so the classes are a table.

@@ -210,7 +210,7 @@ impl Reply {
 
 pub fn failure(shown: &str, cause: impl Display) -> Error {
     let cause = cause.to_string();
-    let cure = if cause.contains("certificate") {
+    let hint = if cause.contains("certificate") {
         "add the server's authority to the system's certificates, or to SSL_CERT_FILE"
     } else if cause.contains("timeout") {
         "check the network and any proxy, or raise HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT"
@@ -218,7 +218,7 @@ pub fn failure(shown: &str, cause: impl Display) -> Error {
         "check the network and any proxy, and try again"
     };
     let cause = cause.replace(char::is_control, " ");
-    Error::Download(format!("cannot download {shown:?}: {cause}; {cure}"))
+    Error::Download(format!("cannot download {shown:?}: {cause}; {hint}"))
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
