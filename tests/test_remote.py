@@ -305,7 +305,7 @@ def test_https_checks_the_certificate_and_goes_through_a_proxy(serve, tmp_path, 
         monkeypatch.setattr(transport, "_LOOPBACK", ())
         assert connect(server, api_key=KEY).count("Hello") == 1
     [tunnel] = proxy.requests
-    assert tunnel.headers["Proxy-Authorization"] == "Basic bWU6d29yZA=="
+    assert tunnel.headers["proxy-authorization"] == "Basic bWU6d29yZA=="
     assert KEY not in str(tunnel.headers)
 
 

@@ -1,0 +1,37 @@
+"""Writes a release's public surface and pickles: `python -m tests.release.record CHECKOUT`.
+
+Python must import the omnitok of that checkout, where `make` has built the Neovim library.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import omnitok
+from devkit import fixtures
+from tests.release import stored, surface
+
+
+def main(checkout):
+    fixtures.seed_tiktoken()
+    out = Path(__file__).with_name(omnitok.__version__)
+    out.mkdir(exist_ok=True)
+    fronts = {"python": surface.python(), "shell": surface.shell(), "lua": surface.lua(checkout)}
+    for front, lines in fronts.items():
+        (out / f"{front}.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
+
+    with tempfile.TemporaryDirectory() as name:
+        stored.make_files(folder := Path(name))
+        pickles = {
+            name: {"pickle": stored.dumps(tok, folder), "ids": tok.encode(stored.TEXT).tokens}
+            for name, tok in stored.tokenizers(folder).items()
+        }
+        for name, thing in stored.others(folder).items():
+            pickles[name] = {"pickle": stored.dumps(thing, folder)}
+    lines = (json.dumps({"name": name, **pickles[name]}) for name in sorted(pickles))
+    (out / "pickles.jsonl").write_text("".join(f"{line}\n" for line in lines))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

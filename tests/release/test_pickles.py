@@ -1,0 +1,54 @@
+"""What a release pickled opens, and means what it meant."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import omnitok
+from devkit import models
+from tests.release import stored
+
+ROWS = [
+    pytest.param(row, id=f"{file.parent.name}-{row['name']}")
+    for file in sorted(Path(__file__).parent.glob("*/pickles.jsonl"))
+    for row in map(json.loads, file.read_text().splitlines())
+]
+#: These gave wrong or estimated ids, and now give those of a fresh load.
+CORRECTED = {"claude-sonnet-4-5", "gemini-2.5-pro", "fairseq"}
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    stored.make_files(path := tmp_path_factory.mktemp("models"))
+    return path
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if "ids" in row.values[0]])
+def test_a_tokenizer_opens_with_its_ids(folder, row):
+    tok = stored.loads(row["pickle"], folder)
+    expected = row["ids"]
+    if row["name"] in CORRECTED:
+        expected = omnitok.from_pretrained(tok.name, estimate=True).encode(stored.TEXT).tokens
+    assert tok.encode(stored.TEXT).tokens == expected
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if "ids" not in row.values[0]])
+def test_another_object_opens_whole(folder, row):
+    opened, fresh = stored.loads(row["pickle"], folder), stored.others(folder)[row["name"]]
+    if hasattr(fresh, "encode"):
+        assert opened.encode(stored.TEXT) == fresh.encode(stored.TEXT)
+    elif row["name"] == "FlatLogprobs":
+        assert list(opened) == list(fresh)
+    else:
+        assert opened == fresh
+
+
+def test_an_old_hash_still_tells_other_files_apart(tmp_path):
+    shutil.copytree(models.hub(models.ROBERTA), tmp_path / "gpt2")
+    [row] = (row.values[0] for row in ROWS if row.id == "0.1.0-gpt2")
+    with pytest.raises(omnitok.FormatError, match="not the same tokenizer"):
+        stored.loads(row["pickle"], tmp_path)
