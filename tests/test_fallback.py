@@ -69,7 +69,7 @@ def test_the_environment_forces_what_the_call_leaves_open(monkeypatch):
 def test_the_catalog_reads_alike_in_both_languages():
     prefixed = [f"{prefix}x" for prefix in tiktoken.model.MODEL_PREFIX_TO_ENCODING]
     prefixed += ["ft:gpt-4.1-mini-2025-04-14:org::id", "ft:o4-mini-2025-04-16:org::id"]
-    for name in [*tiktoken.model.MODEL_TO_ENCODING, *prefixed, "P50K_edit", "claude-3", "gemini-2"]:
+    for name in [*tiktoken.model.MODEL_TO_ENCODING, *prefixed, "P50K_edit", "gpt-audio"]:
         for spelling in (name, f" Azure/{name.upper()}", f"openrouter:openai/{name}"):
             native, entry = (
                 omnitok.from_pretrained(spelling, estimate=True),

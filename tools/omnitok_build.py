@@ -13,6 +13,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -95,6 +96,8 @@ def _pure_project() -> Iterator[Any]:
     project = (_ROOT / "pyproject.toml").read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         project = project.replace('dynamic = ["version"]', version)
+        # The other licences are those of vocabularies that only the extension has.
+        project = re.sub("license-files = .*", 'license-files = ["LICENSE"]', project)
         Path("pyproject.toml").write_text(project, encoding="utf-8")
         for file in ("README.md", "LICENSE"):
             shutil.copy(_ROOT / file, file)

@@ -7,19 +7,6 @@ local selection = require("omnitok.selection")
 local trackers = require("omnitok.tracker")
 
 local LOCAL_FLAG = "--buffer"
---- Offered for completion, beside files. Any other name may be typed.
-local COMMON_MODELS = {
-  "gpt-5",
-  "gpt-4.1",
-  "gpt-4o",
-  "gpt-4",
-  "gpt-3.5-turbo",
-  "gpt-oss-20b",
-  "o3",
-  "o4-mini",
-  "o200k_base",
-  "cl100k_base",
-}
 
 local M = {}
 
@@ -175,7 +162,10 @@ function M.complete(lead, line)
     if lead:find("^[.~/]") then
       return vim.fn.getcompletion(lead, "file")
     end
-    candidates = vim.list_extend({ before == "model" and LOCAL_FLAG or nil }, COMMON_MODELS)
+    candidates = { before == "model" and LOCAL_FLAG or nil }
+    for _, model in ipairs(models.known()) do
+      table.insert(candidates, model.name)
+    end
   end
   return vim.tbl_filter(function(candidate)
     return vim.startswith(candidate, lead)

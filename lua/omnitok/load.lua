@@ -8,7 +8,7 @@ local task = require("omnitok.task")
 ---@field revision? string A repository's branch, tag or commit.
 ---@field download_dir? string Where downloads are kept, in place of the usual cache.
 ---@field refresh? boolean Ask the network even for what is cached.
----@field estimate? boolean Accept a stand-in for a model whose tokenizer is not published.
+---@field estimate? boolean Count a model that is newer than the catalog as its newest relative.
 ---@field pattern? string The split pattern of a rank file.
 ---@field special_tokens? table<string, integer> The special tokens of a rank file.
 local LOAD_OPTIONS = {

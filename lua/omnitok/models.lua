@@ -32,6 +32,18 @@ function M.load(name)
   return loads[name]
 end
 
+---@class omnitok.KnownModel
+---@field name string
+---@field exact boolean
+---@field context_window? integer
+
+--- The names in the catalog, in alphabetical order. There are none without the library.
+---@return omnitok.KnownModel[]
+function M.known()
+  local native = require("omnitok.library").find()
+  return native and native.models() or {}
+end
+
 --- Lets a model be loaded anew.
 ---@param name? string Nil for all of them.
 function M.forget(name)

@@ -1,13 +1,16 @@
-"""The models that are known by name: the twin of the core's look-up, on the same file."""
+"""The models that the fallback backends know by name, from the same file as the core.
+
+They take a name behind its providers, but not a service's own spelling of it, and they have a
+stand-in for Claude and Gemini.
+"""
 
 import difflib
 import functools
+import os
 import re
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
-
-_SNAPSHOT = re.compile("(?:[-@](?:latest|[0-9]{3}[0-9-]*))?")
 
 
 class Entry(NamedTuple):
@@ -25,7 +28,9 @@ def table() -> dict[str, Any]:
 
 
 def find(name: str) -> Entry | None:
-    """The entry of a model or an encoding, in any case and behind any providers."""
+    """The entry of a model or an encoding, unless only a prefix leads there and it is a file."""
+    if os.path.exists(name) and _bare(name) not in names() and context_window(name) is None:
+        return None
     name = _bare(name)
     # What still has a slash is a path or a repository, whatever it starts with.
     if "/" in name or "\\" in name:
@@ -36,9 +41,19 @@ def find(name: str) -> Entry | None:
     base = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
     if encoding := encoding_of_model(base) or encoding_of_model(name):
         return Entry(encoding, exact=True)
+    for encoding, row in table()["encodings"].items():
+        if base.startswith(tuple(row.get("more_prefixes", ()))):
+            return Entry(encoding, exact=True)
     estimates = table()["estimates"]
     is_estimated = name.startswith(tuple(estimates["prefixes"]))
     return Entry(estimates["encoding"], exact=False) if is_estimated else None
+
+
+def names() -> set[str]:
+    """Each name that the catalog lists."""
+    encodings, windows = table()["encodings"], table()["context_windows"]
+    lists = [encodings, *windows.values(), *(row.get("models", ()) for row in encodings.values())]
+    return {name for listed in lists for name in listed}
 
 
 def encoding_of_model(model: str) -> str | None:
@@ -54,20 +69,20 @@ def encoding_of_model(model: str) -> str | None:
 def context_window(name: str) -> int | None:
     """The context window of a model, of its snapshot, or of what is fine-tuned from either."""
     name = _bare(name).removeprefix("ft:").partition(":")[0]
+    tag = "|".join(table()["snapshot_tags"])
+    snapshot = re.compile(f"(?:[-@](?:{tag}|[0-9]{{3,}})(?:[-@](?:{tag}|[0-9]+))*)?")
     sizes = {
         model: int(size)
         for size, models in table()["context_windows"].items()
         for model in models
-        if name.startswith(model) and _SNAPSHOT.fullmatch(name, len(model))
+        if name.startswith(model) and snapshot.fullmatch(name, len(model))
     }
     return sizes[max(sizes, key=len)] if sizes else None
 
 
 def nearest(name: str) -> list[str]:
     """The three known names that are most like `name`, the likest first."""
-    encodings = table()["encodings"]
-    models = [model for row in encodings.values() for model in row.get("models", ())]
-    return difflib.get_close_matches(_bare(name)[:100], [*models, *encodings], cutoff=0)
+    return difflib.get_close_matches(_bare(name)[:100], names(), cutoff=0)
 
 
 def pattern(encoding: str) -> str:

@@ -9,6 +9,8 @@ __all__ = [
     "StreamDecoder",
     "Tokenizer",
     "Vocab",
+    "catalog_entry",
+    "catalog_names",
     "companion_files",
     "load",
     "shown_name",
@@ -26,6 +28,8 @@ def load(
     pattern: str | None = None,
     special_tokens: list[tuple[str, int]] | None = None,
 ) -> Tokenizer: ...
+def catalog_names() -> list[str]: ...
+def catalog_entry(name: str) -> dict[str, str | bool | int | None] | None: ...
 def companion_files() -> list[str]: ...
 def shown_name(name: str) -> str: ...
 

@@ -47,7 +47,7 @@ def from_pretrained(
         revision: A repository's branch, tag or commit.
         download_dir: Where downloads are kept, in place of the store's own cache.
         refresh: Load again, and ask the network even for what is cached.
-        estimate: Accept a stand-in for a model whose tokenizer is not published.
+        estimate: Count a model that is newer than the catalog as the newest of its family.
         pattern: The split pattern of a rank file, in tiktoken's dialect.
         special_tokens: The special tokens of a rank file, and their ids.
         base_url: The address of a server that has the model.

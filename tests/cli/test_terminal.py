@@ -29,8 +29,8 @@ def test_an_estimate_is_marked_and_a_window_can_be_given():
     terminal = Terminal("count", "hello.txt", "-mclaude-x", "--estimate", "--context-window", "8")
     assert terminal.finish() == [
         "claude-x",
-        "      ~4  hello.txt",
-        "  ~50.0%  of the context window (8)",
+        "      ~6  hello.txt",
+        "  ~75.0%  of the context window (8)",
     ]
 
 

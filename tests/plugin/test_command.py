@@ -130,9 +130,10 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
     [
         ("Omnitok ", ["budget", "buffers", "build", "count", "model", "show"]),
         ("1,2Omnitok c", ["count"]),
-        ("Omnitok model gpt-4o", ["gpt-4o"]),
+        ("Omnitok model claude-haiku-4", ["claude-haiku-4-5"]),
+        ("Omnitok model gemini-1", ["gemini-1.5-flash", "gemini-1.5-pro"]),
         ("Omnitok model -", ["--buffer"]),
-        ("Omnitok model --buffer cl", ["cl100k_base"]),
+        ("Omnitok model --buffer cl1", ["cl100k_base"]),
         ("Omnitok show ", []),
     ],
 )

@@ -1,8 +1,9 @@
 """`omnitok models`: the names that the catalog knows."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
-from omnitok import _catalog
+from omnitok import _catalog, choosing
 from omnitok.cli import options
 from omnitok.cli.output import BOLD, report, write_json
 from omnitok.cli.table import write_table
@@ -15,30 +16,32 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """List the models that are known by name, each with its encoding and its context window."""
-    table = _catalog.table()
-    windows = {
-        name: int(size) for size, names in table["context_windows"].items() for name in names
-    }
-    listed = (name for row in table["encodings"].values() for name in row.get("models", ()))
-    entries = {
-        name: entry
-        for name in sorted({*windows, *listed, *table["encodings"]})
-        if arguments.word.lower() in name and (entry := _catalog.find(name))
-    }
+    is_native = choosing.forced() in ("auto", "native") and choosing.native_failure() is None
+    known = _native_models() if is_native else _fallback_models()
+    listed = [model for model in known if arguments.word.lower() in model["name"]]
     if arguments.json:
-        write_json(
-            [
-                {"name": name, **entry._asdict(), "context_window": windows.get(name)}
-                for name, entry in entries.items()
-            ]
-        )
-    elif entries:
+        write_json(listed)
+    elif listed:
         rows = [[(heading, BOLD) for heading in ("model", "encoding", "context window", "")]]
-        for name, (encoding, exact) in entries.items():
-            window = f"{windows[name]:,}" if name in windows else "-"
-            remark = "" if exact else "needs --estimate"
-            rows.append([(text, "") for text in (name, encoding, window, remark)])
+        for model in listed:
+            window = f"{model['context_window']:,}" if model["context_window"] else "-"
+            remark = "" if model["exact"] else "estimate" if is_native else "needs --estimate"
+            rows.append([(text, "") for text in (model["name"], model["encoding"], window, remark)])
         write_table(rows, left_columns=2)
     else:
         report(f"no name holds {arguments.word!r}; -m also takes a Hub repository, a path or a URL")
     return 0
+
+
+def _native_models() -> list[dict[str, Any]]:
+    from omnitok._native import catalog_entry, catalog_names
+
+    return [{"name": name, **entry} for name in catalog_names() if (entry := catalog_entry(name))]
+
+
+def _fallback_models() -> list[dict[str, Any]]:
+    return [
+        {"name": name, **entry._asdict(), "context_window": _catalog.context_window(name)}
+        for name in sorted(_catalog.names())
+        if (entry := _catalog.find(name))
+    ]

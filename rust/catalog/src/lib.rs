@@ -1,10 +1,15 @@
 //! The models that are known by name, from the catalog that the Python package also carries.
 
+mod lookup;
+mod name;
+
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use once_cell::race::OnceBox;
 use serde::Deserialize;
+
+pub use lookup::Entry;
 
 /// The catalog. Its file explains each field.
 pub static CATALOG: Embedded = Embedded(OnceBox::new());
@@ -27,13 +32,20 @@ pub struct Catalog {
     /// The names of a model's files.
     pub files: FileNames,
     providers: Vec<String>,
-    estimates: Estimates,
+    hosts: Vec<String>,
+    snapshot_tags: Vec<String>,
+    families: BTreeMap<Family, FamilyRow>,
+    /// Claude's vocabularies.
+    pub claude: ClaudeTable,
+    /// Gemini's vocabulary.
+    pub gemini: GeminiTable,
     context_windows: BTreeMap<String, Vec<String>>,
     /// The SHA-256 of each built-in rank file, by name.
     pub ranks: BTreeMap<String, String>,
     /// Split patterns, by name.
     pub patterns: BTreeMap<String, String>,
-    encodings: BTreeMap<String, Row>,
+    /// OpenAI's encodings, by name.
+    pub encodings: BTreeMap<String, Row>,
 }
 
 /// The names of a model's files.
@@ -54,10 +66,54 @@ impl FileNames {
     }
 }
 
+/// Whose models they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    /// OpenAI's.
+    OpenAi,
+    /// Anthropic's.
+    Claude,
+    /// Google's.
+    Gemini,
+}
+
 #[derive(Deserialize)]
-struct Estimates {
+struct FamilyRow {
     prefixes: Vec<String>,
+    newest: String,
+}
+
+/// Claude's vocabularies.
+#[derive(Deserialize)]
+pub struct ClaudeTable {
+    /// The hash of the file that has their pieces.
+    pub sha256: String,
+    /// The encodings, by name.
+    pub encodings: BTreeMap<String, ClaudeRow>,
+}
+
+/// How some versions of Claude encode.
+#[derive(Deserialize)]
+pub struct ClaudeRow {
+    since: (u32, u32),
+    /// The name of its vocabulary.
+    pub pieces: String,
+    /// Whether curly quotes become straight ones.
+    pub folds_quotes: bool,
+    /// Whether a word in capitals is marked as such and written in small letters.
+    pub has_caps: bool,
+    /// Whether the start of a message acts as a space before its text.
+    pub frame_is_space: bool,
+}
+
+/// Gemini's vocabulary.
+#[derive(Deserialize)]
+pub struct GeminiTable {
     encoding: String,
+    /// The hash of its SentencePiece file.
+    pub sha256: String,
+    exact: Vec<String>,
 }
 
 /// One of OpenAI's encodings.
@@ -71,101 +127,11 @@ pub struct Row {
     models: Vec<String>,
     #[serde(default)]
     prefixes: Vec<String>,
+    #[serde(default)]
+    more_prefixes: Vec<String>,
     special: BTreeMap<String, u32>,
     #[serde(default)]
     reserved: Vec<(u32, u32)>,
-}
-
-/// What the catalog has for a name.
-pub struct Entry<'a> {
-    /// The name of the model's encoding.
-    pub encoding: &'a str,
-    /// That encoding.
-    pub row: &'a Row,
-    /// False where the encoding only stands in for a tokenizer that is not published.
-    pub exact: bool,
-}
-
-impl Catalog {
-    /// The entry of a model or an encoding, in any case and behind any providers.
-    pub fn find(&self, name: &str) -> Option<Entry<'_>> {
-        let name = self.bare(name);
-        // What still has a slash is a path or a repository, whatever it starts with.
-        if name.contains(['/', '\\']) {
-            return None;
-        }
-        if let Some((encoding, row)) =
-            self.encoding(base_model(&name)).or_else(|| self.encoding(&name))
-        {
-            return Some(Entry { encoding, row, exact: true });
-        }
-        let Estimates { prefixes, encoding } = &self.estimates;
-        let is_estimated = prefixes.iter().any(|prefix| name.starts_with(prefix));
-        is_estimated.then(|| Entry { encoding, row: &self.encodings[encoding], exact: false })
-    }
-
-    /// The encoding that has this name or lists it, or else has its longest prefix.
-    fn encoding(&self, name: &str) -> Option<(&String, &Row)> {
-        let is_named = |(encoding, row): &(&String, &Row)| {
-            *encoding == name || row.models.iter().any(|model| model == name)
-        };
-        self.encodings.iter().find(is_named).or_else(|| {
-            let rows = self.encodings.iter();
-            rows.flat_map(|entry| entry.1.prefixes.iter().map(move |prefix| (prefix, entry)))
-                .filter(|(prefix, _)| name.starts_with(*prefix))
-                .max_by_key(|(prefix, _)| prefix.len())
-                .map(|(_, entry)| entry)
-        })
-    }
-
-    /// The context window of a model, of its snapshot, or of what is fine-tuned from either.
-    pub fn context_window(&self, name: &str) -> Option<u64> {
-        let name = self.bare(name);
-        let name = base_model(&name).split(':').next()?;
-        let is_snapshot = |rest: &str| {
-            rest.strip_prefix(['-', '@']).is_some_and(|tag| {
-                let digit_count = tag.bytes().take_while(u8::is_ascii_digit).count();
-                tag == "latest"
-                    || digit_count >= 3 && tag.bytes().all(|b| b == b'-' || b.is_ascii_digit())
-            })
-        };
-        let (_, size) = (self.context_windows.iter())
-            .flat_map(|(size, models)| models.iter().map(move |model| (model, size)))
-            .filter(|(model, _)| {
-                name.strip_prefix(*model).is_some_and(|rest| rest.is_empty() || is_snapshot(rest))
-            })
-            .max_by_key(|(model, _)| model.len())?;
-        size.parse().ok()
-    }
-
-    /// The three known names that are most like `name`, the likest first.
-    pub fn nearest(&self, name: &str) -> Vec<&str> {
-        let name: String = self.bare(name).chars().take(100).collect();
-        let models = self.encodings.values().flat_map(|row| &row.models);
-        let mut names: Vec<&str> =
-            models.chain(self.encodings.keys()).map(String::as_str).collect();
-        let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
-        names.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
-        names.truncate(3);
-        names
-    }
-
-    /// `name` in lower case, less the providers in front of it.
-    fn bare(&self, name: &str) -> String {
-        let name = name.to_ascii_lowercase();
-        let mut bare = name.trim();
-        while let Some((provider, rest)) = bare.split_once(['/', ':'])
-            && self.providers.iter().any(|known| known == provider)
-        {
-            bare = rest;
-        }
-        bare.to_owned()
-    }
-}
-
-/// The model that `ft:MODEL:owner:suffix:id` was tuned from. Any other name stands for itself.
-fn base_model(name: &str) -> &str {
-    name.strip_prefix("ft:").and_then(|rest| rest.split(':').next()).unwrap_or(name)
 }
 
 impl Row {

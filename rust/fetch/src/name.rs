@@ -16,14 +16,15 @@ use crate::FetchOptions;
 /// Where a name leads.
 pub enum Source {
     /// To a built-in vocabulary.
-    Catalog(Entry<'static>),
+    Catalog(Entry),
     /// To files on this machine.
     Local(Local),
     /// To files on a server.
     Remote(Box<Remote>),
 }
 
-/// Tries a path that is known to be one, a URL or a store's prefix; the catalog; a path; the Hub.
+/// Tries a path that is known to be one, a URL or a store's prefix; a name that the catalog lists;
+/// a path; the rest of the catalog; the Hub.
 pub fn resolve(name: &str, options: &FetchOptions) -> Result<Source> {
     let local = |path: PathBuf| Local::open(&path).map(Source::Local);
     let remote = |remote| Source::Remote(Box::new(remote));
@@ -45,10 +46,13 @@ pub fn resolve(name: &str, options: &FetchOptions) -> Result<Source> {
         "ollama" => return ollama::open(rest).map(Source::Local),
         _ => {}
     }
-    if let Some(entry) = CATALOG.find(name) {
+    let is_file = || {
+        name.starts_with(['.', '/', '~']) || Path::new(name).exists() || has_file_extension(name)
+    };
+    if let Some(entry) = CATALOG.find(name).filter(|entry| !(entry.yields_to_file && is_file())) {
         return Ok(Source::Catalog(entry));
     }
-    if name.starts_with(['.', '/', '~']) || Path::new(name).exists() || has_file_extension(name) {
+    if is_file() {
         return local(expand_home(name));
     }
     match Repository::parse(name).map(|repository| hub::open(repository, options)) {

@@ -3,6 +3,7 @@
 //! Only the plugin's own Lua calls it, and only that of the same version. So when the Lua comes to
 //! need something new from here, the version must rise: see `docs/extending.md`.
 
+mod catalog;
 mod decoder;
 mod document;
 mod failure;
@@ -19,6 +20,7 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     failure::silence_panics();
     let module = lua.create_table()?;
     module.set("version", env!("CARGO_PKG_VERSION"))?;
+    module.set("models", lua.create_function(catalog::models)?)?;
     module.set("load", lua.create_function(tokenizer::load)?)?;
     module.set("panicking_job", lua.create_function(panicking_job)?)?;
     Ok(module)

@@ -6,6 +6,7 @@ use crate::encoder::{Encoder, Workspace};
 use crate::hardware::{chunk_at, prefetch};
 use crate::model::Error;
 use crate::tables::{Method, Tables};
+use crate::tiling::{self, Tiler};
 use crate::trie;
 
 /// The most workspaces that are kept. One is made only when all before it are in use.
@@ -118,8 +119,15 @@ impl Bpe {
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
         match self.tables().method {
             Method::MergeBytes | Method::MergeChars => self.tables().whole_piece(piece),
+            Method::Tiling => tiling::find(self.tables(), piece),
             _ => trie::find(self.tables(), str::from_utf8(piece).ok()?),
         }
+    }
+
+    /// Appends the ids of a [`TilingModel`](crate::TilingModel) for bytes as they stand, with no
+    /// normalizer and no cache.
+    pub fn tile(&self, bytes: &[u8], ids: &mut Vec<u32>) {
+        Tiler::default().tile(self.tables(), bytes, ids);
     }
 
     #[inline]

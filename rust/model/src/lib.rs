@@ -2,7 +2,8 @@
 //!
 //! A [`Model`] is compiled once into a block of bytes, which [`Bpe`] then uses in place: from
 //! the heap, from a mapped file or from the executable. Text arrives already split into pieces.
-//! A [`TrieModel`] puts WordPiece or Unigram behind the same tables and caches.
+//! A [`TrieModel`] puts WordPiece or Unigram behind the same tables and caches, and a
+//! [`TilingModel`] does so for Claude.
 //!
 //! ```
 //! use omnitok_model::{Bpe, Model};
@@ -30,6 +31,7 @@ mod perfect_hash;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tiling;
 mod trie;
 mod whole_char;
 
@@ -38,4 +40,5 @@ pub use encoder::Encoder;
 pub use hardware::{Pages, prefetch};
 pub use model::{Alphabet, Error, MAX_TOKENS, Merges, Model};
 pub use tables::Compiled;
+pub use tiling::TilingModel;
 pub use trie::{Division, TrieModel};

@@ -33,6 +33,7 @@ pub enum Method {
     MergeChars,
     WordPiece { continuing_root: u32, max_word_chars: u32 },
     Unigram,
+    Tiling,
 }
 
 /// A compiled model on the heap, aligned as [`Bpe::new`](crate::Bpe::new) needs it.
@@ -110,6 +111,7 @@ impl<'a> Tables<'a> {
                     [2, continuing_root, max_word_chars]
                 }
                 Method::Unigram => [3, 0, 0],
+                Method::Tiling => [4, 0, 0],
             },
             unknown_id: self.unknown_id,
             section_bytes: sections.map(|section| section.len() as u64),
@@ -154,6 +156,7 @@ impl<'a> Tables<'a> {
                     Method::WordPiece { continuing_root, max_word_chars }
                 }
                 [3, ..] => Method::Unigram,
+                [4, ..] => Method::Tiling,
                 _ => return Err(Error::BadTables),
             },
             unknown_id: header.unknown_id,

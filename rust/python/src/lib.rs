@@ -1,6 +1,7 @@
 //! `omnitok._native`. It converts arguments, releases the GIL, calls the core once and converts
 //! the result. The package wraps it, and `_native.pyi` gives its types.
 
+mod catalog;
 mod decoder;
 mod document;
 mod errors;
@@ -15,6 +16,8 @@ mod vocab;
 /// The native backend of omnitok. It is private: use the `omnitok` package.
 #[pyo3::pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::catalog::{catalog_entry, catalog_names};
     #[pymodule_export]
     use super::{
         decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files, info::shown_name,

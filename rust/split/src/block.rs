@@ -27,13 +27,17 @@ pub struct Classes {
     pub number: u64,
     pub whitespace: u64,
     pub space: u64,
-    /// CR and LF; for [`Pattern::Scripts`], tab and LF.
+    /// CR and LF; for [`Pattern::Scripts`] and Gemma, tab and LF.
     pub newline: u64,
     pub apostrophe: u64,
     pub slash: u64,
     /// Filled in for BERT only.
     pub ascii_punctuation: u64,
-    /// Filled in for DeepSeek and [`Pattern::Scripts`].
+    /// This and the next are filled in for Gemma only.
+    pub tab: u64,
+    /// The space of `> <`.
+    pub space_between_tags: u64,
+    /// Filled in for DeepSeek, Gemma and [`Pattern::Scripts`].
     pub ascii: u64,
     /// This and the next are filled in for DeepSeek only.
     pub cjk_letter: u64,
@@ -66,7 +70,11 @@ impl Classes {
             classes.ascii_punctuation =
                 bytes.between(b'!', b'~') & !(classes.upper | classes.lower | classes.number);
         }
-        if pattern == Pattern::Scripts {
+        if pattern == Pattern::Gemma {
+            classes.tab = bytes.equal(b'\t');
+            classes.space_between_tags = space & bytes.equal(b'>') << 1 & bytes.equal(b'<') >> 1;
+        }
+        if matches!(pattern, Pattern::Scripts | Pattern::Gemma) {
             classes.ascii = !bytes.high() & all;
             classes.newline = bytes.between(b'\t', b'\n');
         }

@@ -14,6 +14,7 @@
 
 mod block;
 mod class;
+pub mod claude;
 mod masks;
 mod pattern;
 mod pieces;

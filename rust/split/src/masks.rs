@@ -27,6 +27,7 @@ pub fn find(pattern: Pattern, classes: &Classes) -> Found {
         Pattern::Blanks | Pattern::BlanksAndPunctuation => blanks(classes),
         Pattern::Words => Found { starts: firsts(classes.space), apostrophes: 0 },
         Pattern::Scripts => scripts(classes),
+        Pattern::Gemma => gemma(classes),
     }
 }
 
@@ -106,6 +107,23 @@ fn scripts(c: &Classes) -> Found {
     let kinds = (changes(c.upper | c.lower) | changes(c.number)) & c.ascii & c.ascii << 1;
     let starts = (c.space | kinds | changes(c.newline)) & !(c.space << 1);
     Found { starts: starts & c.all, apostrophes: 0 }
+}
+
+#[inline(always)]
+fn gemma(c: &Classes) -> Found {
+    let (line_feed, letter) = (c.newline & !c.tab, c.upper | c.lower);
+    let visible = c.all & !(c.space | c.newline);
+    let repeats = |mask: u64| mask & mask << 1;
+    let starts = firsts(c.space) & !c.space_between_tags & c.all >> 1
+        | firsts(line_feed)
+        | firsts(c.tab)
+        | visible & (c.newline | repeats(c.space) | c.number) << 1
+        | c.number & !(c.space << 1)
+        | (letter ^ letter << 1) & repeats(visible & c.ascii);
+    // The 32nd character of a run starts a piece too, which is left to the reference.
+    let repeated = repeats(c.space) | repeats(line_feed) | repeats(c.tab);
+    let too_long = [1, 2, 4, 8, 15].iter().fold(repeated, |mask, step| mask & mask << step);
+    Found { starts: starts & before_first(too_long), apostrophes: 0 }
 }
 
 #[inline(always)]

@@ -28,6 +28,9 @@ pub enum Pattern {
     /// [`Words`](Self::Words), cut again between ASCII characters of different kinds: letters,
     /// digits, symbols, and LF with tab. The last also part from all other characters.
     Scripts,
+    /// [`Scripts`](Self::Scripts) for Gemma 3, which has a token for each run of up to 31 spaces,
+    /// line feeds or tabs, none for several digits, and one with `> <` in it.
+    Gemma,
     /// Runs of space, tab, CR and LF, and the runs between them, which take a space before them.
     /// No model splits just so, but these are safe cuts for Unigram's.
     Blanks,
@@ -37,7 +40,7 @@ pub enum Pattern {
 
 impl Pattern {
     /// Every pattern.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Gpt2,
         Self::SmolLm,
         Self::Cl100k,
@@ -49,6 +52,7 @@ impl Pattern {
         Self::DeepSeek,
         Self::Words,
         Self::Scripts,
+        Self::Gemma,
         Self::Blanks,
         Self::BlanksAndPunctuation,
     ];
@@ -106,6 +110,11 @@ impl Pattern {
                 r" *(?:[\t\n]+|(?=[^ ])(?:(?:[A-Za-z]+|[0-9]+|[[:ascii:]&&[^[:alnum:] \t\n]]+)?[[:^ascii:]])*",
                 r"(?:[A-Za-z]+|[0-9]+|[[:ascii:]&&[^[:alnum:] \t\n]]+)?)| +",
             )],
+            Self::Gemma => &[concat!(
+                r" {2,31}|\n{1,31}|\t{1,31}| ?[0-9]| ?(?=[^ \t\n])",
+                r"(?:(?:[A-Za-z]+|(?:> <|[[:ascii:]&&[^[:alnum:] \t\n]])+)?[[:^ascii:]])*",
+                r"(?:[A-Za-z]+|(?:> <|[[:ascii:]&&[^[:alnum:] \t\n]])+)?| ",
+            )],
             Self::Blanks => &[r" ?[^ \t\r\n]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"],
             Self::BlanksAndPunctuation => {
                 &[r" ?[[:punct:]]+| ?[^ \t\r\n[:punct:]]+|(?:[\t\r\n]| (?![^ \t\r\n]))+"]
@@ -136,6 +145,12 @@ impl Pattern {
                 let differ = before.is_ascii() && after.is_ascii() && kind(before) != kind(after);
                 before != ' ' && (after == ' ' || differ || is_line(before) != is_line(after))
             }
+            Self::Gemma => match (before, after) {
+                (' ', _) | ('>', ' ') => false,
+                ('\t' | '\n', _) => before != after,
+                ('0'..='9', _) | (_, ' ' | '\t' | '\n' | '0'..='9') => true,
+                _ => Self::Scripts.can_cut(before, after),
+            },
             Self::Blanks | Self::BlanksAndPunctuation => {
                 let (left, right) = (self.ascii_kind(before), self.ascii_kind(after));
                 left != AsciiKind::Blank && left != right
@@ -161,7 +176,10 @@ impl Pattern {
     /// Whether all characters beyond ASCII are alike to it.
     #[inline(always)]
     pub(crate) fn looks_only_at_ascii(self) -> bool {
-        matches!(self, Self::Words | Self::Scripts | Self::Blanks | Self::BlanksAndPunctuation)
+        matches!(
+            self,
+            Self::Words | Self::Scripts | Self::Gemma | Self::Blanks | Self::BlanksAndPunctuation
+        )
     }
 
     pub(crate) fn ascii_kind(self, c: char) -> AsciiKind {

@@ -16,6 +16,7 @@ pub fn piece_len(pattern: Pattern, text: &str) -> usize {
         Pattern::O200k | Pattern::Tekken => o200k(pattern, text),
         Pattern::DeepSeek => deepseek(text),
         Pattern::Blanks | Pattern::BlanksAndPunctuation => return blanks(pattern, text),
+        Pattern::Gemma => return gemma(text),
         Pattern::Words | Pattern::Scripts => {
             let mut neighbours = text.chars().zip(text.char_indices().skip(1));
             let cut = neighbours.find(|&(before, (_, after))| pattern.can_cut(before, after));
@@ -111,6 +112,20 @@ fn deepseek(text: &str) -> Option<usize> {
         }),
         _ => Some(run(0, Class::is_letter_or_mark)),
     }
+}
+
+fn gemma(text: &str) -> usize {
+    const LONGEST_RUN: usize = 31;
+    let bytes = text.as_bytes();
+    if let [b' ', b' ', ..] | [b'\t' | b'\n', ..] | [b' '] | [b' ', b'\t' | b'\n', ..] = bytes {
+        return bytes.iter().take(LONGEST_RUN).take_while(|&&byte| byte == bytes[0]).count();
+    }
+    let mut neighbours = text.chars().zip(text.char_indices().skip(1));
+    let cut = neighbours.find(|&(before, (at, after))| match (before, after) {
+        ('>', ' ') => !text[at..].starts_with(" <"),
+        _ => Pattern::Gemma.can_cut(before, after),
+    });
+    cut.map_or(text.len(), |(_, (at, _))| at)
 }
 
 fn blanks(pattern: Pattern, text: &str) -> usize {

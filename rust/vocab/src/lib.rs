@@ -1,5 +1,5 @@
-//! OpenAI's vocabularies as compiled tables inside the library. The system maps them with the
-//! rest of it, so only the pages that a text touches are ever read.
+//! The vocabularies inside the library. The system maps them with the rest of it, so only the pages
+//! that a text touches are ever read.
 
 /// Tables are used in place, so they must be aligned.
 #[repr(C, align(64))]
@@ -13,10 +13,16 @@ macro_rules! embedded {
     }};
 }
 
-/// Each rank file's name and its tables, as `omnitok_model::Bpe::new` takes them.
-pub static TABLES: [(&str, &[u8]); 4] = [
+/// The name of each vocabulary that the build compiled, and its tables.
+pub static TABLES: [(&str, &[u8]); 6] = [
     embedded!("o200k_base"),
     embedded!("cl100k_base"),
     embedded!("p50k_base"),
     embedded!("r50k_base"),
+    embedded!("claude_3"),
+    embedded!("claude_4_7"),
 ];
+
+/// Gemma 3's SentencePiece file. Its tables would add three times as much to a wheel, so it is
+/// compiled on first use.
+pub static GEMMA_3: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gemma3"));

@@ -1,12 +1,13 @@
 //! From text to ids and back. An engine never sees a file.
 //!
-//! There are three. The [`Pipeline`] runs whatever a [`Spec`](crate::spec::Spec) can describe, and
-//! [`Words`](words::Words) runs the common embedding models. Any other model goes whole to
-//! [`HfEngine`](hf::HfEngine), which is Hugging Face's `tokenizers` crate.
+//! There are four. The [`Pipeline`] runs whatever a [`Spec`](crate::spec::Spec) can describe,
+//! [`Words`](words::Words) runs the common embedding models, and [`Claude`] runs Claude. Any other
+//! model goes whole to [`HfEngine`](hf::HfEngine), which is Hugging Face's `tokenizers` crate.
 
 mod added;
 mod build;
 mod charsmap;
+mod claude;
 mod hf;
 mod normalize;
 mod offsets;
@@ -22,6 +23,7 @@ use std::ops::Range;
 
 pub use added::AddedTokens;
 pub use build::{Built, EngineSpec, Tables, build};
+pub use claude::Claude;
 pub use pipeline::Pipeline;
 pub use sink::{MAX_PIECE_BYTES, TokenSink, piece_too_long};
 pub use vocab::Vocab;
@@ -58,6 +60,11 @@ pub trait Engine: Send + Sync {
 
     /// The bytes that the ids spell, or else the first id that is unknown.
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>>;
+
+    /// Whether a token can only be decoded with the next, given the same of the one before it.
+    fn decodes_with_next(&self, _id: u32, _decodes_with_last: bool) -> bool {
+        false
+    }
 
     fn added(&self) -> &AddedTokens;
 

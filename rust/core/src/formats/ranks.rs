@@ -86,7 +86,7 @@ pub fn parsed_model(ranked: Vec<(Vec<u8>, u64)>, spec: Spec) -> Result<ParsedMod
 fn recognize(hash: &str) -> Option<(Spec, ModelInfo)> {
     match CATALOG.ranks.iter().find(|(_, known)| *known == hash) {
         Some((encoding, _)) => {
-            Some((catalog_spec(CATALOG.find(encoding)?.row), ModelInfo::default()))
+            Some((catalog_spec(CATALOG.encodings.get(encoding)?), ModelInfo::default()))
         }
         None => llama::recognize(hash),
     }

@@ -1,37 +1,119 @@
-//! OpenAI's encodings, whose tables are part of the library.
+//! The models of the catalog, whose vocabularies are part of the library.
 
 use std::sync::Arc;
 
-use omnitok_catalog::{CATALOG, Entry};
+use omnitok_catalog::{CATALOG, Entry, Family};
 use omnitok_model::Bpe;
+use omnitok_split::Pattern;
+use omnitok_vocab::{GEMMA_3, TABLES};
 use once_cell::race::OnceBox;
 
 use super::Loaded;
-use crate::engine::Pipeline;
-use crate::error::Result;
-use crate::formats::catalog_spec;
-use crate::spec::{Fingerprint, ModelInfo};
+use crate::cache::{self, Key};
+use crate::engine::{self, Built, Claude, Engine, EngineSpec, Pipeline, Tables};
+use crate::error::{Error, Result};
+use crate::formats::{self, Companions, Config, Contents, Overrides, catalog_spec};
+use crate::spec::{Definition, Fingerprint, ModelInfo, Split, Stage};
 
-pub fn load(name: &str, entry: &Entry) -> Result<Loaded> {
-    /// One for each vocabulary, so that the models that share it also share its caches.
-    static VOCABULARIES: OnceBox<Vec<(&str, Arc<Bpe>)>> = OnceBox::new();
-    let vocabularies = VOCABULARIES.get_or_init(|| {
-        let open = |tables| Arc::new(Bpe::new(tables).expect("the build wrote these tables"));
-        Box::new(omnitok_vocab::TABLES.iter().map(|&(name, tables)| (name, open(tables))).collect())
-    });
-    let row = entry.row;
-    let (_, bpe) =
-        vocabularies.iter().find(|(ranks, _)| *ranks == row.ranks).expect("it is built in");
-    let current = format!("{}:{}", entry.encoding, CATALOG.ranks[&row.ranks]);
+/// What `estimate` gave for Claude and Gemini in the first release, whose pickles still say so.
+const FIRST_STAND_IN: &str = "o200k_base";
+
+pub fn load(name: &str, entry: Entry, estimate: bool) -> Result<Loaded> {
+    if entry.is_newer && !estimate {
+        return Err(newer_than_the_catalog(name, &entry));
+    }
+    let (engine, sha256) = match entry.family {
+        Family::OpenAi => openai(entry.encoding)?,
+        Family::Claude => (claude(entry.encoding), &CATALOG.claude.sha256),
+        Family::Gemini => (gemini()?, &CATALOG.gemini.sha256),
+    };
+    let earlier = (entry.family != Family::OpenAi)
+        .then(|| format!("{FIRST_STAND_IN}:{}", CATALOG.ranks[FIRST_STAND_IN]));
+    let current = format!("{}:{sha256}", entry.encoding);
     let info = ModelInfo {
         name: name.to_owned(),
         exact: entry.exact,
-        fingerprint: Fingerprint { current, earlier: Vec::new() },
+        fingerprint: Fingerprint { current, earlier: earlier.into_iter().collect() },
         mode: "hf".into(),
         encoding: Some(entry.encoding.to_owned()),
-        context_window: CATALOG.context_window(name),
+        context_window: entry.context_window,
+        catalog: Some(entry),
         ..ModelInfo::default()
     };
-    let engine = Arc::new(Pipeline::new(catalog_spec(row), bpe.clone())?);
     Ok(Loaded { info, engine, mistral_file: None })
+}
+
+fn newer_than_the_catalog(name: &str, entry: &Entry) -> Error {
+    let message = format!(
+        "{name:?} is not in the catalog, and may be newer than it; set the estimate option to \
+         count it as {}, or choose a known name such as {}",
+        entry.model,
+        CATALOG.nearest(name).join(", ")
+    );
+    // Programs catch these two classes for these names.
+    match entry.family {
+        Family::OpenAi => Error::ModelNotFound(message),
+        Family::Claude | Family::Gemini => Error::Unsupported(message),
+    }
+}
+
+/// The engine, and the hash of its vocabulary.
+fn openai(encoding: &str) -> Result<(Arc<dyn Engine>, &'static String)> {
+    let row = &CATALOG.encodings[encoding];
+    let pipeline = Pipeline::new(catalog_spec(row), shared(&row.ranks, Bpe::new))?;
+    Ok((Arc::new(pipeline), &CATALOG.ranks[&row.ranks]))
+}
+
+fn claude(encoding: &str) -> Arc<dyn Engine> {
+    let row = &CATALOG.claude.encodings[encoding];
+    Arc::new(Claude::new(row, shared(&row.pieces, |tables| Claude::open(row, tables))))
+}
+
+/// A vocabulary's tables, opened once, so that the models that share it also share its caches.
+fn shared(
+    vocabulary: &str,
+    open: impl FnOnce(&'static [u8]) -> Result<Bpe, omnitok_model::Error>,
+) -> Arc<Bpe> {
+    static OPENED: [OnceBox<Arc<Bpe>>; 6] = [const { OnceBox::new() }; _];
+    let index = TABLES.iter().position(|&(name, _)| name == vocabulary).expect("it is built in");
+    let open = || Arc::new(open(TABLES[index].1).expect("the build wrote these tables"));
+    OPENED[index].get_or_init(|| Box::new(open())).clone()
+}
+
+/// Gemini's engine: this process's, or else from the compiled cache, or else newly compiled.
+fn gemini() -> Result<Arc<dyn Engine>> {
+    static ENGINE: OnceBox<Arc<dyn Engine>> = OnceBox::new();
+    let from_cache = |key: &Key| {
+        let (spec, tables) = cache::load(key)?;
+        serde_json::from_slice::<EngineSpec>(&spec).ok()?.engine(Tables::new(tables)).ok()
+    };
+    let load = || {
+        let key = Key::new(std::iter::empty(), CATALOG.gemini.sha256.clone());
+        if let Some(engine) = key.as_ref().and_then(from_cache) {
+            return Ok(Box::new(engine));
+        }
+        let Built { engine, compiled } = engine::build(gemini_definition()?)?;
+        if let Some((key, (spec, tables))) = key.zip(compiled) {
+            cache::save(&key, spec.into_bytes(), tables.as_ref());
+        }
+        Ok(Box::new(engine))
+    };
+    ENGINE.get_or_try_init(load).cloned()
+}
+
+fn gemini_definition() -> Result<Definition> {
+    let config = Config::new(Companions(Default::default()))?;
+    let contents = Contents::new(GEMMA_3.to_vec())?;
+    let mut definition = formats::read(contents, &config, &Overrides::default())?.definition;
+    if let Definition::Pipeline(spec, _) = &mut definition {
+        // The file's added tokens for runs of whitespace would end a batch on every line. This
+        // pattern makes each of them a piece, which merges into the same token.
+        spec.split = Split::known(Pattern::Gemma);
+        spec.added.retain(|token| !token.text.trim_ascii().is_empty());
+        // Google's SDK counts `<bos>` and the like as ordinary text.
+        for token in spec.added.iter_mut().filter(|token| token.special) {
+            token.stage = Stage::Never;
+        }
+    }
+    Ok(definition)
 }

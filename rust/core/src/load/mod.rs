@@ -28,7 +28,7 @@ pub struct LoadOptions {
     pub fetch: FetchOptions,
     /// What kind of tokenizer the files hold. `None` is `auto`.
     pub mode: Option<String>,
-    /// Accept a stand-in for a model whose tokenizer is not published.
+    /// Count a model that is newer than the catalog as the newest of its family.
     pub estimate: bool,
     /// What a rank file does not say.
     pub overrides: Overrides,
@@ -43,13 +43,7 @@ pub struct Loaded {
 
 pub fn load(name: &str, options: &LoadOptions) -> Result<Loaded> {
     match omnitok_fetch::resolve(name, &options.fetch)? {
-        Source::Catalog(entry) if entry.exact || options.estimate => built_in::load(name, &entry),
-        Source::Catalog(entry) => Err(Error::Unsupported(format!(
-            "{name:?} has no published tokenizer, so it cannot be counted exactly; set the \
-             estimate option to count with {} instead, or get the provider's own count from its \
-             API (Anthropic's count_tokens, Google's countTokens)",
-            entry.encoding
-        ))),
+        Source::Catalog(entry) => built_in::load(name, entry, options.estimate),
         Source::Local(files) => from_files(name, &files, options),
         Source::Remote(remote) => {
             remote.read(|files| from_files(&omnitok_fetch::shown(name), files, options))

@@ -25,6 +25,9 @@ pub struct ModelInfo {
     pub mode: String,
     /// The name of its encoding, if that is built in.
     pub encoding: Option<String>,
+    /// What the catalog has for its name, if it was loaded from there.
+    #[serde(skip)]
+    pub catalog: Option<omnitok_catalog::Entry>,
     /// The most tokens that it takes as input.
     pub context_window: Option<u64>,
     /// The special tokens around a text.

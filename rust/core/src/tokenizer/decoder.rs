@@ -59,8 +59,9 @@ impl StreamDecoder {
         if self.skip_special_tokens && added().is_some_and(|token| token.special) {
             return Ok(String::new());
         }
+        let others_wait = self.ids.len() > self.decoded_count;
         self.ids.push(id);
-        if self.waits(id) {
+        if self.waits(id) || self.vocab.engine.decodes_with_next(id, others_wait) {
             return Ok(String::new());
         }
         self.decode_waiting().inspect_err(|_| {

@@ -20,6 +20,7 @@ use crate::key::Key;
 use crate::merge::{LongMerger, ShortMerger};
 use crate::packed::PackedIds;
 use crate::tables::{Method, Tables};
+use crate::tiling::Tiler;
 use crate::trie::Lattice;
 
 /// Pieces in a batch: enough that the memory loads of its few misses overlap.
@@ -44,6 +45,7 @@ pub(crate) struct Workspace {
     long_merger: LongMerger,
     symbols: Vec<u32>,
     lattice: Lattice,
+    tiler: Tiler,
     normalized: String,
 }
 
@@ -168,6 +170,7 @@ impl Workspace {
             long_merger: LongMerger::default(),
             symbols: Vec::new(),
             lattice: Lattice::default(),
+            tiler: Tiler::default(),
             normalized: String::new(),
         })
     }

@@ -44,7 +44,7 @@ impl Workspace {
         }
     }
 
-    /// Tokenizes all the uncached pieces by WordPiece or Unigram.
+    /// Tokenizes all the uncached pieces by WordPiece, Unigram or tiling.
     #[inline(always)]
     pub(super) fn divide(
         &mut self,
@@ -67,6 +67,10 @@ impl Workspace {
                     for word in text.split_ascii_whitespace() {
                         wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
                     }
+                    miss.ids = arena.add(ids.iter().copied());
+                } else if tables.method == Method::Tiling {
+                    ids.clear();
+                    self.tiler.tile(tables, text.as_bytes(), ids);
                     miss.ids = arena.add(ids.iter().copied());
                 } else {
                     *place = self.lattice.add(text);
