@@ -57,7 +57,9 @@ def test_every_backend_has_the_same_members_and_the_manual_has_them_all():
         return [members(thing) for thing in (tok, tok.vocab, *results)]
 
     assert handed_out("native") == handed_out("python")
-    assert set().union(*handed_out("native")) <= words_in_code("python", "budgets", "streaming")
+    assert set().union(*handed_out("native")) <= words_in_code(
+        "python", "budgets", "columns", "streaming"
+    )
 
 
 def test_the_manual_has_every_member_of_the_generation_side():

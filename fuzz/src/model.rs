@@ -59,7 +59,7 @@ fn exercise(tokenizer: &Tokenizer, bytes: &[u8]) -> Result<Vec<u32>> {
 
     let max_tokens = ids.len().div_ceil(2);
     let keep = [Keep::Start, Keep::End, Keep::Ends][bytes.len() % 3];
-    if let Ok(kept) = tokenizer.truncate(&text, max_tokens, keep, options) {
+    if let Ok(kept) = tokenizer.truncate(&text, max_tokens, keep, "", options) {
         assert!(tokenizer.count(Text::Str(&kept), options)? <= max_tokens);
     }
     Ok(ids)

@@ -9,7 +9,22 @@ local TEXT_OPTIONS = { parse_special = "boolean", add_special_tokens = "boolean"
 
 ---@class omnitok.TruncateOptions: omnitok.Options
 ---@field keep? "start"|"end"|"ends" What is left of a text that is too long. Default `start`.
-local TRUNCATE_OPTIONS = vim.tbl_extend("error", TEXT_OPTIONS, { keep = "string" })
+---@field ellipsis? string What marks the cut. It counts towards the budget.
+local TRUNCATE_OPTIONS =
+  vim.tbl_extend("error", TEXT_OPTIONS, { keep = "string", ellipsis = "string" })
+
+---@class omnitok.ChunkOptions: omnitok.Options
+---@field overlap? integer The most tokens that a chunk repeats of the one before. Default 0.
+---@field format? "text"|"markdown" The structure that chunks follow. Default `text`.
+local CHUNK_OPTIONS =
+  vim.tbl_extend("error", TEXT_OPTIONS, { overlap = "number", format = "string" })
+
+---@class omnitok.Chunk
+---@field text string
+---@field start integer Its first byte, as `string.sub` takes it.
+---@field stop integer Its last byte.
+---@field num_tokens integer
+---@field headings string[] In Markdown, the headings above it, the outermost first.
 
 ---@class omnitok.DecodeOptions
 ---@field skip_special_tokens? boolean Whether to leave out special tokens. Default false.
@@ -77,8 +92,30 @@ end
 function Tokenizer:truncate(text, max_tokens, opts)
   local native = native_of(self)
   expect.integer("max_tokens", max_tokens, 0)
-  local keep = expect.options(opts, TRUNCATE_OPTIONS).keep or "start"
-  return unwrap(native:truncate(max_tokens, keep, text_arguments(text, opts, TRUNCATE_OPTIONS)))
+  opts = expect.options(opts, TRUNCATE_OPTIONS)
+  local keep, ellipsis = opts.keep or "start", opts.ellipsis or ""
+  return unwrap(
+    native:truncate(max_tokens, keep, ellipsis, text_arguments(text, opts, TRUNCATE_OPTIONS))
+  )
+end
+
+--- All the text, in parts of at most so many tokens.
+---@param text string
+---@param max_tokens integer
+---@param opts? omnitok.ChunkOptions
+---@return omnitok.Chunk[]
+function Tokenizer:chunk(text, max_tokens, opts)
+  local native = native_of(self)
+  expect.integer("max_tokens", max_tokens, 0)
+  opts = expect.options(opts, CHUNK_OPTIONS)
+  local overlap, format = opts.overlap or 0, opts.format or "text"
+  expect.integer("overlap", overlap, 0)
+  local chunks =
+    unwrap(native:chunk(max_tokens, overlap, format, text_arguments(text, opts, CHUNK_OPTIONS)))
+  for _, chunk in ipairs(chunks) do
+    chunk.text = text:sub(chunk.start, chunk.stop)
+  end
+  return chunks
 end
 
 --- What the library's methods on ids take.

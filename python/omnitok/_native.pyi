@@ -1,10 +1,15 @@
 from array import array
 from collections.abc import Iterable
-from typing import SupportsIndex, final
+from typing import Any, SupportsIndex, final
+
+import numpy
+from numpy.typing import NDArray
 
 __all__ = [
+    "CountColumn",
     "Counter",
     "Document",
+    "IdColumn",
     "ModelInfo",
     "StreamDecoder",
     "Tokenizer",
@@ -12,7 +17,10 @@ __all__ = [
     "catalog_entry",
     "catalog_names",
     "companion_files",
+    "count_column",
+    "encode_column",
     "load",
+    "model_inputs",
     "shown_name",
 ]
 
@@ -32,6 +40,48 @@ def catalog_names() -> list[str]: ...
 def catalog_entry(name: str) -> dict[str, str | bool | int | None] | None: ...
 def companion_files() -> list[str]: ...
 def shown_name(name: str) -> str: ...
+def count_column(
+    tokenizer: Tokenizer, texts: object, parse_special: bool, add_special_tokens: bool
+) -> CountColumn: ...
+def encode_column(
+    tokenizer: Tokenizer,
+    texts: object,
+    parse_special: bool,
+    add_special_tokens: bool,
+    eos: int | None = None,
+) -> IdColumn: ...
+def model_inputs(
+    tokenizer: Tokenizer,
+    texts: object,
+    pairs: object,
+    max_tokens: int | None,
+    pad: str,
+    stride: int | None,
+    offsets: bool,
+    parse_special: bool,
+) -> dict[str, NDArray[numpy.int64]]: ...
+
+@final
+class CountColumn:
+    def __len__(self) -> int: ...
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[Any, Any]: ...
+    def tolist(self) -> list[int | None]: ...
+    @property
+    def _values(self) -> memoryview: ...
+    @property
+    def _null_count(self) -> int: ...
+
+@final
+class IdColumn:
+    def __len__(self) -> int: ...
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[Any, Any]: ...
+    def tolist(self) -> list[list[int] | None]: ...
+    @property
+    def ids(self) -> memoryview: ...
+    @property
+    def offsets(self) -> memoryview: ...
+    @property
+    def _null_count(self) -> int: ...
 
 @final
 class ModelInfo:
@@ -96,6 +146,7 @@ class Tokenizer:
         text: str | bytes,
         max_tokens: int,
         keep: str,
+        ellipsis: str,
         parse_special: bool,
         add_special_tokens: bool,
     ) -> str: ...
@@ -104,9 +155,10 @@ class Tokenizer:
         text: str | bytes,
         max_tokens: int,
         overlap: int,
+        format: str,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> list[tuple[tuple[int, int], int]]: ...
+    ) -> list[tuple[tuple[int, int], int, list[str]]]: ...
     def stream_decoder(
         self, prompt: Iterable[SupportsIndex], skip_special_tokens: bool
     ) -> StreamDecoder: ...

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 
 class Chunk:
-    """A part of a text, from `start` to `end` in characters. On its own it has `num_tokens`."""
+    """A part of a text, from `start` to `end` in characters. On its own it has `num_tokens`.
 
-    __slots__ = ("end", "num_tokens", "start", "text")
+    In Markdown, `headings` are those above its first new text, the outermost first.
+    """
 
-    def __init__(self, text: str, start: int, end: int, num_tokens: int) -> None:
+    __slots__ = ("end", "headings", "num_tokens", "start", "text")
+
+    def __init__(
+        self, text: str, start: int, end: int, num_tokens: int, headings: tuple[str, ...] = ()
+    ) -> None:
         self.text = text
         self.start = start
         self.end = end
         self.num_tokens = num_tokens
+        self.headings = headings
 
-    def __reduce__(self) -> tuple[type[Chunk], tuple[str, int, int, int]]:
-        return Chunk, (self.text, self.start, self.end, self.num_tokens)
+    def __reduce__(self) -> tuple[type[Chunk], tuple[str, int, int, int, tuple[str, ...]]]:
+        return Chunk, (self.text, self.start, self.end, self.num_tokens, self.headings)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Chunk):
@@ -24,4 +30,5 @@ class Chunk:
 
     def __repr__(self) -> str:
         place = f"start={self.start}, end={self.end}"
-        return f"Chunk(text={self.text!r}, {place}, num_tokens={self.num_tokens})"
+        headings = f", headings={self.headings}" if self.headings else ""
+        return f"Chunk(text={self.text!r}, {place}, num_tokens={self.num_tokens}{headings})"

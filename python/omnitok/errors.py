@@ -35,3 +35,11 @@ class RemoteError(Error):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+def needs_native(feature: str) -> UnsupportedError:
+    """The error for a feature that the other backends lack."""
+    return UnsupportedError(
+        f"{feature} needs the native backend; install omnitok where Rust is available, "
+        "and load the model with no other backend chosen"
+    )

@@ -12,12 +12,17 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any, Literal, SupportsIndex, overload
 
+    import numpy
+    from numpy.typing import NDArray
+
     from omnitok import _native
     from omnitok._adapter.adapter import Adapter
     from omnitok._adapter.decoder import StreamDecoder
     from omnitok._adapter.document import Document
     from omnitok.backends.vocab import Vocab
+    from omnitok.chat.training import ChatEncoding
     from omnitok.chunk import Chunk
+    from omnitok.column import Texts
     from omnitok.reference import Reference
 
 _new = object.__new__
@@ -126,6 +131,44 @@ class Tokenizer:
         """`count` for each text, on all cores."""
         return self._backend.count_batch(_batch(texts), parse_special, add_special_tokens)
 
+    def count_column(
+        self, texts: Texts, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> _native.CountColumn:
+        """`count` for each row of an Arrow column or a sequence, as an Arrow array."""
+        from omnitok import column
+
+        return column.count_column(self._backend, texts, parse_special, add_special_tokens)
+
+    def encode_column(
+        self, texts: Texts, *, parse_special: bool = True, add_special_tokens: bool = False
+    ) -> _native.IdColumn:
+        """The ids of each row, as an Arrow array of lists over flat `ids` and `offsets`."""
+        from omnitok import column
+
+        return column.encode_column(self._backend, texts, parse_special, add_special_tokens)
+
+    def model_inputs(
+        self,
+        texts: Texts,
+        pairs: Texts | None = None,
+        *,
+        max_tokens: int | None = None,
+        pad: Literal["longest", "max"] = "longest",
+        stride: int | None = None,
+        offsets: bool = False,
+        parse_special: bool = True,
+    ) -> dict[str, NDArray[numpy.int64]]:
+        """The texts or pairs as transformers' arrays: framed, truncated and padded.
+
+        A `stride` keeps what does not fit as more rows, each repeating that many tokens.
+        """
+        from omnitok import column
+
+        max_tokens = None if max_tokens is None else _token_count("max_tokens", max_tokens)
+        stride = None if stride is None else _token_count("stride", stride)
+        options = max_tokens, pad, stride, offsets, parse_special
+        return column.model_inputs(self._backend, texts, pairs, *options)
+
     def offsets(
         self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
     ) -> list[tuple[int, int]]:
@@ -135,6 +178,17 @@ class Tokenizer:
     def decode(self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False) -> str:
         """The text that the ids spell, with U+FFFD for each broken character."""
         return self._backend.decode(ids, skip_special_tokens)
+
+    def decode_batch(
+        self,
+        rows: Iterable[Iterable[SupportsIndex]] | _native.IdColumn,
+        *,
+        skip_special_tokens: bool = False,
+    ) -> list[str]:
+        """`decode` for each row of a list, an array or a column."""
+        from omnitok import column
+
+        return column.decode_batch(self._backend, rows, skip_special_tokens)
 
     def decode_bytes(
         self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False
@@ -166,12 +220,17 @@ class Tokenizer:
         max_tokens: int,
         *,
         keep: Literal["start", "end", "ends"] = "start",
+        ellipsis: str = "",
         parse_special: bool = True,
         add_special_tokens: bool = False,
     ) -> str:
-        """As much of the text's start, end or both ends as has at most `max_tokens` tokens."""
+        """As much of the text's start, end or both ends as has at most `max_tokens` tokens.
+
+        `ellipsis` marks the cut, and counts towards `max_tokens`.
+        """
         max_tokens = _token_count("max_tokens", max_tokens)
-        return self._backend.truncate(text, max_tokens, keep, parse_special, add_special_tokens)
+        options = keep, ellipsis, parse_special, add_special_tokens
+        return self._backend.truncate(text, max_tokens, *options)
 
     def chunk(
         self,
@@ -179,20 +238,25 @@ class Tokenizer:
         max_tokens: int,
         *,
         overlap: int = 0,
+        format: Literal["text", "markdown"] = "text",
         parse_special: bool = True,
         add_special_tokens: bool = False,
     ) -> list[Chunk]:
         """All the text, in parts of at most `max_tokens` tokens.
 
         Each part starts with at most `overlap` tokens of the one before. Parts end at paragraphs
-        where they can, then at lines, sentences and words.
+        where they can, then at lines, sentences and words. In Markdown, sections and blocks come
+        first.
         """
         from omnitok.chunk import Chunk
 
         sizes = _token_count("max_tokens", max_tokens), _token_count("overlap", overlap)
         whole = text.decode(errors="replace") if isinstance(text, bytes) else text
-        found = self._backend.chunk(whole, *sizes, parse_special, add_special_tokens)
-        return [Chunk(whole[start:end], start, end, count) for (start, end), count in found]
+        found = self._backend.chunk(whole, *sizes, format, parse_special, add_special_tokens)
+        return [
+            Chunk(whole[start:end], start, end, count, tuple(headings))
+            for (start, end), count, headings in found
+        ]
 
     def count_messages(
         self,
@@ -269,6 +333,22 @@ class Tokenizer:
             parse_special=parse_special,
             **template_options,
         )
+
+    def encode_chat(
+        self,
+        messages: Iterable[object],
+        *,
+        tools: Iterable[object] | None = None,
+        parse_special: bool = False,
+        **template_options: Any,
+    ) -> ChatEncoding:
+        """A finished chat's `tokens`, and the `assistant_mask` that marks those to train on."""
+        from omnitok import column
+        from omnitok.chat import training
+
+        column.native(self._backend, "encode_chat")
+        options = {"parse_special": parse_special, **template_options}
+        return training.encode_chat(self, messages, tools, **options)
 
     def __copy__(self) -> Tokenizer:
         return self

@@ -14,7 +14,7 @@ from omnitok._adapter.document import Document
 from omnitok._adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
-from omnitok.errors import LimitError, UnsupportedError
+from omnitok.errors import LimitError, UnsupportedError, needs_native
 
 MAX_HELD_BYTES = 256 << 20
 
@@ -139,9 +139,12 @@ class Adapter:
         text: str | bytes,
         max_tokens: int,
         keep: str,
+        ellipsis: str,
         parse_special: bool,
         add_special_tokens: bool,
     ) -> str:
+        if ellipsis:
+            raise needs_native("an ellipsis")
         return self._budget(max_tokens, parse_special, add_special_tokens).truncate(text, keep)
 
     def chunk(
@@ -149,10 +152,16 @@ class Adapter:
         text: str | bytes,
         max_tokens: int,
         overlap: int,
+        format: str,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> list[tuple[Span, int]]:
-        return self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
+    ) -> list[tuple[Span, int, list[str]]]:
+        if format == "markdown":
+            raise needs_native("format='markdown'")
+        if format != "text":
+            raise ValueError(f'format must be text or markdown, not "{format}"')
+        chunks = self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
+        return [(span, count, []) for span, count in chunks]
 
     def _budget(self, max_tokens: int, parse_special: bool, add_special_tokens: bool) -> Budget:
         return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)

@@ -12,6 +12,9 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--overlap", type=options.amount, default=0, metavar="N", help="tokens shared with the last"
     )
+    parser.add_argument(
+        "--format", choices=("text", "markdown"), default="text", help="the structure to follow"
+    )
     options.add_json(parser)
     options.add_special_tokens(parser)
     options.add_model(parser)
@@ -26,9 +29,10 @@ def run(arguments: Namespace) -> int:
         raise ValueError(f"--overlap ({overlap}) must be less than --max-tokens ({size})")
 
     def chunk_one(path: str, text: str) -> None:
-        chunks = tokenizer.chunk(text, size, overlap=overlap, **special)
+        chunks = tokenizer.chunk(text, size, overlap=overlap, format=arguments.format, **special)
         for index, part in enumerate(chunks):
             place = {"path": path, "index": index, "start": part.start, "end": part.end}
-            write_json({**place, "num_tokens": part.num_tokens, "text": part.text})
+            above = {"headings": part.headings} if arguments.format == "markdown" else {}
+            write_json({**place, "num_tokens": part.num_tokens, **above, "text": part.text})
 
     return Inputs(arguments).for_each(chunk_one)

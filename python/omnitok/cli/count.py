@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 
-from omnitok.cli import options, output
+from omnitok.cli import field, options, output
 from omnitok.cli.counting import Counting
 from omnitok.cli.output import BOLD, DIM, RED, counted, one_line
 from omnitok.cli.reading import Inputs
@@ -29,9 +29,12 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_special_tokens(parser)
     options.add_model(parser, is_repeatable=True)
     options.add_inputs(parser)
+    field.add_options(parser)
 
 
 def run(arguments: Namespace) -> int:
+    if field.is_given(arguments):
+        return field.run(arguments)
     tokenizers = options.load_models(arguments)
     inputs = Inputs(arguments)
     counts = Counting(tokenizers, inputs, **options.special_tokens(arguments)).run()

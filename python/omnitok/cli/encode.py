@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from omnitok.cli import options
+from omnitok.cli import field, options
 from omnitok.cli.output import write_json, write_line
 from omnitok.cli.reading import Inputs
 
@@ -15,9 +15,12 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_special_tokens(parser)
     options.add_model(parser)
     options.add_inputs(parser)
+    field.add_options(parser, writes_shards=True)
 
 
 def run(arguments: Namespace) -> int:
+    if field.is_given(arguments):
+        return field.run(arguments)
     tokenizer = options.load_model(arguments)
     special = options.special_tokens(arguments)
 

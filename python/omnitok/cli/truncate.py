@@ -12,6 +12,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep", choices=("start", "end", "ends"), default="start", help="default: start"
     )
+    parser.add_argument("--ellipsis", default="", metavar="TEXT", help="mark a cut with this")
     options.add_json(parser)
     options.add_special_tokens(parser)
     options.add_model(parser)
@@ -24,7 +25,9 @@ def run(arguments: Namespace) -> int:
     inputs = Inputs(arguments)
 
     def truncate_one(path: str, text: str) -> None:
-        kept = tokenizer.truncate(text, arguments.max_tokens, keep=arguments.keep, **special)
+        kept = tokenizer.truncate(
+            text, arguments.max_tokens, keep=arguments.keep, ellipsis=arguments.ellipsis, **special
+        )
         if arguments.json:
             about = {"num_tokens": tokenizer.count(kept, **special), "truncated": kept != text}
             write_json({"path": path, "text": kept, **about})

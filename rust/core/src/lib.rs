@@ -15,6 +15,7 @@
 
 mod budget;
 mod cache;
+mod column;
 mod document;
 mod engine;
 mod formats;
@@ -26,7 +27,8 @@ mod tokenizer;
 
 use omnitok_error as error;
 
-pub use budget::{Chunk, Keep, Sliceable};
+pub use budget::{Chunk, Keep, Sliceable, TextFormat};
+pub use column::{IdColumn, InputOptions, ModelInputs, Pad};
 pub use document::Document;
 pub use error::{Error, Result};
 pub use formats::Overrides;

@@ -63,11 +63,30 @@ impl LuaUserData for Tokenizer {
             let (max_tokens, text, Flags(options)) = arguments;
             answer(lua, || this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, options))
         });
-        methods.add_method("truncate", |lua, this, arguments: (_, LuaString, LuaString, _)| {
-            let (max_tokens, keep, text, Flags(options)) = arguments;
+        methods.add_method(
+            "truncate",
+            |lua, this, arguments: (_, LuaString, LuaString, LuaString, _)| {
+                let (max_tokens, keep, ellipsis, text, Flags(options)) = arguments;
+                answer(lua, || {
+                    let (keep, ellipsis) =
+                        (keep.to_string_lossy().parse()?, ellipsis.to_string_lossy());
+                    this.0.truncate(
+                        &Text::Bytes(&text.as_bytes()),
+                        max_tokens,
+                        keep,
+                        &ellipsis,
+                        options,
+                    )
+                })
+            },
+        );
+        methods.add_method("chunk", |lua, this, arguments: (_, _, LuaString, LuaString, _)| {
+            let (max_tokens, overlap, format, text, Flags(options)) = arguments;
             answer(lua, || {
-                let keep = keep.to_string_lossy().parse()?;
-                this.0.truncate(&Text::Bytes(&text.as_bytes()), max_tokens, keep, options)
+                let (text, format) = (text.as_bytes(), format.to_string_lossy().parse()?);
+                let chunks =
+                    this.0.chunk(Text::Bytes(&text), max_tokens, overlap, format, options)?;
+                Ok(chunks.into_iter().map(Chunk).collect::<Vec<_>>())
             })
         });
         methods.add_method("decode", |lua, this, (numbers, skip_special): (Vec<f64>, _)| {
@@ -85,6 +104,19 @@ impl LuaUserData for Tokenizer {
         methods.add_method("last_piece", |lua, this, pattern: LuaString| {
             answer(lua, || LastPiece::new(this.0.clone(), &pattern.to_string_lossy()))
         });
+    }
+}
+
+/// A chunk as a table, with the positions that `string.sub` takes.
+struct Chunk(omnitok::Chunk);
+
+impl IntoLua for Chunk {
+    fn into_lua(self, lua: &Lua) -> LuaResult<LuaValue> {
+        let omnitok::Chunk { bytes, num_tokens, headings, .. } = self.0;
+        let numbers = [("start", bytes.start + 1), ("stop", bytes.end), ("num_tokens", num_tokens)];
+        let table = lua.create_table_from(numbers)?;
+        table.set("headings", lua.create_sequence_from(headings.iter().map(|title| &**title))?)?;
+        Ok(LuaValue::Table(table))
     }
 }
 

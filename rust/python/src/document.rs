@@ -6,13 +6,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use pyo3::types::{PyBytes, PyString};
 
 use crate::errors::to_python;
+use crate::surrogates::{self, Surrogates};
 use crate::text::{Input, detach_if_long};
 
 /// A text whose count follows edits. Positions are indexes into `text`.
 #[pyclass(frozen, module = "omnitok._native")]
-pub struct Document(Mutex<omnitok::Document>);
+pub struct Document(Mutex<State>);
+
+struct State {
+    document: omnitok::Document,
+    surrogates: Surrogates,
+}
 
 impl Document {
     pub fn new(
@@ -20,12 +27,13 @@ impl Document {
         text: &Bound<PyAny>,
         options: omnitok::Options,
     ) -> PyResult<Self> {
-        let document = Self(Mutex::new(omnitok::Document::new(tokenizer.clone(), options)));
+        let document = omnitok::Document::new(tokenizer.clone(), options);
+        let document = Self(Mutex::new(State { document, surrogates: Surrogates::default() }));
         document.replace(Index(Some(0)), Index(Some(0)), text)?;
         Ok(document)
     }
 
-    fn lock(&self, py: Python) -> MutexGuard<'_, omnitok::Document> {
+    fn lock(&self, py: Python) -> MutexGuard<'_, State> {
         self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -34,10 +42,10 @@ impl Document {
         &self,
         py: Python,
         new_byte_count: usize,
-        work: impl FnOnce(&mut omnitok::Document) -> PyResult<R> + Send,
+        work: impl FnOnce(&mut State) -> PyResult<R> + Send,
     ) -> PyResult<R> {
-        let document = &mut *self.lock(py);
-        detach_if_long(py, document.longest_chunk_bytes() + new_byte_count, || work(document))
+        let state = &mut *self.lock(py);
+        detach_if_long(py, state.document.longest_chunk_bytes() + new_byte_count, || work(state))
     }
 }
 
@@ -45,7 +53,7 @@ impl Document {
 impl Document {
     #[getter]
     fn num_tokens(&self, py: Python) -> usize {
-        self.lock(py).num_tokens()
+        self.lock(py).document.num_tokens()
     }
 
     #[getter]
@@ -54,34 +62,41 @@ impl Document {
     }
 
     #[getter]
-    fn text(&self, py: Python) -> String {
-        self.lock(py).text()
+    fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let state = self.lock(py);
+        let text = state.document.text();
+        if state.surrogates.pair_count() == 0 {
+            return Ok(PyString::new(py, &text).into_any());
+        }
+        let code_points = state.surrogates.restore(&text);
+        drop(state);
+        let bytes: Vec<u8> = code_points.into_iter().flat_map(u32::to_le_bytes).collect();
+        PyBytes::new(py, &bytes).call_method1("decode", ("utf-32-le", "surrogatepass"))
     }
 
     /// Puts `text` in the place of the characters from `start` up to `end`.
     fn replace(&self, start: Index, end: Index, text: &Bound<PyAny>) -> PyResult<()> {
         let input = Input::new(text)?;
-        self.run(text.py(), input.byte_count(), |document| {
-            document.replace(byte_range(document, start, end)?, input.text()).map_err(to_python)
+        self.run(text.py(), input.byte_count(), |state| {
+            state.replace(state.range(start, end)?, &input).map_err(to_python)
         })
     }
 
     /// The number of tokens of the characters from `start` up to `end`, encoded on their own.
     fn count(&self, py: Python, start: Index, end: Index) -> PyResult<usize> {
-        self.run(py, 0, |document| {
-            document.count(byte_range(document, start, end)?).map_err(to_python)
-        })
+        self.run(py, 0, |state| state.count(state.range(start, end)?).map_err(to_python))
     }
 
     /// The `(start, end)` of the token with this index, in characters.
     fn token_span(&self, py: Python, index: Index) -> PyResult<(usize, usize)> {
-        self.run(py, 0, |document| {
+        self.run(py, 0, |State { document, surrogates }| {
             let span = document.token_span(index.0.unwrap_or(usize::MAX)).map_err(to_python)?;
             let span = span.ok_or_else(|| {
                 let count = document.num_tokens();
                 PyIndexError::new_err(format!("a token's index must have 0 <= index < {count}"))
             })?;
-            Ok((document.byte_to_char(span.start), document.byte_to_char(span.end)))
+            let index = |byte_offset| surrogates.to_python(document.byte_to_char(byte_offset));
+            Ok((index(span.start), index(span.end)))
         })
     }
 }
@@ -102,12 +117,53 @@ impl FromPyObject<'_, '_> for Index {
     }
 }
 
-fn byte_range(document: &omnitok::Document, start: Index, end: Index) -> PyResult<Range<usize>> {
-    let len = document.num_chars();
-    match start.0.zip(end.0).filter(|&(start, end)| start <= end && end <= len) {
-        Some((start, end)) => Ok(document.char_to_byte(start)..document.char_to_byte(end)),
-        None => Err(PyValueError::new_err(format!(
-            "a range of the document must have 0 <= start <= end <= {len}"
-        ))),
+impl State {
+    fn num_chars(&self) -> usize {
+        self.document.num_chars() + self.surrogates.pair_count()
+    }
+
+    fn range(&self, start: Index, end: Index) -> PyResult<Range<usize>> {
+        let len = self.num_chars();
+        match start.0.zip(end.0).filter(|&(start, end)| start <= end && end <= len) {
+            Some((start, end)) => Ok(start..end),
+            None => Err(PyValueError::new_err(format!(
+                "a range of the document must have 0 <= start <= end <= {len}"
+            ))),
+        }
+    }
+
+    fn bytes(&self, range: &Range<usize>) -> Range<usize> {
+        let byte_offset = |index| self.document.char_to_byte(self.surrogates.to_core(index));
+        byte_offset(range.start)..byte_offset(range.end)
+    }
+
+    fn replace(&mut self, range: Range<usize>, input: &Input) -> omnitok::Result<()> {
+        let (high, low) = (self.surrogates.before(range.start), self.surrogates.after(range.end));
+        if high.or(low).is_none() && !matches!(input, Input::Repaired { .. }) {
+            let kept = self.document.num_chars() + self.surrogates.to_core(range.start)
+                - self.surrogates.to_core(range.end);
+            self.document.replace(self.bytes(&range), input.text())?;
+            self.surrogates.replace(range, self.document.num_chars().saturating_sub(kept), &[]);
+            return Ok(());
+        }
+        // The edit may split a pair or make one, so the halves beside it are written again.
+        let range = range.start - high.iter().len()..range.end + low.iter().len();
+        let mut code_points = Vec::from_iter(high);
+        match input {
+            Input::Repaired { code_points: given, .. } => code_points.extend(given),
+            _ => code_points.extend(input.text().repaired().chars().map(u32::from)),
+        }
+        code_points.extend(low);
+        self.document.replace(self.bytes(&range), (&*surrogates::repair(&code_points)).into())?;
+        self.surrogates.replace(range, code_points.len(), &code_points);
+        Ok(())
+    }
+
+    fn count(&self, range: Range<usize>) -> omnitok::Result<usize> {
+        if self.surrogates.splits_pair(range.start) || self.surrogates.splits_pair(range.end) {
+            let text = surrogates::repair(&self.surrogates.restore(&self.document.text())[range]);
+            return self.document.count_text(text.as_str().into());
+        }
+        self.document.count(self.bytes(&range))
     }
 }

@@ -1,7 +1,9 @@
 //! `omnitok._native`. It converts arguments, releases the GIL, calls the core once and converts
 //! the result. The package wraps it, and `_native.pyi` gives its types.
 
+mod capsules;
 mod catalog;
+mod column;
 mod decoder;
 mod document;
 mod errors;
@@ -9,6 +11,8 @@ mod ids;
 mod info;
 mod lists;
 mod load;
+mod rows;
+mod surrogates;
 mod text;
 mod tokenizer;
 mod vocab;
@@ -18,10 +22,11 @@ mod vocab;
 mod _native {
     #[pymodule_export]
     use super::catalog::{catalog_entry, catalog_names};
+    use super::column::{CountColumn, IdColumn, count_column, encode_column, model_inputs};
     #[pymodule_export]
     use super::{
-        decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files, info::shown_name,
-        load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
+        decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
+        info::shown_name, load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
     };
 
     #[pymodule_init]

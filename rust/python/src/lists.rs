@@ -1,4 +1,4 @@
-//! A list's items, reached in place. This is the crate's only `unsafe` module.
+//! A list's items, reached in place.
 //!
 //! The stable ABI has a call for each item and another for each reference, which cost half as much
 //! as encoding. It does not promise how a list is laid out, so that is tested when the module

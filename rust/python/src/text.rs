@@ -10,6 +10,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PySlice, PyString};
 
+use crate::surrogates;
+
 /// Below this, releasing the GIL and winning it back could cost more than the work.
 const LONG_TEXT_BYTES: usize = 8 << 10;
 
@@ -62,14 +64,7 @@ impl<'a> Input<'a> {
         let bytes = string.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
         let words = bytes.cast::<PyBytes>()?.as_bytes().as_chunks().0;
         let code_points: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
-        let mut units = Vec::with_capacity(code_points.len());
-        for &code_point in &code_points {
-            match char::from_u32(code_point) {
-                Some(c) => units.extend_from_slice(c.encode_utf16(&mut [0; 2])),
-                None => units.push(code_point as u16),
-            }
-        }
-        Ok(Self::Repaired { text: String::from_utf16_lossy(&units), code_points })
+        Ok(Self::Repaired { text: surrogates::repair(&code_points), code_points })
     }
 
     pub fn text(&self) -> Text<'_> {

@@ -19,6 +19,9 @@ use crate::vocab::Vocab;
 /// A text's ids and its number of characters.
 type Encoded = (Py<PyList>, usize);
 
+/// A chunk's characters, its number of tokens and its headings.
+type Chunk = ((usize, usize), usize, Vec<String>);
+
 /// Takes the results of a batch as they come.
 type Deliver<'a, R> = &'a mut dyn FnMut(Vec<omnitok::Result<R>>) -> PyResult<()>;
 
@@ -170,11 +173,12 @@ impl Tokenizer {
         text: &Bound<PyAny>,
         max_tokens: usize,
         keep: &str,
+        ellipsis: &str,
         parse_special: bool,
         add_special_tokens: bool,
     ) -> PyResult<String> {
         let (lazy, options) = (Lazy::new(text)?, Options { parse_special, add_special_tokens });
-        let truncate = || self.0.truncate(&lazy, max_tokens, keep.parse()?, options);
+        let truncate = || self.0.truncate(&lazy, max_tokens, keep.parse()?, ellipsis, options);
         detach_if_long(text.py(), lazy.unit_count(), truncate).map_err(to_python)
     }
 
@@ -183,14 +187,19 @@ impl Tokenizer {
         text: &Bound<PyAny>,
         max_tokens: usize,
         overlap: usize,
+        format: &str,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<((usize, usize), usize)>> {
+    ) -> PyResult<Vec<Chunk>> {
         let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
-        let chunks =
-            run(text.py(), &input, |text| self.0.chunk(text, max_tokens, overlap, options))?;
+        let chunks = run(text.py(), &input, |text| {
+            self.0.chunk(text, max_tokens, overlap, format.parse()?, options)
+        })?;
         let spans = input.offsets(chunks.iter().map(|chunk| chunk.chars.clone()).collect());
-        Ok(spans.into_iter().zip(chunks.iter().map(|chunk| chunk.num_tokens)).collect())
+        let convert = |(span, chunk): (_, omnitok::Chunk)| {
+            (span, chunk.num_tokens, chunk.headings.iter().map(ToString::to_string).collect())
+        };
+        Ok(spans.into_iter().zip(chunks).map(convert).collect())
     }
 
     fn stream_decoder(

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use super::cut::is_between_graphemes;
+
 /// The best place to end a chunk whose new text is at most `text[bytes]`: the last end of a
 /// paragraph, else of a line, a sentence or a word. It leaves more than whitespace before it.
 pub fn best(text: &str, bytes: Range<usize>) -> Option<usize> {
@@ -12,12 +14,13 @@ pub fn best(text: &str, bytes: Range<usize>) -> Option<usize> {
     let line_ends = || window.rmatch_indices('\n').map(|(at, _)| start + at + 1);
     let char_ends = || window.char_indices().rev().map(|(at, c)| start + at + c.len_utf8());
     let sides = |at: usize| (&text[start..at], &text[at..]);
+    let is_whole = |at: usize| is_between_graphemes(text, at);
 
     let paragraph = line_ends().find(|&at| ends_paragraph(&text[start..at - 1]));
     paragraph
         .or_else(|| line_ends().next())
-        .or_else(|| char_ends().find(|&at| ends_sentence(sides(at))))
-        .or_else(|| char_ends().find(|&at| ends_word(sides(at))))
+        .or_else(|| char_ends().find(|&at| ends_sentence(sides(at)) && is_whole(at)))
+        .or_else(|| char_ends().find(|&at| ends_word(sides(at)) && is_whole(at)))
 }
 
 fn ends_paragraph(before_line_break: &str) -> bool {

@@ -1,8 +1,14 @@
 //! Cutting a text into parts that each fit, and that together leave nothing out.
 
 use std::ops::Range;
+use std::str::FromStr;
+use std::sync::Arc;
 
+use bstr::ByteSlice;
+
+use super::cut::{Cut, is_between_graphemes};
 use super::excerpt::Side;
+use super::markdown::Outline;
 use super::prefix_counter::PrefixCounter;
 use super::search::Search;
 use super::{Budget, breaks};
@@ -10,24 +16,52 @@ use crate::error::{Error, Result};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
+/// More text can have fewer tokens, so a block that ends this far past the budget may still fit.
+const SLACK_BYTES: usize = 16;
+
 /// A part of a text; see [`Tokenizer::chunk`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Chunk {
     /// Where it lies, in characters.
     pub chars: Range<usize>,
+    /// Where it lies in the bytes that were given.
+    pub bytes: Range<usize>,
     /// How many tokens it has as a text of its own.
     pub num_tokens: usize,
+    /// In Markdown, the headings above its first new text, the outermost first.
+    pub headings: Vec<Arc<str>>,
+}
+
+/// What structure a text has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextFormat {
+    /// Paragraphs, lines, sentences and words.
+    Plain,
+    /// Also sections, tables, code and other blocks.
+    Markdown,
+}
+
+impl FromStr for TextFormat {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "text" => Ok(Self::Plain),
+            "markdown" => Ok(Self::Markdown),
+            _ => Err(Error::Argument(format!("format must be text or markdown, not {name:?}"))),
+        }
+    }
 }
 
 impl Tokenizer {
     /// The text in parts of at most `max_tokens` tokens, each of which starts with at most
-    /// `overlap` tokens of the one before. It breaks at paragraphs where it can, then at lines,
-    /// sentences and words.
+    /// `overlap` tokens of the one before. It breaks at the largest structure that it can.
     pub fn chunk(
         &self,
-        text: Text,
+        given: Text,
         max_tokens: usize,
         overlap: usize,
+        format: TextFormat,
         options: Options,
     ) -> Result<Vec<Chunk>> {
         if overlap >= max_tokens {
@@ -35,73 +69,150 @@ impl Tokenizer {
                 "max_tokens must be above overlap, but they are {max_tokens} and {overlap}"
             )));
         }
-        let (budget, text) = (Budget { tokenizer: self, max_tokens, options }, &*text.repaired());
-        let room = budget.room()?;
-        let char_count = |bytes: Range<usize>| text[bytes].chars().count();
-        let num_tokens = budget.excerpt(&Text::Str(text), Side::Start)?.token_count;
-        if num_tokens <= max_tokens && !text.is_empty() {
-            return Ok(vec![Chunk { chars: 0..char_count(0..text.len()), num_tokens }]);
-        }
+        let (budget, text) = (Budget { tokenizer: self, max_tokens, options }, &*given.repaired());
+        let outline =
+            if format == TextFormat::Markdown { Outline::of(text) } else { Outline::default() };
+        let chunker = Chunker { budget, room: budget.room()?, overlap, text, outline };
+        let whole_count = budget.excerpt(&Text::Str(text), Side::Start)?.token_count;
 
+        let char_count = |bytes: Range<usize>| text[bytes].chars().count();
         let (mut chunks, mut last, mut char_offset) = (Vec::new(), 0..0, 0);
         while last.end < text.len() {
-            let mut start = last.end - budget.overlap_length(&text[last.clone()], overlap)?;
-            let mut found = budget.first_chunk(&text[start..], last.end - start, room)?;
-            if found.is_none() && start < last.end {
-                start = last.end;
-                found = budget.first_chunk(&text[start..], 0, room)?;
-            }
-            let (length, num_tokens) = found.ok_or_else(|| {
+            let found = match whole_count <= max_tokens {
+                true => Some((0..text.len(), whole_count)),
+                false => chunker.after(&last)?,
+            };
+            let (bytes, num_tokens) = found.ok_or_else(|| {
                 Error::Argument(format!(
                     "the character at {char_offset} alone has more tokens than max_tokens, which \
                      is {max_tokens}; raise it"
                 ))
             })?;
-            let first_char = char_offset - char_count(start..last.end);
-            char_offset += char_count(last.end..start + length);
-            chunks.push(Chunk { chars: first_char..char_offset, num_tokens });
-            last = start..start + length;
+            let first_char = char_offset - char_count(bytes.start..last.end);
+            char_offset += char_count(last.end..bytes.end);
+            let body = chunker.body_start(last.end..bytes.end);
+            let headings = chunker.outline.headings_at(body.min(bytes.end - 1));
+            last = bytes.clone();
+            chunks.push(Chunk { chars: first_char..char_offset, bytes, num_tokens, headings });
+        }
+        if text.len() != given.as_bytes().len() {
+            place_in(given.as_bytes(), &mut chunks);
         }
         Ok(chunks)
     }
 }
 
-impl Budget<'_> {
-    /// The length and the count of the chunk that starts `text`, if one goes beyond the overlap.
-    fn first_chunk(
-        &self,
-        text: &str,
-        overlap_length: usize,
-        room: usize,
-    ) -> Result<Option<(usize, usize)>> {
-        let mut counter = PrefixCounter::new(self, text, Side::Start);
-        let search = Search { text, side: Side::Start, max_tokens: room, whole_words: false };
-        let longest = search.longest(|length| counter.count_start(length))?;
-        if longest <= overlap_length {
-            return Ok(None);
+/// Sets the chunks' bytes in a text whose repair has changed its length.
+fn place_in(given: &[u8], chunks: &mut [Chunk]) {
+    let cursor = || {
+        let (mut starts, mut passed) = (given.char_indices().map(|(start, ..)| start), 0);
+        move |char_offset: usize| {
+            let found = starts.nth(char_offset - passed).unwrap_or(given.len());
+            passed = char_offset + 1;
+            found
         }
-        // Less text can have more tokens, so a break is counted too.
-        if longest < text.len()
-            && let Some(length) = breaks::best(text, overlap_length..longest)
-            && let token_count = counter.count_start(length)?
-            && token_count <= room
-        {
-            return Ok(Some((length, token_count + self.framing_count())));
+    };
+    let (mut start_of, mut end_of) = (cursor(), cursor());
+    for chunk in chunks {
+        chunk.bytes = start_of(chunk.chars.start)..end_of(chunk.chars.end);
+    }
+}
+
+struct Chunker<'a> {
+    budget: Budget<'a>,
+    room: usize,
+    overlap: usize,
+    text: &'a str,
+    outline: Outline,
+}
+
+/// Where a chunk ends.
+struct End {
+    byte_offset: usize,
+    token_count: usize,
+    /// Whether it is inside a grapheme, a run of headings, a table or a code block.
+    is_forced: bool,
+}
+
+impl Chunker<'_> {
+    /// Returns the bytes and the count of the chunk after `last`, unless not one character fits.
+    fn after(&self, last: &Range<usize>) -> Result<Option<(Range<usize>, usize)>> {
+        let mut start = self.overlap_start(last)?;
+        let mut found = self.end(start, last.end)?;
+        // The overlap gives way to what should stay whole.
+        if start < last.end && found.as_ref().is_none_or(|end| end.is_forced) {
+            let alone = self.end(last.end, last.end)?;
+            if found.is_none() || alone.as_ref().is_some_and(|end| !end.is_forced) {
+                (start, found) = (last.end, alone);
+            }
         }
-        Ok(Some((longest, counter.count_start(longest)? + self.framing_count())))
+        Ok(found.map(|end| (start..end.byte_offset, end.token_count + self.budget.framing_count())))
     }
 
-    /// How many bytes of `chunk` the next one repeats, which is never all of them.
-    fn overlap_length(&self, chunk: &str, overlap: usize) -> Result<usize> {
-        if overlap == 0 {
-            return Ok(0);
+    /// Returns the end of the chunk that starts at `start`, if one goes beyond `new_start`.
+    fn end(&self, start: usize, new_start: usize) -> Result<Option<End>> {
+        let (text, room) = (&self.text[start..], self.room);
+        let mut counter = PrefixCounter::new(&self.budget, text, Side::Start);
+        let mut count = |length| counter.count_start(length, "");
+        let search = Search { text, side: Side::Start, max_tokens: room, whole_words: false };
+        let longest = search.longest(&mut count)?;
+        if start + longest <= new_start {
+            return Ok(None);
         }
-        let mut counter = PrefixCounter::new(self, chunk, Side::End);
-        let count = |length: usize| match length < chunk.len() {
+        let end = |length: usize, token_count, is_forced: bool| {
+            let byte_offset = start + length;
+            let is_forced = is_forced || self.outline.is_inside_solid(byte_offset);
+            Ok(Some(End { byte_offset, token_count, is_forced }))
+        };
+        if longest == text.len() {
+            return end(longest, count(longest)?, false);
+        }
+
+        let body = self.body_start(new_start..start + longest);
+        let has_body = body < start + longest;
+        let floor = if has_body { body } else { new_start } - start;
+        let blocks = self.outline.breaks(body + 1..start + longest + SLACK_BYTES);
+        let prose = std::iter::once_with(|| breaks::best(text, floor..longest)).flatten();
+        // Less text can have more tokens, so a break is counted too.
+        for length in blocks.map(|at| at - start).chain(prose) {
+            let token_count = count(length)?;
+            if token_count <= room && is_between_graphemes(text, length) {
+                return end(length, token_count, length <= body - start);
+            }
+        }
+        let cut = Cut { text, side: Side::Start, length: longest, floor };
+        let settled = cut.settle(&self.budget, room, &mut count)?;
+        let length = settled.unwrap_or(longest);
+        end(length, count(length)?, settled.is_none() || !has_body)
+    }
+
+    /// Returns where the first text in `bytes` is that is no whitespace and no heading. If there is
+    /// none, that is at their end or later.
+    fn body_start(&self, bytes: Range<usize>) -> usize {
+        self.outline.skip_headings(bytes.end - self.text[bytes].trim_ascii_start().len())
+    }
+
+    /// Returns where the part of `last` starts that the next chunk repeats, which is never all of it.
+    fn overlap_start(&self, last: &Range<usize>) -> Result<usize> {
+        let (text, overlap) = (&self.text[last.clone()], self.overlap);
+        if overlap == 0 || text.is_empty() || self.outline.skip_headings(last.end) > last.end {
+            return Ok(last.end);
+        }
+        let mut counter = PrefixCounter::new(&self.budget, text, Side::End);
+        let mut count = |length: usize| match length < text.len() {
             true => counter.count_end("", length),
             false => Ok(overlap + 1),
         };
-        Search { text: chunk, side: Side::End, max_tokens: overlap, whole_words: true }
-            .longest(count)
+        let search = Search { text, side: Side::End, max_tokens: overlap, whole_words: true };
+        let mut length = search.longest(&mut count)?;
+        if length > 0 && !search.is_word_end(length) {
+            let cut = Cut { text, side: Side::End, length, floor: 0 };
+            length = cut.settle(&self.budget, overlap, count)?.unwrap_or(0);
+        }
+        // The tail of a table or a fence is of no use without its head.
+        let start = last.end - length;
+        let is_tail =
+            self.outline.is_inside_solid(start) && !self.outline.is_inside_solid(last.end);
+        Ok(if is_tail { last.end } else { start })
     }
 }

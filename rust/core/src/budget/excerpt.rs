@@ -49,6 +49,19 @@ pub struct Excerpt<'t> {
     pub is_whole: bool,
 }
 
+impl Excerpt<'_> {
+    /// The text of an excerpt from the end. Flags are pairs of letters, which are paired from the
+    /// left, so a run of them that the excerpt starts in is made even.
+    pub fn end(&self) -> &str {
+        let is_flag_letter = |c: &char| ('\u{1F1E6}'..='\u{1F1FF}').contains(c);
+        let text = self.text.trim_start_matches('\u{FFFD}');
+        match text.chars().take_while(is_flag_letter).count() % 2 {
+            1 if !self.is_whole => &text['\u{1F1E6}'.len_utf8()..],
+            _ => &self.text,
+        }
+    }
+}
+
 impl Budget<'_> {
     pub fn excerpt<'t>(&self, whole: &'t impl Sliceable, side: Side) -> Result<Excerpt<'t>> {
         let (total, far_over) = (whole.unit_count(), self.max_tokens.saturating_add(SLACK_TOKENS));

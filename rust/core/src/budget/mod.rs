@@ -5,12 +5,14 @@
 
 mod breaks;
 mod chunk;
+mod cut;
 mod excerpt;
+mod markdown;
 mod prefix_counter;
 mod search;
 mod truncate;
 
-pub use chunk::Chunk;
+pub use chunk::{Chunk, TextFormat};
 pub use excerpt::Sliceable;
 pub use truncate::Keep;
 

@@ -39,12 +39,17 @@ impl<'a> PrefixCounter<'a> {
         Self { tokenizer, parse_special: options.parse_special, text, side, marks }
     }
 
-    /// The number of tokens, less BOS and EOS, of the first `length` bytes as a text of their own.
-    pub fn count_start(&mut self, length: usize) -> Result<usize> {
-        let cut = self.first_cut((length.saturating_sub(REACH_BYTES)..=length).rev());
-        let marked = self.marks.iter().map(|mark| mark.byte_offset).filter(|&at| at <= length);
+    /// The number of tokens, less BOS and EOS, of the first `length` bytes and then `trail`.
+    pub fn count_start(&mut self, length: usize, trail: &str) -> Result<usize> {
+        let limit = length + usize::from(trail.is_empty());
+        let cut = self.first_cut((length.saturating_sub(REACH_BYTES)..limit).rev());
+        let marked = self.marks.iter().map(|mark| mark.byte_offset).filter(|&at| at < limit);
         let cut = cut.or(marked.max()).unwrap_or(0);
-        Ok(self.count_to_side(cut)? + self.count_between(cut..length)?)
+        let closing = match trail {
+            "" => self.count_between(cut..length)?,
+            _ => self.count(&[&self.text[cut..length], trail].concat(), cut > 0)?,
+        };
+        Ok(self.count_to_side(cut)? + closing)
     }
 
     /// The same for `lead` and then the last `length` bytes.

@@ -85,7 +85,7 @@ impl Search<'_> {
         }
     }
 
-    fn is_word_end(&self, length: usize) -> bool {
+    pub fn is_word_end(&self, length: usize) -> bool {
         let is_gap = |byte: u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'\'';
         let (bytes, at) = (self.text.as_bytes(), self.byte_offset(length));
         at == 0 || at == bytes.len() || !is_gap(bytes[at - 1]) && is_gap(bytes[at])

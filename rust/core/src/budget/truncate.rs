@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::Budget;
+use super::cut::Cut;
 use super::excerpt::{Side, Sliceable};
 use super::prefix_counter::PrefixCounter;
 use super::search::Search;
@@ -16,7 +17,7 @@ pub enum Keep {
     Start,
     /// Its end.
     End,
-    /// Its start and its end, about half of the budget each, with nothing between them.
+    /// Its start and its end, about half of the budget each.
     Ends,
 }
 
@@ -40,50 +41,71 @@ impl Tokenizer {
         Ok(budget.excerpt(text, Side::Start)?.token_count <= max_tokens)
     }
 
-    /// As much of the text as has at most `max_tokens` tokens, in whole characters.
+    /// As much of the text as has at most `max_tokens` tokens, with `ellipsis` in the place of the
+    /// rest. The cut is between two of the text's own tokens where that fits.
     pub fn truncate(
         &self,
         text: &impl Sliceable,
         max_tokens: usize,
         keep: Keep,
+        ellipsis: &str,
         options: Options,
     ) -> Result<String> {
         let budget = Budget { tokenizer: self, max_tokens, options };
-        let room = budget.room()?;
+        budget.room()?;
         let excerpt =
             budget.excerpt(text, if keep == Keep::End { Side::End } else { Side::Start })?;
         if excerpt.token_count <= max_tokens {
             return Ok(excerpt.text.into_owned());
         }
-        match keep {
-            Keep::Start => budget.start_of(&excerpt.text, room).map(str::to_owned),
-            Keep::End => budget.with_end_of("", &excerpt.text),
-            Keep::Ends => {
-                let start = budget.start_of(&excerpt.text, room.div_ceil(2))?;
-                match excerpt.is_whole {
-                    true => budget.with_end_of(start, &excerpt.text[start.len()..]),
-                    false => budget.with_end_of(start, &budget.excerpt(text, Side::End)?.text),
-                }
-            }
+        let room = max_tokens.checked_sub(budget.count(ellipsis)?).ok_or_else(|| {
+            Error::Argument(format!(
+                "max_tokens is {max_tokens}, too few for the ellipsis; raise it, or use a shorter one"
+            ))
+        })?;
+        let start = match keep {
+            Keep::Start => budget.start_of(&excerpt.text, ellipsis, room)?,
+            Keep::End => return budget.with_end_of(ellipsis, excerpt.end()),
+            Keep::Ends => budget.start_of(&excerpt.text, ellipsis, room.div_ceil(2))?,
+        };
+        let opening = [start, ellipsis].concat();
+        match (keep, excerpt.is_whole) {
+            (Keep::Start, _) => Ok(opening),
+            (_, true) => budget.with_end_of(&opening, &excerpt.text[start.len()..]),
+            (_, false) => budget.with_end_of(&opening, budget.excerpt(text, Side::End)?.end()),
         }
     }
 }
 
 impl Budget<'_> {
-    fn start_of<'t>(&self, text: &'t str, room: usize) -> Result<&'t str> {
+    /// The longest start of `text` that adds at most `room` tokens in front of `trail`.
+    fn start_of<'t>(&self, text: &'t str, trail: &str, room: usize) -> Result<&'t str> {
         let mut counter = PrefixCounter::new(self, text, Side::Start);
-        let search = Search { text, side: Side::Start, max_tokens: room, whole_words: false };
-        Ok(&text[..search.longest(|length| counter.count_start(length))?])
+        let used = counter.count_start(0, trail)?;
+        let count = |length| Ok(counter.count_start(length, trail)?.saturating_sub(used));
+        Ok(&text[..self.longest(text, Side::Start, room, count)?])
     }
 
     /// `start`, and then the longest end of `text` that fits with it. Tokens may span the seam.
     fn with_end_of(&self, start: &str, text: &str) -> Result<String> {
         let mut counter = PrefixCounter::new(self, text, Side::End);
         let used = counter.count_end(start, 0)?;
-        let search =
-            Search { text, side: Side::End, max_tokens: self.room()? - used, whole_words: false };
-        let length =
-            search.longest(|length| Ok(counter.count_end(start, length)?.saturating_sub(used)))?;
+        let count = |length| Ok(counter.count_end(start, length)?.saturating_sub(used));
+        let length = self.longest(text, Side::End, self.room()? - used, count)?;
         Ok([start, &text[text.len() - length..]].concat())
+    }
+
+    fn longest(
+        &self,
+        text: &str,
+        side: Side,
+        room: usize,
+        mut count: impl FnMut(usize) -> Result<usize>,
+    ) -> Result<usize> {
+        let length =
+            Search { text, side, max_tokens: room, whole_words: false }.longest(&mut count)?;
+        let settled = Cut { text, side, length, floor: 0 }.settle(self, room, count)?;
+        // A grapheme is split only if the whole budget is too small for it.
+        Ok(settled.unwrap_or(if room < self.room()? { 0 } else { length }))
     }
 }

@@ -47,6 +47,11 @@ impl Document {
         Self { tokenizer, options, tree: Tree::default() }
     }
 
+    /// The number of tokens that another text would have in its place.
+    pub fn count_text(&self, text: Text) -> Result<usize> {
+        self.tokenizer.count(text, self.options)
+    }
+
     /// The text's number of tokens.
     pub fn num_tokens(&self) -> usize {
         self.tree.sums().tokens + self.framing_count()

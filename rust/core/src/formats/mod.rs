@@ -10,6 +10,7 @@ mod config;
 mod contents;
 mod gguf;
 mod grok;
+mod inputs;
 mod limits;
 mod llama;
 mod pieces;
@@ -63,6 +64,7 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
             "it is {format}, which has its own pattern and special tokens; leave those options out"
         )));
     }
+    let inputs = inputs::read(&json, config);
     let mut parsed = match format {
         Format::TokenizerJson => tokenizer_json::read(json, bytes)?,
         Format::VocabJson => vocab_json::read(json, config, overrides)?,
@@ -76,6 +78,7 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
         limits::check_model(spec, model)?;
     }
     let info = &mut parsed.info;
+    info.inputs = inputs;
     info.context_window = info.context_window.or(config.context_window());
     if format != Format::Gguf {
         info.chat = chat::read(config)?;

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::inputs::InputFormat;
+
 /// What is known of a model besides its vocabulary.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ModelInfo {
@@ -32,6 +34,8 @@ pub struct ModelInfo {
     pub context_window: Option<u64>,
     /// The special tokens around a text.
     pub framing: Framing,
+    /// How it takes a batch of texts or pairs.
+    pub(crate) inputs: InputFormat,
     /// The special ids that its files state. `Vocab` also knows them by their customary names.
     pub special_ids: SpecialIds,
     /// How many tokens a `tokenizer.json` has before its added ones.

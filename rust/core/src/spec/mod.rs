@@ -2,6 +2,7 @@
 
 mod added;
 mod info;
+pub mod inputs;
 mod token_format;
 
 use std::collections::HashSet;

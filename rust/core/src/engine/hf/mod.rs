@@ -4,6 +4,7 @@
 //! Its stages are called one by one. That leaves out padding, truncation and its thread pool,
 //! and lets `parse_special` differ between threads.
 
+mod alignment;
 mod oniguruma;
 mod stages;
 mod word_cuts;
@@ -115,6 +116,16 @@ impl HfEngine {
         })
     }
 
+    fn crate_offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
+        let text = self.tokenize(part)?;
+        let encoding = guarded(|| text.into_encoding(None, 0, OffsetType::Byte))
+            .map_err(|error| Error::Format(format!("the model gives no offsets: {error}")))?;
+        let mut ranges: Vec<_> =
+            encoding.get_offsets().iter().map(|&(start, end)| start..end).collect();
+        offsets::to_chars(part.text, &mut ranges);
+        Ok(ranges)
+    }
+
     pub fn normalize(&self, text: &str) -> String {
         stages::normalize(self.tokenizer.get_normalizer(), text)
     }
@@ -138,13 +149,7 @@ impl Engine for HfEngine {
     }
 
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
-        let text = self.tokenize(part)?;
-        let encoding = guarded(|| text.into_encoding(None, 0, OffsetType::Byte))
-            .map_err(|error| Error::Format(format!("the model gives no offsets: {error}")))?;
-        let mut ranges: Vec<_> =
-            encoding.get_offsets().iter().map(|&(start, end)| start..end).collect();
-        offsets::to_chars(part.text, &mut ranges);
-        Ok(ranges)
+        self.corrected_offsets(part)
     }
 
     fn can_cut(&self, before: char, after: char) -> bool {

@@ -1,0 +1,142 @@
+//! Many texts at once, with flat arrays for results. A row is a text, or `None` for a null.
+//!
+//! Each call takes a `check`, which it runs now and then on the caller's thread. An error from it
+//! stops the work.
+
+mod arrays;
+mod inputs;
+mod truncation;
+
+use std::ops::Range;
+
+pub use arrays::ModelInputs;
+pub use inputs::{InputOptions, Pad};
+
+use crate::engine::{Part, TokenSink};
+use crate::error::{Error, Result};
+use crate::parallel;
+use crate::text::Text;
+use crate::tokenizer::{Options, Tokenizer};
+
+/// Rows are encoded in groups of about this size, which share one allocation.
+const GROUP_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
+
+/// What a row costs besides its text, in bytes that would take as long.
+const ROW_BYTES: usize = 16;
+
+/// The ids of many rows, laid out as Arrow's `large_list`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IdColumn {
+    /// The ids of all rows, in order.
+    pub ids: Vec<u32>,
+    /// Row `i` is `ids[offsets[i]..offsets[i + 1]]`.
+    pub offsets: Vec<i64>,
+}
+
+impl Tokenizer {
+    /// Each row's number of tokens, which is 0 for a null.
+    pub fn count_column<E: From<Error>>(
+        &self,
+        rows: &[Option<Text>],
+        options: Options,
+        check: impl FnMut() -> Result<(), E>,
+    ) -> Result<Vec<u32>, E> {
+        let count = |row: &Option<Text>| {
+            let count = row.map_or(Ok(0), |text| self.count(text, options))?;
+            u32::try_from(count).map_err(|_| {
+                Error::Limit(format!("a row has {count} tokens, too many for uint32; split it"))
+            })
+        };
+        let mut counts = Vec::new();
+        for_each_group(
+            rows.len(),
+            |index| byte_count(rows[index]),
+            |group| rows[group].iter().map(count).collect::<Result<Vec<_>>>(),
+            |found| append(&mut counts, found.into_iter()),
+            check,
+        )?;
+        Ok(counts)
+    }
+
+    /// Each row's ids, of which a null has none. With `eos`, every other row ends in that id, which
+    /// is not added again if the options have just added it.
+    pub fn encode_column<E: From<Error>>(
+        &self,
+        rows: &[Option<Text>],
+        options: Options,
+        eos: Option<u32>,
+        check: impl FnMut() -> Result<(), E>,
+    ) -> Result<IdColumn, E> {
+        let (before, after) = self.framing(options);
+        let eos = eos.filter(|eos| after.last() != Some(eos));
+        let room_for = |rows: &[Option<Text>]| {
+            TokenSink::for_ids(rows.iter().map(|&row| byte_count(row) + 3).sum())
+        };
+        let encode = |group: Range<usize>| {
+            let (mut sink, mut ends) = (room_for(&rows[group.clone()]), Vec::new());
+            for row in &rows[group] {
+                if let Some(text) = row {
+                    let (text, parse_special) = (&*text.repaired(), options.parse_special);
+                    sink.extend(before);
+                    self.run_shared(Part { text, continued: false, parse_special }, &mut sink)?;
+                    sink.extend(after);
+                    sink.extend(eos.as_slice());
+                }
+                ends.push(sink.count());
+            }
+            Ok((sink.into_ids(), ends))
+        };
+        let mut column = IdColumn { ids: room_for(rows).into_ids(), offsets: vec![0] };
+        let gather = |(ids, ends): (Vec<u32>, Vec<usize>)| {
+            let start = column.ids.len();
+            append(&mut column.offsets, ends.iter().map(|end| (start + end) as i64))?;
+            append(&mut column.ids, ids.into_iter())
+        };
+        for_each_group(rows.len(), |index| byte_count(rows[index]), encode, gather, check)?;
+        Ok(column)
+    }
+}
+
+/// Runs `work` on groups of neighbouring rows, on all cores, and hands `gather` the results in order.
+fn for_each_group<R: Send, E: From<Error>>(
+    row_count: usize,
+    byte_count: impl Fn(usize) -> usize,
+    work: impl Fn(Range<usize>) -> Result<R> + Sync,
+    mut gather: impl FnMut(R) -> Result<()>,
+    mut check: impl FnMut() -> Result<(), E>,
+) -> Result<(), E> {
+    let (mut groups, mut start, mut filled) = (Vec::new(), 0, 0);
+    for end in 1..=row_count {
+        filled += byte_count(end - 1) + ROW_BYTES;
+        if filled >= GROUP_BYTES || end == row_count {
+            groups.push((start..end, filled));
+            (start, filled) = (end, 0);
+        }
+    }
+    parallel::for_each(
+        &groups,
+        |&(_, byte_count)| byte_count,
+        |(rows, _)| work(rows.clone()),
+        |results| {
+            results.into_iter().try_for_each(|result| gather(result?))?;
+            check()
+        },
+    )
+}
+
+fn byte_count(row: Option<Text>) -> usize {
+    row.map_or(0, |text| text.as_bytes().len())
+}
+
+fn append<T>(all: &mut Vec<T>, more: impl ExactSizeIterator<Item = T>) -> Result<()> {
+    reserve(all, more.len())?;
+    all.extend(more);
+    Ok(())
+}
+
+/// Makes room in a vector that grows with the input, where `push` would abort for lack of memory.
+fn reserve<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
+    items.try_reserve(additional).map_err(|_| {
+        Error::Limit("there is no memory for the column's result; pass fewer rows at a time".into())
+    })
+}

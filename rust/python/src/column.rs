@@ -1,0 +1,214 @@
+//! The calls that take a column, and their results.
+
+use std::sync::Arc;
+
+use arrow_buffer::{Buffer, NullBuffer};
+use arrow_data::{ArrayData, ArrayDataBuilder};
+use arrow_schema::{DataType, Field};
+use omnitok::{InputOptions, Options, Text};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::capsules::{self, Capsules};
+use crate::errors::to_python;
+use crate::ids;
+use crate::rows::Column;
+use crate::text::detach_if_long;
+use crate::tokenizer::Tokenizer;
+
+/// Each row's number of tokens: an Arrow array of `uint32`.
+#[pyclass(frozen, module = "omnitok._native")]
+pub struct CountColumn(ArrayData);
+
+#[pymethods]
+impl CountColumn {
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<omnitok column of {} counts>", self.0.len())
+    }
+
+    /// The protocol lets a producer ignore the schema that is asked for.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Capsules<'py>> {
+        capsules::export(py, &self.0)
+    }
+
+    fn tolist(&self) -> Vec<Option<u32>> {
+        let counts = self.0.buffer::<u32>(0).iter().enumerate();
+        counts.map(|(index, &count)| self.0.is_valid(index).then_some(count)).collect()
+    }
+
+    #[getter]
+    fn _values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        capsules::view(py, &self.0.buffers()[0], "I")
+    }
+
+    #[getter]
+    fn _null_count(&self) -> usize {
+        self.0.null_count()
+    }
+}
+
+/// Each row's ids: an Arrow array of `large_list<uint32>`.
+#[pyclass(frozen, module = "omnitok._native")]
+pub struct IdColumn(ArrayData);
+
+#[pymethods]
+impl IdColumn {
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<omnitok column of {} rows with {} ids>", self.0.len(), self.values().len())
+    }
+
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Capsules<'py>> {
+        capsules::export(py, &self.0)
+    }
+
+    fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
+        let (all, offsets) = (self.values().buffer::<u32>(0), self.0.buffer::<i64>(0));
+        let row = |index: usize| &all[offsets[index] as usize..offsets[index + 1] as usize];
+        let list = |index| self.0.is_valid(index).then(|| ids::to_list(py, row(index))).transpose();
+        (0..self.0.len()).map(list).collect()
+    }
+
+    #[getter]
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        capsules::view(py, &self.values().buffers()[0], "I")
+    }
+
+    #[getter]
+    fn offsets<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        capsules::view(py, &self.0.buffers()[0], "q")
+    }
+
+    #[getter]
+    fn _null_count(&self) -> usize {
+        self.0.null_count()
+    }
+}
+
+impl IdColumn {
+    fn values(&self) -> &ArrayData {
+        &self.0.child_data()[0]
+    }
+}
+
+#[pyfunction]
+pub fn count_column(
+    tokenizer: &Tokenizer,
+    texts: &Bound<PyAny>,
+    parse_special: bool,
+    add_special_tokens: bool,
+) -> PyResult<CountColumn> {
+    let options = Options { parse_special, add_special_tokens };
+    Column::new(texts)?.with_rows(|rows| {
+        let counts =
+            run(texts.py(), &[rows], || tokenizer.0.count_column(rows, options, check_signals))?;
+        build(uint32_array(counts).nulls(nulls(rows))).map(CountColumn)
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (tokenizer, texts, parse_special, add_special_tokens, eos=None))]
+pub fn encode_column(
+    tokenizer: &Tokenizer,
+    texts: &Bound<PyAny>,
+    parse_special: bool,
+    add_special_tokens: bool,
+    eos: Option<u32>,
+) -> PyResult<IdColumn> {
+    let options = Options { parse_special, add_special_tokens };
+    Column::new(texts)?.with_rows(|rows| {
+        let encode = || tokenizer.0.encode_column(rows, options, eos, check_signals);
+        let column = run(texts.py(), &[rows], encode)?;
+        let item = Arc::new(Field::new_list_field(DataType::UInt32, true));
+        let list = ArrayData::builder(DataType::LargeList(item))
+            .len(rows.len())
+            .nulls(nulls(rows))
+            .add_buffer(Buffer::from_vec(column.offsets))
+            .add_child_data(build(uint32_array(column.ids))?);
+        build(list).map(IdColumn)
+    })
+}
+
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn model_inputs<'py>(
+    tokenizer: &Tokenizer,
+    texts: &Bound<'py, PyAny>,
+    pairs: Option<&Bound<PyAny>>,
+    max_tokens: Option<usize>,
+    pad: &str,
+    stride: Option<usize>,
+    offsets: bool,
+    parse_special: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, pad) = (texts.py(), pad.parse().map_err(to_python)?);
+    let options = InputOptions { max_tokens, pad, stride, offsets, parse_special };
+    let inputs = Column::new(texts)?.with_rows(|texts| {
+        let encode = |pairs: Option<&[Option<Text>]>| {
+            let encode = || tokenizer.0.model_inputs(texts, pairs, options, check_signals);
+            run(py, &[texts, pairs.unwrap_or_default()], encode)
+        };
+        match pairs {
+            Some(pairs) => Column::new(pairs)?.with_rows(|pairs| encode(Some(pairs))),
+            None => encode(None),
+        }
+    })?;
+    let arrays = PyDict::new(py);
+    inputs.for_each_array(|name, shape, fill| {
+        arrays.set_item(name, capsules::new_array(py, shape, fill)?)
+    })?;
+    Ok(arrays)
+}
+
+/// An error of the core, or what a signal's handler raised meanwhile.
+struct Failure(PyErr);
+
+impl From<omnitok::Error> for Failure {
+    fn from(error: omnitok::Error) -> Self {
+        Self(to_python(error))
+    }
+}
+
+fn check_signals() -> Result<(), Failure> {
+    Python::attach(|py| py.check_signals()).map_err(Failure)
+}
+
+fn run<R: Send>(
+    py: Python,
+    columns: &[&[Option<Text>]],
+    work: impl FnOnce() -> Result<R, Failure> + Send,
+) -> PyResult<R> {
+    let texts = columns.iter().copied().flatten().flatten();
+    let byte_count = texts.map(|text| text.as_bytes().len() + 1).sum();
+    detach_if_long(py, byte_count, work).map_err(|failure| failure.0)
+}
+
+fn nulls(rows: &[Option<Text>]) -> Option<NullBuffer> {
+    rows.iter().any(Option::is_none).then(|| rows.iter().map(Option::is_some).collect())
+}
+
+fn uint32_array(values: Vec<u32>) -> ArrayDataBuilder {
+    ArrayData::builder(DataType::UInt32).len(values.len()).add_buffer(Buffer::from_vec(values))
+}
+
+fn build(array: ArrayDataBuilder) -> PyResult<ArrayData> {
+    array.build().map_err(|error| PyValueError::new_err(error.to_string()))
+}

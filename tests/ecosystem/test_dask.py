@@ -1,0 +1,84 @@
+"""A data set's job on a real Dask cluster: two worker processes on loopback."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client, LocalCluster
+
+import omnitok
+from devkit.texts import random_texts
+from omnitok import dataset
+from tests.cli.shell import run
+from tests.columns.data_files import contents, write
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
+
+GPT2 = {"field": "text", "model": "gpt2"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:  # noqa: SIM117
+        with Client(cluster) as client:
+            yield client
+
+
+@pytest.fixture
+def paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    endings = ["parquet", "jsonl", "jsonl.gz", "jsonl.zst"]
+    return [
+        write(f"{seed}/part.{ending}", [*random_texts(500, seed=seed), None])
+        for seed, ending in enumerate(endings)
+    ]
+
+
+def stall_in_the_next_shard(signal_file):
+    """Runs on a worker, which will then stop with half a shard written and say who it is."""
+    from omnitok.dataset.shards import Writer
+
+    append = Writer.append
+
+    def append_and_stall(*arguments):
+        append(*arguments)
+        os.symlink(str(os.getpid()), signal_file)
+        time.sleep(600)
+
+    Writer.append = append_and_stall
+
+
+def test_a_worker_that_is_killed_changes_nothing(client, paths, tmp_path):
+    expected = dataset.encode(paths, "here", **GPT2)
+    pids = client.run(os.getpid)
+    victim, stalled = min(pids), tmp_path / "stalled"
+    client.run(stall_in_the_next_shard, str(stalled), workers=[victim])
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(dataset.encode, paths, "there", **GPT2, client=client)
+        deadline = time.monotonic() + 90
+        while not (stalled.is_symlink() or job.done() or time.monotonic() > deadline):
+            time.sleep(0.02)
+        was_writing = any(name.endswith(".tmp") for name in os.listdir("there"))
+        os.kill(pids[victim], signal.SIGKILL)
+        summary = job.result()
+    assert was_writing and os.readlink(stalled) == str(pids[victim])
+    assert contents("there") == contents("here")
+    assert vars(summary) | {"shards": ()} == vars(expected) | {"shards": ()}
+
+
+def test_count_and_the_command(client, paths):
+    assert dataset.count(paths, **GPT2, client=client) == dataset.count(paths, **GPT2)
+    dataset.encode(paths, "here", **GPT2)
+    options = ["--field", "text", "-m", "gpt2", "--scheduler", client.scheduler.address]
+    status, _, error = run("encode", *options, "-o", "there", *paths)
+    assert status == 0, error
+    assert contents("there") == contents("here")
+    assert dataset.encode(paths, "there", **GPT2, client=client).skipped == len(paths)
+
+
+def test_a_workers_error_is_the_jobs(client, paths):
+    with pytest.raises(omnitok.FormatError, match="row 1: there is no field 'body'"):
+        dataset.count(paths, field="body", model="gpt2", client=client)
