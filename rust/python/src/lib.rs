@@ -22,6 +22,7 @@ mod vocab;
 mod _native {
     #[pymodule_export]
     use super::catalog::{catalog_entry, catalog_names};
+    #[pymodule_export]
     use super::column::{CountColumn, IdColumn, count_column, encode_column, model_inputs};
     #[pymodule_export]
     use super::{
