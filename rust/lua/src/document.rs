@@ -10,12 +10,13 @@ use mlua::prelude::*;
 use omnitok::{Options, Result, Tokenizer};
 
 use crate::job::Job;
+use crate::tokenizer;
 
 /// The most text that our engine encodes on the editor's thread.
 const QUICK_BYTES: usize = 8 << 10;
 
 /// The same for the `tokenizers` crate, which is far slower.
-const DELEGATE_QUICK_BYTES: usize = 512;
+const TOKENIZERS_QUICK_BYTES: usize = 512;
 
 pub struct Document {
     shared: Arc<Mutex<omnitok::Document>>,
@@ -39,7 +40,7 @@ impl Document {
         work: impl FnOnce(&mut omnitok::Document) -> Result<R> + Send + 'static,
     ) -> LuaResult<Job> {
         let is_ours = self.tokenizer.engine_name() == "omnitok";
-        let limit = if is_ours { QUICK_BYTES } else { DELEGATE_QUICK_BYTES };
+        let limit = if is_ours { QUICK_BYTES } else { TOKENIZERS_QUICK_BYTES };
         let mut document = lock(&self.shared);
         if byte_count.saturating_add(document.longest_chunk_bytes()) <= limit {
             return Ok(Job::now(|| work(&mut document)));
@@ -67,6 +68,13 @@ impl LuaUserData for Document {
         methods.add_method("count_text", |_, this, parts: LuaTable| {
             let (text, tokenizer, options) = (join(&parts)?, this.tokenizer.clone(), this.options);
             this.run(text.len(), move |_| tokenizer.count(text[..].into(), options))
+        });
+        // Counts the whole text with another model.
+        methods.add_method("count_with", |_, this, other: LuaUserDataRef<tokenizer::Tokenizer>| {
+            let (tokenizer, options) = (other.0.clone(), this.options);
+            this.run(usize::MAX, move |document| {
+                tokenizer.count(document.text()[..].into(), options)
+            })
         });
         // Where the text stops that fits in so many tokens, BOS and EOS included.
         methods.add_method("budget_end", |_, this, budget: usize| {

@@ -7,6 +7,7 @@ mod catalog;
 mod decoder;
 mod document;
 mod failure;
+mod files;
 mod job;
 mod last_piece;
 mod tokenizer;
@@ -22,8 +23,15 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     module.set("version", env!("CARGO_PKG_VERSION"))?;
     module.set("models", lua.create_function(catalog::models)?)?;
     module.set("load", lua.create_function(tokenizer::load)?)?;
+    let o200k_pattern = |_: &Lua, ()| Ok(omnitok::CATALOG.patterns["o200k"].as_str());
+    module.set("o200k_pattern", lua.create_function(o200k_pattern)?)?;
+    module.set("parse_amount", lua.create_function(parse_amount)?)?;
     module.set("panicking_job", lua.create_function(panicking_job)?)?;
     Ok(module)
+}
+
+fn parse_amount(_: &Lua, text: LuaString) -> LuaResult<Option<u64>> {
+    Ok(omnitok_input::parse_amount(&text.to_string_lossy()))
 }
 
 /// Stands in for a bug, so that the tests can see the editor outlive one.

@@ -1,15 +1,18 @@
 //! A loaded model, and loading one.
 
+use std::path::PathBuf;
+
 use mlua::prelude::*;
 use omnitok::{FetchOptions, LoadOptions, Options, Overrides, Text};
 
 use crate::decoder::{self, StreamDecoder};
 use crate::document::Document;
 use crate::failure::answer;
+use crate::files;
 use crate::job::Job;
 use crate::last_piece::LastPiece;
 
-struct Tokenizer(omnitok::Tokenizer);
+pub struct Tokenizer(pub omnitok::Tokenizer);
 
 /// Starts loading a model. No progress is shown, since the terminal is the editor's.
 pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
@@ -100,6 +103,10 @@ impl LuaUserData for Tokenizer {
         });
         methods.add_method("document", |_, this, Flags(options)| {
             Ok(Document::new(this.0.clone(), options))
+        });
+        methods.add_method("count_files", |_, this, arguments: (Vec<PathBuf>, _, _)| {
+            let ((paths, max_mib, Flags(options)), tokenizer) = (arguments, this.0.clone());
+            Ok(Job::spawn(move || Ok(files::count(&tokenizer, &paths, max_mib, options))))
         });
         methods.add_method("last_piece", |lua, this, pattern: LuaString| {
             answer(lua, || LastPiece::new(this.0.clone(), &pattern.to_string_lossy()))

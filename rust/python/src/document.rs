@@ -87,19 +87,40 @@ impl Document {
         self.run(py, 0, |state| state.count(state.range(start, end)?).map_err(to_python))
     }
 
+    /// For the language server: the id and the span of each token that overlaps a range.
+    fn _tokens(&self, py: Python, start: Index, end: Index) -> PyResult<Vec<(u32, Span)>> {
+        self.run(py, 0, |state| {
+            let bytes = state.bytes(&state.range(start, end)?);
+            let tokens = state.document.tokens(bytes).map_err(to_python)?.into_iter();
+            Ok(tokens
+                .map(|(id, span)| (id, (state.index(span.start), state.index(span.end))))
+                .collect())
+        })
+    }
+
+    /// For the language server: where so many tokens run out.
+    fn _budget_end(&self, py: Python, max_tokens: usize) -> PyResult<usize> {
+        self.run(py, 0, |state| {
+            Ok(state.index(state.document.budget_end(max_tokens).map_err(to_python)?))
+        })
+    }
+
     /// The `(start, end)` of the token with this index, in characters.
-    fn token_span(&self, py: Python, index: Index) -> PyResult<(usize, usize)> {
-        self.run(py, 0, |State { document, surrogates }| {
+    fn token_span(&self, py: Python, index: Index) -> PyResult<Span> {
+        self.run(py, 0, |state| {
+            let document = &state.document;
             let span = document.token_span(index.0.unwrap_or(usize::MAX)).map_err(to_python)?;
             let span = span.ok_or_else(|| {
                 let count = document.num_tokens();
                 PyIndexError::new_err(format!("a token's index must have 0 <= index < {count}"))
             })?;
-            let index = |byte_offset| surrogates.to_python(document.byte_to_char(byte_offset));
-            Ok((index(span.start), index(span.end)))
+            Ok((state.index(span.start), state.index(span.end)))
         })
     }
 }
+
+/// A start and an end, in characters.
+type Span = (usize, usize);
 
 /// Any integer; `None` if it is negative or huge, and so out of every range.
 struct Index(Option<usize>);
@@ -130,6 +151,10 @@ impl State {
                 "a range of the document must have 0 <= start <= end <= {len}"
             ))),
         }
+    }
+
+    fn index(&self, byte_offset: usize) -> usize {
+        self.surrogates.to_python(self.document.byte_to_char(byte_offset))
     }
 
     fn bytes(&self, range: &Range<usize>) -> Range<usize> {

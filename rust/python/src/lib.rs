@@ -9,6 +9,7 @@ mod document;
 mod errors;
 mod ids;
 mod info;
+mod input;
 mod lists;
 mod load;
 mod rows;
@@ -29,6 +30,9 @@ mod _native {
         decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
         info::shown_name, load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
     };
+
+    #[pymodule_export]
+    use super::input::{Walker, last_cut, parse_amount};
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
