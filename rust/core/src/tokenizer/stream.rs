@@ -11,7 +11,7 @@ use crate::text::Text;
 /// How much is copied and encoded at a time.
 const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 1 << 20 };
 
-/// The most that is held for a model with no safe cuts.
+/// The most text that is held for want of a safe cut.
 const MAX_UNCUT_BYTES: usize = 1 << 30;
 
 /// The longest UTF-8 sequence.
@@ -36,27 +36,43 @@ impl Stream {
     /// Takes the next part of the text.
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
         if !self.tokenizer.has_safe_cuts() {
-            if self.pending.len() + bytes.len() > MAX_UNCUT_BYTES
-                || self.pending.try_reserve(bytes.len()).is_err()
-            {
-                let cause = "this model needs the whole text at once, and it is too long for that";
-                return Err(Error::Limit(format!("{cause}; count it in parts of less than 1 GiB")));
-            }
-            self.pending.extend_from_slice(bytes);
-            return Ok(());
+            return self.hold(bytes);
         }
         for window in bytes.chunks(WINDOW_BYTES) {
             // Earlier positions were tried, except where the character after was incomplete.
-            let untried = self.pending.len().saturating_sub(CHAR_BYTES - 1);
-            self.pending.extend_from_slice(window);
+            let held = self.pending.len();
+            let untried = held.saturating_sub(CHAR_BYTES - 1);
+            self.hold(window)?;
             let mut positions = (untried..self.pending.len()).rev();
             if let Some(cut) = positions.find(|&at| self.tokenizer.can_cut(&self.pending, at)) {
                 self.encode_up_to(cut)?;
-            } else if self.pending.len() > MAX_PIECE_BYTES {
-                return Err(piece_too_long());
+            } else if (held..self.pending.len()).contains(&(MAX_PIECE_BYTES + CHAR_BYTES)) {
+                self.refuse_long_piece()?;
             }
         }
         Ok(())
+    }
+
+    fn hold(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.pending.len() + bytes.len() > MAX_UNCUT_BYTES
+            || self.pending.try_reserve(bytes.len()).is_err()
+        {
+            let cause = "this model needs the whole text at once, and it is too long for that";
+            return Err(Error::Limit(format!("{cause}; count it in parts of less than 1 GiB")));
+        }
+        self.pending.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Fails now, not at the end, if what is held is one piece. A run of digits has no safe cut
+    /// either, but its pieces are short. The `tokenizers` engine cannot tell the two apart.
+    fn refuse_long_piece(&self) -> Result<()> {
+        if self.tokenizer.engine_name() != "omnitok" {
+            return Err(piece_too_long());
+        }
+        self.tokenizer
+            .count(Text::Str(&Text::Bytes(&self.pending).repaired()), self.options)
+            .map(drop)
     }
 
     /// Ends the text, and gives its number of tokens and its number of characters.
