@@ -1,5 +1,7 @@
 """Each test runs in a folder of its own, which holds `hello.txt`."""
 
+import os
+
 import pytest
 
 
@@ -8,5 +10,6 @@ def hello(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for variable in ("NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("TERM", "xterm-256color")
     (tmp_path / "hello.txt").write_text("Hello, world!")

@@ -28,6 +28,23 @@ def records(*arguments, stdin=b""):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def run_without(module, *arguments):
+    """As `run`, where a module is not installed."""
+    done = subprocess.run([*command_without(module), *arguments], capture_output=True, text=True)
+    return done.returncode, done.stdout, done.stderr
+
+
+def command_without(module):
+    script = f"import sys; sys.modules[{module!r}] = None; import omnitok.cli as c; exit(c.main())"
+    return [sys.executable, "-c", script]
+
+
+def git(*arguments):
+    settings = [f"core.excludesFile={os.devnull}", "user.name=test", "user.email=test@example.com"]
+    command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
 def plant(files):
     """Write files, and the folders that they need."""
     for name, content in files.items():
@@ -38,10 +55,10 @@ def plant(files):
 class Terminal:
     """The command, with its output and its messages on an emulated screen."""
 
-    def __init__(self, *arguments, **environment):
+    def __init__(self, *arguments, command=COMMAND, **environment):
         self._near, far = pty.openpty()
         self.process = subprocess.Popen(
-            [*COMMAND, *arguments],
+            [*command, *arguments],
             stdin=subprocess.PIPE,
             stdout=far,
             stderr=far,

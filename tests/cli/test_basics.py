@@ -1,12 +1,14 @@
 """`count`, `encode` and `decode` on files and pipes, and what every command shares."""
 
-import gzip
 import json
 import os
+import random
 import subprocess
 
 import pytest
 
+from omnitok import _native
+from omnitok.cli import fallback
 from tests.cli.shell import COMMAND, plant, records, run
 
 
@@ -59,6 +61,12 @@ def test_decode_reads_what_encode_prints(flags):
         (["count", "absent.txt"], b"", "absent.txt: No such file"),
         (["count", "Hello there"], b"", "text and ids go on standard input"),
         (["count", "-m", "gpt4o"], b"", "gpt-4o"),
+        (["count", "-m", "claude-x"], b"", "--estimate"),
+        (["count", "--budget", "80%", "-m", "o200k_base"], b"", "or pass --context-window"),
+        (["count", "--exclude", "[z-a]"], b"", "write a pattern as in .gitignore"),
+        (["encode", "--include", "[abc"], b"", "write a pattern as in .gitignore"),
+        (["count", "--exclude", "#a"], b"", "can match nothing"),
+        (["count", "--exclude", "./docs"], b"", "can match nothing"),
         (["encode", "-m", "gpt2", "-m", "gpt-4"], b"", "encode takes one model"),
         (["chunk", "-n", "5", "--overlap", "5"], b"", "must be less than --max-tokens"),
         (["decode"], b"11 999999", "no token with id 999999"),
@@ -83,6 +91,9 @@ def test_the_other_files_are_still_counted():
         (["count", "--budget", "1,5k"], "'1,5k' is not a number of tokens"),
         (["count", "--encoding", "hex"], "'hex' is not a text encoding"),
         (["count", "--\x1b[2J"], r"unrecognized arguments: --\x1b[2J"),
+        (["count", "--budget", "%"], "'%' is not a share of the context window"),
+        (["count", "--top", "-1"], "'-1' is not a whole number"),
+        (["chunk", "-n5", "--tree"], "usage: omnitok chunk"),
         (["truncate"], "required: -n/--max-tokens"),
         (["-m", "gpt-4", "count"], "the command comes first"),
         ([], "required: COMMAND"),
@@ -95,7 +106,8 @@ def test_wrong_arguments_are_status_2(arguments, message):
 
 
 def test_options_may_come_between_paths():
-    assert run("count", "hello.txt", "-m", "gpt2", "hello.txt")[1].endswith("8 total\n")
+    plant({"again.txt": "Hello, world!"})
+    assert run("count", "hello.txt", "-m", "gpt2", "again.txt")[1].endswith("8 total\n")
 
 
 def test_models_side_by_side():
@@ -118,7 +130,7 @@ def test_the_budget_is_for_the_total_of_every_model():
         "4\n",
         "omnitok: 4 tokens for gpt-4o: 1 over the budget of 3\n",
     )
-    assert run("count", "--budget", "7", "hello.txt", "hello.txt")[0] == 1
+    assert run("count", "--budget", "7", "hello.txt", "-", stdin=b"Hello, world!")[0] == 1
     assert run("count", "--budget=5", "-mgpt-4o", "-mgpt2", stdin="你好，世界".encode())[0] == 1
     assert run("count", "--budget", "0", "hello.txt", "absent.txt")[0] == 2
 
@@ -140,7 +152,7 @@ def test_a_closed_pipe_is_no_error(arguments, status):
     assert (done.returncode, done.stderr.count(b"\n")) == (status, status)
 
 
-def test_a_full_disk_is_not_laid_to_the_input():
+def test_a_full_disk_is_not_blamed_on_the_input():
     with open("/dev/full", "wb") as full:
         command = [*COMMAND, "encode", "hello.txt", "hello.txt"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
@@ -148,13 +160,39 @@ def test_a_full_disk_is_not_laid_to_the_input():
     assert (done.returncode, done.stderr) == (2, message)
 
 
-def test_a_binary_file_that_is_named_is_called_one():
-    plant({"hello.gz": gzip.compress(b"Hello, world!")})
-    assert "hello.gz is binary" in run("count", "hello.gz")[2]
+def test_an_estimate_is_marked_beside_an_exact_count():
+    output = run("count", "-mgpt-4o", "-mclaude-x", "--estimate", "hello.txt")[1]
+    assert [figure[0] for figure in output.split()] == ["4", "~"]
+
+
+def test_amounts_are_read_alike_without_the_extension():
+    rng = random.Random(1)
+    parts = ["1", "25", "000", "8192", ",", ",", "_", ".", "k", "M", "e", "-"]
+    texts = ["".join(rng.choices(parts, k=rng.randrange(8))) for _ in range(20_000)]
+    amounts = {text: _native.parse_amount(text) for text in [*texts, "8.192k", "8.000", "1,000k"]}
+    assert amounts == {text: fallback.parse_amount(text) for text in amounts}
+    assert [amounts[text] for text in ("8.192k", "8.000", "1,000k")] == [8192, None, 10**6]
+
+
+@pytest.mark.parametrize("line", ["hello 🦀", "你好，世界"])
+def test_truncating_an_endless_pipe_ends(line):
+    with subprocess.Popen(["yes", line], stdout=subprocess.PIPE) as yes:
+        command = [*COMMAND, "truncate", "-n", "5"]
+        done = subprocess.run(command, stdin=yes.stdout, capture_output=True, text=True)
+    assert done.stdout == run("truncate", "-n", "5", stdin=f"{line}\n".encode() * 9)[1] != ""
+    assert done.returncode == 0
+
+
+@pytest.mark.slow
+def test_digits_are_not_one_piece_as_letters_are():
+    assert run("count", stdin=b"123" * (47 << 20)) == (0, f"{47 << 20}\n", "")
+    status, _, error = run("count", stdin=b"abc" * (47 << 20))
+    assert status == 2 and "unbroken run" in error
 
 
 def test_counting_a_file_imports_nothing_slow():
     imported = run("count", "hello.txt", PYTHONPROFILEIMPORTTIME="1")[2]
     ours = imported[imported.index(" site\n") :].split()
     assert "omnitok.cli" in ours
-    assert {"json", "pathspec", "rich", "shutil", "threading", "tomllib", "typing"}.isdisjoint(ours)
+    slow = {"chardet", "json", "pathspec", "rich", "shutil", "threading", "tomllib", "typing"}
+    assert slow.isdisjoint(ours)

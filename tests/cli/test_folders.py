@@ -1,33 +1,33 @@
 """Counting folders. Git is the judge of what its ignore rules leave out."""
 
+import gzip
 import os
 import random
-import subprocess
 from itertools import product
 from pathlib import Path
 
 import pytest
 
 import omnitok
-from omnitok.cli.walking import Walk
-from tests.cli.shell import plant, records, run
+from omnitok import _native
+from omnitok.cli import fallback
+from omnitok.cli.walking import shown
+from tests.cli.shell import git, plant, records, run, run_without
 
 NAMES = ["a", "b", "ab", "a.log", "1 x"]
 SEGMENTS = [*NAMES, "*", "**", "*.log", "a*", "?", "a?", "[ab]", "a[!x]", "[[:digit:]]*", "[z-a]"]
 SEGMENTS += ["*a*", "*?*b", "*[!a]*o*"]
 
 
-def git(*arguments):
-    command = ["git", "-c", f"core.excludesFile={os.devnull}", *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
 def kept_by_git(folder="."):
-    return sorted(git("ls-files", "-z", "--others", "--exclude-standard", folder).split("\0")[:-1])
+    paths = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", folder)
+    return sorted(p for p in paths.split("\0") if os.path.isfile(p) and not os.path.islink(p))
 
 
-def walked(folder="."):
-    return sorted(Walk(use_ignore_files=True, fail=pytest.fail).files(folder))
+def walked(folder=".", walker=_native.Walker):
+    files, _, failures = walker([], [], True).walk(folder)
+    assert not failures
+    return sorted(map(shown, files))
 
 
 def counted(*arguments):
@@ -51,6 +51,39 @@ def test_random_rules_leave_out_what_git_does():
         }
         plant(rules)
         assert walked() == kept_by_git(), rules
+
+
+@pytest.mark.slow
+def test_random_trees_with_tracked_files_yield_what_git_lists(tmp_path, monkeypatch):
+    for seed in range(100):
+        rng = random.Random(seed)
+        git("init", str(tmp_path / str(seed)))
+        monkeypatch.chdir(tmp_path / str(seed))
+        folders = [Path(*rng.choices(["a", "ab", "é"], k=rng.randrange(4))) for _ in range(6)]
+        files = [rng.choice(folders) / rng.choice(["b", "a.log", "1 x", ".b"]) for _ in range(20)]
+        plant(dict.fromkeys(files, ""))
+        os.symlink("..", files[0].with_name("link"))
+        git("add", *rng.sample(files, 4))
+        files[1].unlink()
+        for folder in rng.sample(folders, 3):
+            plant({folder / ".gitignore": "\n".join(random_rule(rng) for _ in range(4))})
+        assert walked() == kept_by_git(), seed
+
+
+def test_a_linked_work_tree_shares_the_exclude_file(monkeypatch):
+    git("init")
+    git("commit", "--allow-empty", "-m", "start")
+    git("worktree", "add", "linked")
+    plant({".git/info/exclude": "*.log", "linked/a.log": "", "linked/b": ""})
+    monkeypatch.chdir("linked")
+    assert walked() == kept_by_git() == ["b"]
+
+
+@pytest.mark.parametrize("rule", ["**/a/" * 12 + "b", "**/a/" * 38 + "b", "*a" * 40 + "*b"])
+def test_no_rule_makes_the_walk_backtrack(rule):
+    deep = "a/" * 40
+    plant({".gitignore": rule, deep + "a" * 99: "", deep + "a" * 99 + "b": "", deep + "b": ""})
+    assert len(walked()) == 4
 
 
 def test_rules_as_people_write_them():
@@ -93,6 +126,77 @@ def test_binary_files_and_links_are_skipped_and_said():
         "omnitok: skipped 2 binary files and 1 symbolic link\n",
     )
     assert records("count", "--json", "x")[0]["skipped"] == {"binary": 2, "links": 1}
+
+
+BINARY = {
+    "a.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+    "a.gz": gzip.compress(b"Hello, world!"),
+    "a.zst": b"(\xb5/\xfd\x04Xi\x01\x01Hello",
+    "a.parquet": b"PAR1\x15\x04\x15\x10\x00PAR1",
+    "a.pdf": b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n1 0 obj",
+    "a.bin": b"one\0two\0",
+}
+
+
+def test_a_named_binary_file_is_skipped_as_in_a_folder():
+    plant(BINARY)
+    status, output, error = run("count", "hello.txt", *BINARY)
+    assert (status, output) == run("count", ".")[:2] == (0, "4 hello.txt\n4 total\n")
+    assert [line.split()[1] for line in error.splitlines()] == list(BINARY)
+    assert run("count", "a.gz")[:2] == run("count", stdin=BINARY["a.gz"])[:2] == (0, "0\n")
+    assert run("encode", "a.png")[:2] == (0, "")
+    count = omnitok.from_pretrained("gpt-4o").count(BINARY["a.png"])
+    assert run("count", "--raw", "a.png") == (0, f"{count}\n", "")
+
+
+def test_a_file_that_is_named_twice_counts_once():
+    plant({"src/app.py": "a", "src/b": "b"})
+    os.symlink("src", "link")
+    os.symlink("src/b", "alias")
+    others = ["src/app.py", "./src/../src/b", os.path.abspath("src"), "link/b", "alias"]
+    assert counted("src", *others) == ["src/app.py", "src/b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--exclude *.lock --exclude docs/", "src/a.py src/docs src/test_a.py"),
+        ("--include *.py --include !test_*", "docs/conf.py src/a.py"),
+        ("--include src/ --exclude *.py", "src/docs"),
+        ("--include /docs --include *.lock", "docs/conf.py docs/x.md uv.lock"),
+        ("--exclude docs/* --exclude !docs/x.md --exclude src", "docs/x.md uv.lock"),
+    ],
+)
+def test_patterns_choose_alike_among_a_folder_and_named_files(options, expected, monkeypatch):
+    files = ["docs/conf.py", "docs/x.md", "src/a.py", "src/docs", "src/test_a.py", "uv.lock"]
+    plant({f"p/{name}": "a" for name in files})
+    options, expected = options.split(), expected.split()
+    assert counted("p", *options) == [f"p/{name}" for name in expected]
+    monkeypatch.chdir("p")
+    assert counted(*files, *options) == expected
+
+
+def test_a_pattern_may_start_from_the_working_directory_in_any_command():
+    plant({"src/gen/a": "a", "src/b": "b"})
+    assert [r["path"] for r in records("chunk", "-n9", "src", "--exclude", "src/gen")] == ["src/b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("x --top 2", ["3 x/deep/er/c", "2 x/deep/b"]),
+        ("x --top 0", []),
+        ("x --depth 0", ["7 x/"]),
+        ("x --depth 1", ["1 x/a", "1 x/d", "5 x/deep/"]),
+        ("x/ --depth 2 --top 2", ["3 x/deep/er/", "2 x/deep/b"]),
+        (". --exclude *.txt --depth 1", ["7 x/"]),
+        ("x --tree --depth 1", ["7 x/", "5 ├── deep/", "1 ├── a", "1 └── d"]),
+        ("x --tree --top 3", ["7 x/", "5 └── deep/", "3     └── er/"]),
+    ],
+)
+def test_a_short_list_has_the_total_of_everything(options, expected):
+    plant({"x/a": "a", "x/deep/b": "b b", "x/deep/er/c": "c c c", "x/d": "d"})
+    assert run("count", *options.split())[1].splitlines() == [*expected, "7 total"]
 
 
 def test_an_empty_folder_and_odd_names():
@@ -143,3 +247,17 @@ def test_a_tree_sums_each_folder_and_puts_the_largest_first():
 def test_a_backend_with_no_rust_counts_a_folder_alike():
     plant({"x/a": "naïve\r\n".encode("utf-16"), "x/b": b"\0", "x/c": "Some more words"})
     assert run("count", "--backend", "python", "x") == run("count", "x")
+
+
+def test_a_folder_is_counted_without_the_extension():
+    git("init")
+    rules = "\ufeff*.log\r\n!keep.log\r\n/x/out\r\nbuild/\r\n[z-a]\r\nd\\\r\n"
+    names = ["a.log", "keep.log", "out/a", "y/out/a", "y/build/a", "y/secret", "y/own", "y.c"]
+    plant({".gitignore": rules, ".git/info/exclude": "secret", "x/y/.gitignore": "/own"})
+    plant({f"x/{name}": "a" for name in names})
+    os.symlink("..", "x/loop")
+    assert walked(walker=fallback.Walker) == kept_by_git()
+    status, output, error = run_without("omnitok._native", "count", "x", "--budget", "1k")
+    assert (status, output) == run("count", "x")[:2] and "1 symbolic link" in error
+    status, _, error = run_without("omnitok._native", "count", "x", "--exclude", "*.c")
+    assert status == 2 and "need omnitok's Rust extension" in error

@@ -2,6 +2,7 @@
 
 import codecs
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,20 +64,43 @@ def test_blocks_may_end_anywhere(encoding):
         assert "".join(parts) + decoder.decode(b"", final=True) == text.replace("\r\n", "\n")
 
 
-@pytest.mark.parametrize(
-    ("data", "text"),
-    [
-        (b"caf\xe9", "café"),
-        (b"\x81\x80", "\x81€"),
-        (b"\xdf\x93 \xe9 ", "ß“ é "),
-        (b"a " * (HEAD_BYTES // 2 - 1) + b" \xe9t\xe9", "a " * (HEAD_BYTES // 2 - 1) + " été"),
-    ],
-    ids=["at the end", "undefined", "partly valid", "across blocks"],
-)
-def test_what_is_not_utf8_is_windows_1252_with_a_warning(data, text):
-    tokens, error = read(data)
-    assert tokens == ids(text)
-    assert "warning: saved.txt is not UTF-8, and was read as Windows-1252" in error
+COMMENTS = {
+    "shift_jis": "設定ファイルを読み込み、見つからない場合は既定の値を返します。",
+    "euc_jp": "設定ファイルを読み込み、見つからない場合は既定の値を返します。",
+    "gbk": "读取配置文件，如果没有找到就返回默认的设置。",
+    "big5": "讀取設定檔案，如果沒有找到就傳回預設的數值。",
+    "euc_kr": "설정 파일을 읽고, 찾을 수 없으면 기본값을 돌려줍니다.",
+    "cp1251": "Читает файл настроек и возвращает значения по умолчанию, если его нет.",
+    "koi8_r": "Читает файл настроек и возвращает значения по умолчанию, если его нет.",
+    "cp1253": "Διαβάζει το αρχείο ρυθμίσεων και επιστρέφει τις προεπιλεγμένες τιμές.",
+    "iso8859_7": "Άνοιγμα του αρχείου ρυθμίσεων, με επιστροφή στις προεπιλεγμένες τιμές.",
+    "cp1252": "Lit le fichier de réglages, ou à défaut renvoie les valeurs “prédéfinies”.",
+}
+
+
+def code(encoding):
+    return "".join(f"# {COMMENTS[encoding]}\nvalue{n} = load({n})\n" for n in range(10))
+
+
+def test_another_encoding_is_detected_and_named():
+    plant({f"all/{encoding}": code(encoding).encode(encoding) for encoding in COMMENTS})
+    status, output, error = run("encode", "all")
+    assert status == 0
+    for encoding, line, warning in zip(
+        sorted(COMMENTS), output.splitlines(), error.splitlines(), strict=True
+    ):
+        assert list(map(int, line.split())) == ids(code(encoding)), encoding
+        named = re.search(f"all/{encoding} is not UTF-8, and was read as (.*);", warning)[1]
+        assert code(encoding).encode(encoding).decode(named) == code(encoding)
+
+
+@pytest.mark.parametrize("ascii_bytes", [300_000, HEAD_BYTES - 3, HEAD_BYTES + 200_001])
+@pytest.mark.parametrize("encoding", ["cp1252", "shift_jis"])
+def test_an_encoding_is_detected_after_a_long_start_in_ascii(encoding, ascii_bytes):
+    text = ("x = 1\n" * ascii_bytes)[:ascii_bytes] + code(encoding)
+    status, output, error = run("count", stdin=text.encode(encoding))
+    assert (status, int(output)) == (0, len(ids(text)))
+    assert "standard input is not UTF-8" in error
 
 
 @pytest.mark.parametrize(
@@ -102,7 +126,7 @@ def test_a_named_encoding(saved_as, named):
 def test_utf16_with_no_bom_is_read_with_a_warning(text):
     tokens, error = read(text.encode("utf-16-be"))
     assert tokens == ids(text)
-    assert "saved.txt has no BOM, and was read as UTF-16-BE" in error
+    assert "saved.txt has no BOM, and was read as utf-16-be" in error
 
 
 def test_old_mac_line_ends_stay_with_a_warning():
@@ -117,9 +141,9 @@ def test_raw_changes_nothing():
     assert read(b"caf\xe9\r\n", "--raw", "--encoding", "latin1") == (ids("café\r\n"), "")
 
 
-@pytest.mark.parametrize("data", [b"a\0", b"\0" * 64, b"one\0two\0six\0ten\0", b"\1\0\2\0" * 8])
-def test_nul_is_counted_in_what_is_named(data):
-    assert read(data) == (ids(data), "")
+@pytest.mark.parametrize("data", [b"a\0", b"\0" * 64, b"one\0two\0six\0ten\0"])
+def test_nul_is_counted_in_a_pipe_and_with_raw(data):
+    assert read(data, "--raw") == (ids(data), "")
     assert run("count", stdin=data) == (0, f"{len(ids(data))}\n", "")
 
 

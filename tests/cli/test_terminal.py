@@ -6,7 +6,7 @@ import time
 import pytest
 
 import omnitok
-from tests.cli.shell import Terminal, plant
+from tests.cli.shell import Terminal, command_without, plant
 
 HOSTILE = "a\x1b]0;title\x07\x9b2J\r\u202eb"
 
@@ -85,3 +85,21 @@ def test_long_work_shows_a_bar_and_leaves_no_trace_of_it():
         terminal.process.stdin.write(b" a" * 3_000_000)
     assert terminal.finish() == ["o200k_base", " 6,000,000  -"]
     assert b"Counting" in terminal.received
+
+
+@pytest.mark.slow
+def test_long_work_needs_no_bar():
+    terminal = Terminal("count", "-m", "o200k_base", command=command_without("rich"))
+    for pause in (0, 0.6):
+        time.sleep(pause)
+        terminal.process.stdin.write(b" a" * 3_000_000)
+    assert terminal.finish() == ["o200k_base", " 6,000,000  -"]
+    assert terminal.process.returncode == 0
+
+
+def test_a_short_table_still_has_the_total_of_every_file():
+    plant({"long.txt": " a" * 12_796})
+    assert Terminal("count", ".", "--top", "1").finish()[1:3] == [
+        "12,796  long.txt",
+        "12,800  total, in 2 files",
+    ]

@@ -25,6 +25,7 @@ COMMANDS = {
     "chunk": "split each input into chunks that fit, as JSON Lines",
     "show": "show the tokens of each input: in colours, or else between bars",
     "models": "list the models that are known by name",
+    "completion": "print a script for a shell that completes commands, options and models",
 }
 
 
@@ -75,7 +76,8 @@ def parse(argv: Sequence[str]) -> tuple[Callable[[argparse.Namespace], int], arg
     if unknown := [word for word in rest if "paths" not in arguments or re.match("-.", word)]:
         arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if "paths" in arguments:
-        arguments.paths = [*arguments.paths, *rest] or ["-"]
+        default = "-" if getattr(arguments, "diff", None) is None else "."
+        arguments.paths = [*arguments.paths, *rest] or [default]
     return arguments.run, arguments
 
 

@@ -1,15 +1,16 @@
-"""`omnitok count`: a table for people, and plain lines or JSON for programs."""
+"""`omnitok count`: its options, and the budgets that decide its exit status."""
 
 from __future__ import annotations
 
 import contextlib
-import sys
+from argparse import ArgumentTypeError
 
+from omnitok import UnsupportedError
 from omnitok.cli import field, options, output
 from omnitok.cli.counting import Counting
-from omnitok.cli.output import BOLD, DIM, RED, counted, one_line
-from omnitok.cli.reading import Inputs
-from omnitok.cli.table import write_table
+from omnitok.cli.output import counted
+from omnitok.cli.reading import Inputs, label
+from omnitok.cli.summary import Column, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,15 +18,21 @@ if TYPE_CHECKING:
 
     from omnitok import Tokenizer
     from omnitok.cli.counting import Count
-    from omnitok.cli.table import Cell
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add, amount = parser.add_argument, options.amount
+    add = parser.add_argument_group("the output").add_argument
     add("--tree", action="store_true", help="group by folder, the largest first")
-    add("--budget", type=amount, metavar="N", help="exit with 1 if the total is over N")
-    add("--context-window", type=amount, metavar="N", help="in place of the model's own")
+    add("--top", type=_whole_number, metavar="N", help="list only the N largest")
+    add("--depth", type=_whole_number, metavar="N", help="sum up what is more than N folders deep")
+    add("--diff", metavar="REF", help="print the change since this git commit")
+    add("--cost", action="store_true", help="add the price of the total as input")
     options.add_json(parser)
+    add = parser.add_argument_group("budgets, in tokens or as a share of the window").add_argument
+    limit = options.budget
+    add("--budget", type=limit, metavar="N", help="exit with 1 if the total is over N: 8k, 80%%")
+    add("--budget-each", type=limit, metavar="N", help="exit with 1 if any file is over N")
+    add("--context-window", type=options.amount, metavar="N", help="in place of the model's own")
     options.add_special_tokens(parser)
     options.add_model(parser, is_repeatable=True)
     options.add_inputs(parser)
@@ -36,117 +43,72 @@ def run(arguments: Namespace) -> int:
     if field.is_given(arguments):
         return field.run(arguments)
     tokenizers = options.load_models(arguments)
-    inputs = Inputs(arguments)
-    counts = Counting(tokenizers, inputs, **options.special_tokens(arguments)).run()
-    result = _Result(tokenizers, counts, arguments)
+    columns = [_column(tokenizer, arguments) for tokenizer in tokenizers]
+    inputs, counts = _count(tokenizers, arguments)
+    for index, column in enumerate(columns):
+        column.total = sum(count.num_tokens[index] for count in counts)
+    has_prices = not arguments.cost or _add_prices(columns)
     # A reader that has gone changes nothing about the budget.
     with contextlib.suppress(BrokenPipeError):
-        if arguments.json:
-            result.write_json(inputs)
-        elif inputs.is_single and not counts:
-            pass
-        elif sys.stdout.isatty():
-            result.write_table()
-        elif inputs.is_single:
-            output.write_line(" ".join(map(str, result.totals)))
-        else:
-            result.write_lines()
+        Summary(columns, counts, inputs, arguments).write()
     inputs.report_skipped()
-
-    budget, status = arguments.budget, inputs.status
-    for tokenizer, total in zip(tokenizers, result.totals, strict=True):
-        if budget is not None and total > budget:
-            excess = f"{total - budget:,} over the budget of {budget:,}"
-            model = f" for {_name(tokenizer)}" if tokenizer.name else ""
-            output.report(f"{_mark(tokenizer)}{counted(total, 'token')}{model}: {excess}")
-            status = status or output.OVER_BUDGET
-    return status
+    is_over = _report_excess(columns, counts, is_change=arguments.diff is not None)
+    if not has_prices:
+        return output.FAILURE
+    return inputs.status or (output.OVER_BUDGET if is_over else 0)
 
 
-class _Result:
-    def __init__(
-        self, tokenizers: list[Tokenizer], counts: list[Count], arguments: Namespace
-    ) -> None:
-        self._tokenizers = tokenizers
-        self._marks = [_mark(tokenizer) for tokenizer in tokenizers]
-        self._counts = counts
-        self._arguments = arguments
-        self.totals = tuple(
-            sum(count.num_tokens[index] for count in counts) for index in range(len(tokenizers))
-        )
+def _count(tokenizers: list[Tokenizer], arguments: Namespace) -> tuple[Inputs, list[Count]]:
+    special = options.special_tokens(arguments)
+    if arguments.diff is None:
+        inputs = Inputs(arguments, once=True)
+        return inputs, Counting(tokenizers, inputs, **special).run()
+    from omnitok.cli.diff import Diff
 
-    def write_json(self, inputs: Inputs) -> None:
-        records = [
-            {
-                "model": _name(tokenizer),
-                "exact": tokenizer.exact,
-                "num_tokens": self.totals[index],
-                "context_window": window,
-                "skipped": {"binary": inputs.binary_count, "links": inputs.link_count},
-                "files": [
-                    {"path": c.path, "num_tokens": c.num_tokens[index], "num_chars": c.num_chars}
-                    for c in self._counts
-                ],
-            }
-            for index, (tokenizer, window) in enumerate(
-                zip(self._tokenizers, self._windows(), strict=True)
-            )
-        ]
-        output.write_json(records[0] if len(records) == 1 else records)
-
-    def write_lines(self) -> None:
-        lines = [*self._lines(), (self.totals, "total")]
-        write_table([self._row(numbers, label, "", "") for numbers, label in lines], gap=" ")
-
-    def write_table(self) -> None:
-        names = [one_line(_name(tokenizer)) or "tokens" for tokenizer in self._tokenizers]
-        rows = [[*((name, BOLD) for name in names), ("", "")]]
-        rows += [self._row(numbers, label, ",", "") for numbers, label in self._lines()]
-        if len(self._counts) != 1:
-            label = f"total, in {counted(len(self._counts), 'file')}"
-            rows.append(self._row(self.totals, label, ",", BOLD))
-        rows += self._shares("the context window", self._windows())
-        rows += self._shares("the budget", [self._arguments.budget] * len(names))
-        write_table(rows)
-
-    def _lines(self) -> list[tuple[tuple[int, ...], str]]:
-        if self._arguments.tree:
-            from omnitok.cli.tree import tree_lines
-
-            return list(tree_lines(self._counts))
-        return [(count.num_tokens, one_line(count.path)) for count in self._counts]
-
-    def _row(self, numbers: tuple[int, ...], label: str, commas: str, style: str) -> list[Cell]:
-        figures = zip(self._marks, numbers, strict=True)
-        return [*((f"{mark}{number:{commas}}", style) for mark, number in figures), (label, style)]
-
-    def _shares(self, name: str, limits: list[int | None]) -> list[list[Cell]]:
-        """A row for the share of its limit that each total takes, if any has a limit."""
-        if not any(limits):
-            return []
-        cells = [
-            (mark + _percent(total / limit), RED if total > limit else "") if limit else ("?", DIM)
-            for mark, total, limit in zip(self._marks, self.totals, limits, strict=True)
-        ]
-        sizes = [f"{limit:,}" if limit else "unknown" for limit in limits]
-        size = sizes[0] if len(set(sizes)) == 1 else " / ".join(sizes)
-        return [[*cells, (f"of {name} ({size})", DIM)]]
-
-    def _windows(self) -> list[int | None]:
-        given = self._arguments.context_window
-        return [given or tokenizer.context_window for tokenizer in self._tokenizers]
+    diff = Diff(arguments)
+    return diff.inputs, diff.count(tokenizers, **special)
 
 
-def _name(tokenizer: Tokenizer) -> str:
-    """Without a URL's password, since this output ends up in logs."""
-    return tokenizer._reference.shown()
+def _column(tokenizer: Tokenizer, arguments: Namespace) -> Column:
+    column = Column(tokenizer, arguments.context_window or tokenizer.context_window)
+    column.budget = options.in_tokens(arguments.budget, column.window, column.name)
+    column.budget_each = options.in_tokens(arguments.budget_each, column.window, column.name)
+    return column
 
 
-def _mark(tokenizer: Tokenizer) -> str:
-    return "" if tokenizer.exact else "~"
+def _add_prices(columns: list[Column]) -> bool:
+    """Whether every model has a price."""
+    from omnitok._prices import cost
+
+    problems = []
+    for column in columns:
+        try:
+            column.cost = cost(column.name, abs(column.total)) * (-1 if column.total < 0 else 1)
+        except UnsupportedError as error:
+            problems.append(str(error))
+    for problem in dict.fromkeys(problems):
+        output.report(problem)
+    return not problems
 
 
-def _percent(share: float) -> str:
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return f"{share:.1%}" if share < 10 else f"{share:,.0%}"
+def _report_excess(columns: list[Column], counts: list[Count], *, is_change: bool) -> bool:
+    """Name each file and each total that is over its budget. Gives whether there was any."""
+    is_over = False
+    for index, column in enumerate(columns):
+        checks = [("", column.total, column.budget)]
+        if (each := column.budget_each) is not None:
+            checks[:0] = [(f"{label(c.path)}: ", c.num_tokens[index], each) for c in counts]
+        for subject, number, budget in checks:
+            if budget is not None and number > budget:
+                size = counted(number, "more token" if is_change else "token")
+                model = f" for {column.name}" if column.name else ""
+                excess = f"{number - budget:,} over the budget of {budget:,}"
+                output.report(f"{subject}{column.mark}{size}{model}: {excess}")
+                is_over = True
+    return is_over
+
+
+def _whole_number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 16):
+        raise ArgumentTypeError(f"{text!r} is not a whole number, such as 2 or 10")
+    return int(text)

@@ -22,12 +22,14 @@ _PUSH_BYTES = 4 << 20
 class Count:
     """One input's number of characters, and its number of tokens for each model."""
 
-    __slots__ = ("num_chars", "num_tokens", "path")
+    __slots__ = ("num_chars", "num_tokens", "old_path", "path")
 
     def __init__(self, path: str, num_chars: int, num_tokens: tuple[int, ...]) -> None:
         self.path = path
         self.num_chars = num_chars
         self.num_tokens = num_tokens
+        #: In a diff, where the numbers are changes: the path that a renamed file had.
+        self.old_path: str | None = None
 
 
 class Counting:

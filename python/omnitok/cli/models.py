@@ -16,21 +16,28 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     """List the models that are known by name, each with its encoding and its context window."""
-    is_native = choosing.forced() in ("auto", "native") and choosing.native_failure() is None
-    known = _native_models() if is_native else _fallback_models()
-    listed = [model for model in known if arguments.word.lower() in model["name"]]
+    listed = [model for model in known() if arguments.word.lower() in model["name"]]
     if arguments.json:
         write_json(listed)
     elif listed:
         rows = [[(heading, BOLD) for heading in ("model", "encoding", "context window", "")]]
         for model in listed:
             window = f"{model['context_window']:,}" if model["context_window"] else "-"
-            remark = "" if model["exact"] else "estimate" if is_native else "needs --estimate"
+            remark = "" if model["exact"] else "estimate" if _is_native() else "needs --estimate"
             rows.append([(text, "") for text in (model["name"], model["encoding"], window, remark)])
         write_table(rows, left_columns=2)
     else:
         report(f"no name holds {arguments.word!r}; -m also takes a Hub repository, a path or a URL")
     return 0
+
+
+def known() -> list[dict[str, Any]]:
+    """Each name that the backend knows, in order, with its entry in the catalog."""
+    return _native_models() if _is_native() else _fallback_models()
+
+
+def _is_native() -> bool:
+    return choosing.forced() in ("auto", "native") and choosing.native_failure() is None
 
 
 def _native_models() -> list[dict[str, Any]]:

@@ -9,13 +9,16 @@ import warnings
 from argparse import ArgumentTypeError
 
 import omnitok
+from omnitok.choosing import native_failure
 from omnitok.cli.output import report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
+    from fractions import Fraction
 
-_MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000}
+_FLAGS = "estimate|refresh|revision|download_dir|mode|pattern|backend|base_url|server"
+_OPTION = rf"\bthe ({_FLAGS}) option\b|\b({_FLAGS})=True\b"
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -57,8 +60,11 @@ def add_inputs(parser: ArgumentParser) -> None:
         "paths", nargs="*", metavar="PATH", help="a file or a folder; none, or -, is standard input"
     )
     add = parser.add_argument_group("reading files").add_argument
+    for flag, action in (("--include", "read only"), ("--exclude", "leave out")):
+        summary = f"{action} the files that match, as in .gitignore; it may be repeated"
+        add(flag, action="append", default=[], metavar="PATTERN", help=summary)
     add("--encoding", type=_encoding, metavar="NAME", help="such as shift_jis (default: detected)")
-    add("--raw", action="store_true", help="keep a BOM and CRLF, and detect no encoding")
+    add("--raw", action="store_true", help="keep a BOM and CRLF, and read named binary files")
     add(
         "--no-ignore",
         dest="use_ignore_files",
@@ -107,31 +113,65 @@ def load_models(arguments: Namespace, default: str | None = None) -> list[omnito
 
 def amount(text: str) -> int:
     """Parse a number of tokens: `8000`, `8,000`, `8k` or `1.5m`."""
-    if found := re.fullmatch(r"([0-9]{1,9}\.[0-9]{1,2})([km])", text.lower()):
-        return round(float(found[1]) * _MULTIPLES[found[2]])
-    found = re.fullmatch(r"([0-9]{1,15}|[0-9]{1,3}(?:[,_][0-9]{3}){1,4})([km]?)", text.lower())
-    if found is None:
+    if native_failure() is None:
+        from omnitok._native import parse_amount
+    else:
+        from omnitok.cli.fallback import parse_amount
+    number = parse_amount(text) if text.isascii() else None
+    if number is None:
         raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 500 or 8k")
-    return int(found[1].replace(",", "")) * _MULTIPLES[found[2]]
+    return number
+
+
+def budget(text: str) -> int | Fraction:
+    """Parse an amount, or a share of the context window such as `80%`, for `in_tokens`."""
+    if not text.endswith("%"):
+        return amount(text)
+    if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,9})?%", text):
+        raise ArgumentTypeError(f"{text!r} is not a share of the context window, such as 80%")
+    from fractions import Fraction
+
+    return Fraction(text[:-1]) / 100
+
+
+def in_tokens(budget: int | Fraction | None, window: int | None, model: str) -> int | None:
+    """A budget as a number of tokens, for a model with this context window."""
+    if budget is None or isinstance(budget, int):
+        return budget
+    if window is None:
+        raise ValueError(
+            f"the context window of {model or 'this model'} is not known, so a budget cannot be a "
+            "share of it; give the budget in tokens, or pass --context-window"
+        )
+    return int(budget * window)
 
 
 def _load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
     with warnings.catch_warnings(record=True) as caught:
-        tokenizer = omnitok.from_pretrained(
-            name,
-            backend=arguments.backend,
-            mode=arguments.mode,
-            revision=arguments.revision,
-            download_dir=arguments.download_dir,
-            refresh=arguments.refresh,
-            estimate=arguments.estimate,
-            pattern=arguments.pattern,
-            base_url=arguments.base_url,
-            server=arguments.server,
-        )
+        try:
+            tokenizer = omnitok.from_pretrained(
+                name,
+                backend=arguments.backend,
+                mode=arguments.mode,
+                revision=arguments.revision,
+                download_dir=arguments.download_dir,
+                refresh=arguments.refresh,
+                estimate=arguments.estimate,
+                pattern=arguments.pattern,
+                base_url=arguments.base_url,
+                server=arguments.server,
+            )
+        except omnitok.Error as error:
+            # The library's messages name its options, which are flags here.
+            error.args = (re.sub(_OPTION, _as_flag, str(error)),)
+            raise
     for warning in caught:
         report(str(warning.message))
     return tokenizer
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    return "--" + (option[1] or option[2]).replace("_", "-")
 
 
 def _encoding(name: str) -> str:

@@ -15,7 +15,7 @@ _CONTROLS_BUT_LAYOUT = {code: shown for code, shown in _CONTROLS.items() if chr(
 
 
 class OutputError(Exception):
-    """Standard output takes no more. It is no `OSError`, which would be laid to an input."""
+    """Standard output takes no more. It is no `OSError`, for which an input would be blamed."""
 
 
 def one_line(text: str) -> str:
@@ -25,8 +25,8 @@ def one_line(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().translate(_CONTROLS)
 
 
-def harmless(text: str) -> str:
-    """Text that is safe to print, with its lines and tabs."""
+def escaped(text: str) -> str:
+    """Text with its control characters as escapes, but for line ends and tabs."""
     return text.translate(_CONTROLS_BUT_LAYOUT)
 
 
@@ -51,7 +51,7 @@ def paint(text: str, style: str) -> str:
 def write(data: bytes) -> None:
     """Write users' text to standard output: byte for byte, unless it is a terminal."""
     if sys.stdout.isatty():
-        write_line(harmless(data.decode(errors="replace")).removesuffix("\n"))
+        write_line(escaped(data.decode(errors="replace")).removesuffix("\n"))
     else:
         _write_all(data)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from omnitok.cli.reading import Inputs
 
-_PATIENCE_SECONDS = 0.5
+_DELAY_SECONDS = 0.5
 
 
 class Bar:
@@ -21,7 +21,7 @@ class Bar:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self._is_wanted = sys.stderr is not None and sys.stderr.isatty()
-        self._due = time.monotonic() + _PATIENCE_SECONDS
+        self._due = time.monotonic() + _DELAY_SECONDS
         self._progress: Progress | None = None
 
     def __enter__(self) -> Bar:
@@ -38,8 +38,12 @@ class Bar:
             self._start()
 
     def _start(self) -> None:
-        from rich import progress
-        from rich.console import Console
+        try:
+            from rich import progress
+            from rich.console import Console
+        except ImportError:
+            self._is_wanted = False
+            return
 
         self._progress = progress.Progress(
             "Counting",

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from omnitok import Tokenizer
 from omnitok.cli import options
-from omnitok.cli.output import harmless, paint, wants_colour, write_json, write_line
+from omnitok.cli.output import escaped, paint, wants_colour, write_json, write_line
 from omnitok.cli.reading import Inputs, write_heading
 
 #: Black on pale colours, which reads on a light screen and on a dark one.
@@ -88,7 +88,7 @@ def _between_bars(spans: list[tuple[str, list[int]]], with_ids: bool) -> str:
 
 def _lines(text: str, ids: list[int], with_ids: bool) -> list[str]:
     """A span's lines, with their ends and tabs made visible."""
-    lines = harmless(text).replace("\t", "→   ").replace("\n", "↵\n").split("\n")
+    lines = escaped(text).replace("\t", "→   ").replace("\n", "↵\n").split("\n")
     if with_ids and ids:
         lines[-2 if text.endswith("\n") else -1] += f"[{' '.join(map(str, ids))}]"
     return lines

@@ -37,4 +37,13 @@ def run(arguments: Namespace) -> int:
             write_heading(path)
             write(kept.removesuffix("\n").encode() + b"\n")
 
-    return inputs.for_each(truncate_one)
+    def is_enough(start: str) -> bool:
+        """Whether the budget runs out well before the last token that later text can change."""
+        from omnitok import _native
+
+        assert isinstance(tokenizer._backend, _native.Tokenizer)
+        settled = start[: _native.last_cut(tokenizer._backend, start)]
+        return bool(settled) and not tokenizer.fits(settled, 2 * arguments.max_tokens, **special)
+
+    can_stop_early = arguments.keep == "start" and tokenizer.backend == "native"
+    return inputs.for_each(truncate_one, is_enough=is_enough if can_stop_early else None)

@@ -1,106 +1,79 @@
-"""The files of a folder that git would keep, in order of their names."""
+"""Which files the command line names. The rules for a folder are in `rust/input`."""
 
 from __future__ import annotations
 
 import os
-from operator import attrgetter
+
+from omnitok.choosing import native_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from argparse import Namespace
     from collections.abc import Callable, Iterator
 
-    from omnitok.cli.ignoring import Rules
-
-    #: Ignore files, the strongest first, each with the way from it to the folder at hand.
-    Scope = list[tuple[Rules, str]]
-
-_REPOSITORY_DATA = {".git", ".hg", ".jj", ".svn"}
+    from omnitok import _native
+    from omnitok.cli import fallback
 
 
-class Walk:
-    """Links are not followed, so nothing is counted twice or read from outside the folder."""
+class Selection:
+    """The named files and those in the named folders, less what the options leave out."""
 
-    def __init__(self, *, use_ignore_files: bool, fail: Callable[[str, OSError], None]) -> None:
+    def __init__(self, arguments: Namespace) -> None:
         self.link_count = 0
-        self._use_ignore_files = use_ignore_files
-        self._fail = fail
+        self._named: list[str] = arguments.paths
+        self._walker: _native.Walker | fallback.Walker
+        options = arguments.include, arguments.exclude, arguments.use_ignore_files
+        if native_failure() is None:
+            from omnitok import _native
 
-    def files(self, root: str) -> Iterator[str]:
-        """The path of each regular file below `root`."""
-        stack = [self._entries(root, self._inherited(os.path.realpath(root)))]
-        while stack:
-            for entry, scope in stack[-1]:
-                if entry.is_symlink():
-                    self.link_count += 1
-                elif entry.is_dir():
-                    stack.append(self._entries(entry.path, _descend(scope, entry.name)))
-                    break
-                elif entry.is_file():
-                    yield entry.path if entry.path == "./-" else entry.path.removeprefix("./")
-            else:
-                stack.pop()
+            self._walker = _native.Walker(*options)
+        else:
+            from omnitok.cli import fallback
 
-    def _entries(self, folder: str, scope: Scope) -> Iterator[tuple[os.DirEntry[str], Scope]]:
-        try:
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=attrgetter("name"))
-        except OSError as error:
-            self._fail(folder, error)
-            return
-        scope = self._enter(folder, scope)
-        for entry in entries:
-            name = entry.name + "/" if entry.is_dir(follow_symlinks=False) else entry.name
-            if entry.name not in _REPOSITORY_DATA and not _is_ignored(name, scope):
-                yield entry, scope
+            self._walker = fallback.Walker(*options)
+        self._has_patterns = bool(arguments.include or arguments.exclude)
 
-    def _inherited(self, folder: str) -> Scope:
-        """The rules of the folders above, as far as the top of the repository if there is one."""
-        above = []
-        while not _is_repository(folder):
-            folder, name = os.path.split(folder)
-            if not name:
-                return []
-            above.append((folder, name))
-        scope: Scope = []
-        for folder, name in reversed(above):
-            scope = _descend(self._enter(folder, scope), name)
-        return scope
+    def paths(self, fail: Callable[[str, Exception], None]) -> Iterator[str]:
+        """Each file, in order. `fail` hears of a folder that cannot be read."""
+        for named in self._named:
+            if is_folder(named):
+                files, link_count, failures = self._walker.walk(named)
+                self.link_count += link_count
+                for path, cause in failures:
+                    fail(path, OSError(cause))
+                yield from map(shown, files)
+            elif named == "-" or self.keeps(named):
+                yield named
 
-    def _enter(self, folder: str, scope: Scope) -> Scope:
-        """Add a folder's own rules. A repository inside another has no others."""
-        if not self._use_ignore_files:
-            return []
-        if _is_repository(folder):
-            scope = self._read(os.path.join(folder, ".git", "info", "exclude"))
-        return self._read(os.path.join(folder, ".gitignore")) + scope
-
-    def _read(self, path: str) -> Scope:
-        if not os.path.isfile(path):
-            return []
-        from omnitok.cli.ignoring import Rules
-
-        try:
-            with open(path, "rb") as file:
-                data = file.read()
-        except OSError as error:
-            self._fail(path, error)
-            return []
-        # PowerShell's `>` writes UTF-16.
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        errors = "replace" if encoding == "utf-16" else "surrogateescape"
-        return [(Rules(data.decode(encoding, errors).replace("\r\n", "\n")), "")]
+    def keeps(self, named: str, inner: str = "") -> bool:
+        """Whether the patterns keep a named file, or the one at `inner` within a named folder."""
+        if not self._has_patterns:
+            return True
+        if inner:
+            return self._walker.keeps(os.path.normpath(named), inner)
+        path = os.path.relpath(named)
+        return self._walker.keeps("", os.path.basename(path) if path.startswith(_ABOVE) else path)
 
 
-def _is_repository(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, ".git"))
+_ABOVE = os.pardir + os.sep
 
 
-def _descend(scope: Scope, name: str) -> Scope:
-    return [(rules, f"{way}{name}/") for rules, way in scope]
+def is_folder(path: str) -> bool:
+    return path != "-" and os.path.isdir(path)
 
 
-def _is_ignored(name: str, scope: Scope) -> bool:
-    for rules, way in scope:
-        if (verdict := rules.ignores(way, name)) is not None:
-            return verdict
-    return False
+def shown(path: str) -> str:
+    """A path with no `./` before it, unless it would then mean standard input."""
+    return path if path == "./-" else path.removeprefix("./")
+
+
+def each_once(paths: list[str]) -> list[str]:
+    """The paths, less those that lead to the same file as an earlier one."""
+    real_folders: dict[str, str] = {}
+    first_paths: dict[tuple[str, str], str] = {}
+    for path in paths:
+        folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+        if folder not in real_folders:
+            real_folders[folder] = os.path.realpath(folder)
+        first_paths.setdefault(("" if path == "-" else real_folders[folder], name), path)
+    return list(first_paths.values())

@@ -1,0 +1,73 @@
+"""Budgets, the hook that guards them, and prices."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from genai_prices import Usage, calc_price
+
+from devkit.fixtures import ROOT
+from tests.cli.shell import git, plant, records, run, run_without
+
+
+def test_a_share_is_of_each_models_own_window():
+    status, _, error = run("count", "--budget=50%", "-mgpt-4o", "-mgpt-4", stdin=b" a" * 4097)
+    assert (status, error) == (1, "omnitok: 4,097 tokens for gpt-4: 1 over the budget of 4,096\n")
+    assert run("count", "--budget=29%", "--context-window=100", stdin=b" a" * 29)[0] == 0
+    assert run("count", "--budget=2.5%", "--context-window=100", stdin=b" a" * 3)[0] == 1
+
+
+def test_every_file_that_is_over_is_named_even_if_it_is_not_listed():
+    plant({"a": " a" * 5, "b": " a" * 7})
+    assert run("count", ".", "--budget-each=7")[0] == 0
+    assert run("count", ".", "--budget-each=4", "--top=0") == (
+        1,
+        "16 total\n",
+        "omnitok: a: 5 tokens for gpt-4o: 1 over the budget of 4\n"
+        "omnitok: b: 7 tokens for gpt-4o: 3 over the budget of 4\n",
+    )
+
+
+@pytest.mark.slow
+def test_the_hook_fails_a_commit(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+    git("init", "hooks")
+    shutil.copy(ROOT / ".pre-commit-hooks.yaml", "hooks")
+    git("-C", "hooks", "add", ".")
+    git("-C", "hooks", "commit", "-m", "hooks")
+    git("-C", "hooks", "tag", "v0.1.0")
+    # The manual's configuration, but with this build in place of one that pre-commit would make.
+    config = (ROOT / "docs/shell.md").read_text().split("```yaml\n")[1].split("```")[0]
+    config = config.replace("/path/to/omnitok", str(tmp_path / "hooks"))
+    plant({"project/.pre-commit-config.yaml": config + "        language: system\n"})
+    monkeypatch.chdir("project")
+    git("init")
+    subprocess.run([sys.executable, "-m", "pre_commit", "install"], check=True)
+
+    plant({"prompts/long.md": " a" * 8001, "prompts/short.md": "a", "other.md": " a" * 9000})
+    git("add", ".")
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        git("commit", "-m", "too long")
+    assert "prompts/long.md: 8,001 tokens for gpt-4o: 1 over" in refused.value.stderr
+    plant({"prompts/long.md": " a" * 8000})
+    git("commit", "-am", "short enough")
+
+
+def test_the_cost_is_that_of_the_total_for_each_model():
+    plant({"long.txt": " a" * 99_996})
+    prices = [calc_price(Usage(input_tokens=100_000), m).total_price for m in ("gpt-4o", "gpt-4")]
+    arguments = ["count", ".", "--cost", "-mgpt-4o", "-mgpt-4"]
+    *figures, label = run(*arguments)[1].splitlines()[-1].split()
+    assert [float(figure[1:]) for figure in figures] == list(map(float, prices)) and label == "cost"
+    assert [one["cost"] for one in records(*arguments, "--json")[0]] == list(map(float, prices))
+
+
+def test_no_price_is_an_error_after_the_count():
+    status, output, error = run("count", "--cost", "-mo200k_base", "hello.txt")
+    assert (status, output) == (2, "4 hello.txt\n4 total\n") and "no price for" in error
+    status, _, error = run_without("genai_prices", "count", "--cost", "hello.txt")
+    assert status == 2 and "omnitok[prices]" in error
