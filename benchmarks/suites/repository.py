@@ -40,8 +40,13 @@ _IGNORED = [
 ]
 
 
+def source_tree() -> Path:
+    """The tree, which is made on first use."""
+    return cached(f"tree-{corpus.fingerprint()}", _plant)
+
+
 def rows(workload: Workload) -> Iterator[Row]:
-    tree = cached(f"tree-{corpus.fingerprint()}", _plant)
+    tree = source_tree()
     for label, counts in _COUNTS.items():
         yield Row(f"script with {label}", partial(_count, tree, counts))
 
