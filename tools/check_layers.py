@@ -8,7 +8,8 @@ CORE = Path(__file__).resolve().parent.parent / "rust/core/src"
 
 #: A module may use those in earlier rows, and none in its own or a later one.
 LAYERS = [
-    ["error", "parallel", "spec", "text"],
+    ["error"],
+    ["parallel", "spec", "text"],
     ["cache", "engine", "formats"],
     ["load"],
     ["tokenizer"],

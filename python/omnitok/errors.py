@@ -25,6 +25,10 @@ class LimitError(Error):
     """The input is past a stated limit."""
 
 
+class OutOfMemoryError(LimitError, MemoryError):
+    """There is no memory for the job. Callers catch it as either of its bases."""
+
+
 class GrammarError(Error):
     """A schema, a pattern or a grammar is wrong, or asks for what cannot be enforced."""
 

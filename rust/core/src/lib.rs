@@ -27,14 +27,14 @@ mod tokenizer;
 
 use omnitok_error as error;
 
-pub use budget::{Chunk, Keep, Sliceable, TextFormat};
+pub use budget::{Chunk, Keep, TextFormat};
 pub use column::{IdColumn, InputOptions, ModelInputs, Pad};
 pub use document::Document;
-pub use error::{Error, Result};
+pub use error::{Error, Result, interrupt, memory};
 pub use formats::Overrides;
 pub use load::LoadOptions;
 pub use omnitok_catalog::CATALOG;
 pub use omnitok_fetch::{FetchOptions, shown as shown_name};
 pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
-pub use text::Text;
+pub use text::{Sliceable, Text};
 pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

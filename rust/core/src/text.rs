@@ -1,6 +1,9 @@
 //! Input text: a string, or bytes that may not be valid UTF-8.
 
 use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::error::Result;
 
 /// Text to encode. Bytes that are not UTF-8 are read as U+FFFD, one for each maximal invalid
 /// sequence, as Python's `errors="replace"` reads them.
@@ -44,5 +47,27 @@ impl<'a> From<&'a str> for Text<'a> {
 impl<'a> From<&'a [u8]> for Text<'a> {
     fn from(bytes: &'a [u8]) -> Self {
         Self::Bytes(bytes)
+    }
+}
+
+/// A text whose parts can be read without reading all of it.
+pub trait Sliceable {
+    /// Its length, in bytes or in any other unit.
+    fn unit_count(&self) -> usize;
+
+    /// A part of it. A character that the range splits may be read as U+FFFD.
+    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>>;
+}
+
+impl Sliceable for Text<'_> {
+    fn unit_count(&self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>> {
+        Ok(match self {
+            Text::Str(text) if units.len() == text.len() => Cow::Borrowed(text),
+            _ => Text::Bytes(&self.as_bytes()[units]).repaired(),
+        })
     }
 }

@@ -1,5 +1,10 @@
 //! The one error type. A variant is something that a caller would handle differently; its
 //! message names the input, what was wrong with it and what to try.
+//!
+//! Two errors can strike any long job, and have a module each: [`interrupt`] and [`memory`].
+
+pub mod interrupt;
+pub mod memory;
 
 /// What can go wrong while loading or using a tokenizer.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -19,6 +24,12 @@ pub enum Error {
     /// The input is past a stated limit.
     #[error("{0}")]
     Limit(String),
+    /// The system has no memory for the job.
+    #[error("there is no memory for {0}; free some, or give the input in parts")]
+    Memory(&'static str),
+    /// The user asked to stop; see [`interrupt`].
+    #[error("it was interrupted")]
+    Interrupted,
     /// A tokenizer's files are not what they should be.
     #[error("{0}")]
     Format(String),

@@ -72,6 +72,14 @@ impl Bpe {
         self.tables().root() as usize
     }
 
+    /// The length past which WordPiece takes a word for unknown.
+    pub fn max_word_chars(&self) -> Option<usize> {
+        match self.tables().method {
+            Method::WordPiece { max_word_chars, .. } => Some(max_word_chars as usize),
+            _ => None,
+        }
+    }
+
     /// A token's bytes, or `None` for a gap or an id out of range.
     #[inline]
     pub fn token(&self, id: u32) -> Option<&[u8]> {

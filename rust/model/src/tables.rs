@@ -39,17 +39,6 @@ pub enum Method {
 /// A compiled model on the heap, aligned as [`Bpe::new`](crate::Bpe::new) needs it.
 pub struct Compiled(Vec<u64>);
 
-impl Compiled {
-    /// Keeps some text behind the tables, padded with spaces. Returns its padded length.
-    pub fn append_text(&mut self, text: &[u8]) -> usize {
-        let start = self.0.len();
-        self.0.resize(start + text.len().div_ceil(8), u64::from_le_bytes([b' '; 8]));
-        let tail: &mut [u8] = bytemuck::cast_slice_mut(&mut self.0[start..]);
-        tail[..text.len()].copy_from_slice(text);
-        tail.len()
-    }
-}
-
 impl AsRef<[u8]> for Compiled {
     fn as_ref(&self) -> &[u8] {
         bytemuck::cast_slice(&self.0)

@@ -1,20 +1,20 @@
 //! The `Document` class. Python's positions are characters, and the core's are bytes.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use omnitok::memory;
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
 use pyo3::types::{PyBytes, PyString};
 
 use crate::errors::to_python;
+use crate::lock::Lock;
 use crate::surrogates::{self, Surrogates};
 use crate::text::{Input, detach_if_long};
 
 /// A text whose count follows edits. Positions are indexes into `text`.
 #[pyclass(frozen, module = "omnitok._native")]
-pub struct Document(Mutex<State>);
+pub struct Document(Lock<State>);
 
 struct State {
     document: omnitok::Document,
@@ -28,13 +28,9 @@ impl Document {
         options: omnitok::Options,
     ) -> PyResult<Self> {
         let document = omnitok::Document::new(tokenizer.clone(), options);
-        let document = Self(Mutex::new(State { document, surrogates: Surrogates::default() }));
+        let document = Self(Lock::new(State { document, surrogates: Surrogates::default() }));
         document.replace(Index(Some(0)), Index(Some(0)), text)?;
         Ok(document)
-    }
-
-    fn lock(&self, py: Python) -> MutexGuard<'_, State> {
-        self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs `work`, without the GIL if it may take long.
@@ -44,34 +40,40 @@ impl Document {
         new_byte_count: usize,
         work: impl FnOnce(&mut State) -> PyResult<R> + Send,
     ) -> PyResult<R> {
-        let state = &mut *self.lock(py);
-        detach_if_long(py, state.document.longest_chunk_bytes() + new_byte_count, || work(state))
+        self.0.with(py, |state| {
+            detach_if_long(py, state.document.longest_chunk_bytes() + new_byte_count, || {
+                work(state)
+            })
+        })
     }
 }
 
 #[pymethods]
 impl Document {
     #[getter]
-    fn num_tokens(&self, py: Python) -> usize {
-        self.lock(py).document.num_tokens()
+    fn num_tokens(&self, py: Python) -> PyResult<usize> {
+        self.0.with(py, |state| Ok(state.document.num_tokens()))
     }
 
     #[getter]
-    fn num_chars(&self, py: Python) -> usize {
-        self.lock(py).num_chars()
+    fn num_chars(&self, py: Python) -> PyResult<usize> {
+        self.0.with(py, |state| Ok(state.num_chars()))
     }
 
     #[getter]
     fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let state = self.lock(py);
-        let text = state.document.text();
-        if state.surrogates.pair_count() == 0 {
-            return Ok(PyString::new(py, &text).into_any());
-        }
-        let code_points = state.surrogates.restore(&text);
-        drop(state);
-        let bytes: Vec<u8> = code_points.into_iter().flat_map(u32::to_le_bytes).collect();
-        PyBytes::new(py, &bytes).call_method1("decode", ("utf-32-le", "surrogatepass"))
+        self.0.with(py, |state| {
+            let has_pairs = state.surrogates.pair_count() > 0;
+            memory::ensure(state.num_chars() * if has_pairs { 16 } else { 4 }, "the text")
+                .map_err(to_python)?;
+            let text = state.document.text();
+            if !has_pairs {
+                return Ok(PyString::from_bytes(py, text.as_bytes())?.into_any());
+            }
+            let code_points = state.surrogates.restore(&text);
+            let bytes: Vec<u8> = code_points.into_iter().flat_map(u32::to_le_bytes).collect();
+            PyBytes::new(py, &bytes).call_method1("decode", ("utf-32-le", "surrogatepass"))
+        })
     }
 
     /// Puts `text` in the place of the characters from `start` up to `end`.

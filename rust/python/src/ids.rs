@@ -1,5 +1,6 @@
 //! Converts ids to and from Python's lists and arrays.
 
+use omnitok::memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
@@ -8,12 +9,23 @@ use crate::errors::to_python;
 use crate::lists::Layout;
 
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let shared = Layout::get().and_then(|layout| layout.build(py, ids));
-    shared.unwrap_or_else(|| PyList::new(py, ids))
+    let list = PyList::empty(py);
+    extend(&list, ids)?;
+    Ok(list)
+}
+
+/// Appends ids to a list that no Python code has seen yet.
+pub fn extend(list: &Bound<PyList>, ids: &[u32]) -> PyResult<()> {
+    if let Some(done) = Layout::get().and_then(|layout| layout.extend(list, ids)) {
+        return done;
+    }
+    memory::ensure(48 * ids.len(), "the list of ids").map_err(to_python)?;
+    list.set_slice(list.len(), list.len(), PyList::new(list.py(), ids)?.as_any())
 }
 
 /// An `array.array` of unsigned 32-bit integers.
 pub fn to_array<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyAny>> {
+    memory::ensure(2 * size_of_val(ids), "the array of ids").map_err(to_python)?;
     let bytes = PyBytes::new(py, bytemuck::cast_slice(ids));
     py.import("array")?.getattr("array")?.call1(("I", bytes))
 }
@@ -35,6 +47,8 @@ pub fn extract(tokenizer: &omnitok::Tokenizer, ids: &Bound<PyAny>) -> PyResult<V
             false => to_python(tokenizer.unknown_id(&item)),
         })
     };
+    memory::ensure(8 * ids.cast::<PyList>().map_or(0, |list| list.len()), "the ids")
+        .map_err(to_python)?;
     if let (Ok(list), Some(layout)) = (ids.cast_exact::<PyList>(), Layout::get())
         && let Some(ids) = layout.read(list)
     {

@@ -12,6 +12,7 @@ mod info;
 mod input;
 mod lists;
 mod load;
+mod lock;
 mod rows;
 mod surrogates;
 mod text;

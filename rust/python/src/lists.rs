@@ -8,6 +8,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use omnitok_model::{Pages, prefetch};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
@@ -71,24 +72,29 @@ impl Layout {
         LAYOUT.get()
     }
 
-    /// The list of these ids, unless one is too high or the table is in use. That is never waited
-    /// for: a finalizer that the list's allocation runs may itself encode.
-    pub fn build<'py>(&self, py: Python<'py>, ids: &[u32]) -> Option<PyResult<Bound<'py, PyList>>> {
+    /// Appends ids to a list, unless one is too high or the table is in use.
+    pub fn extend(&self, list: &Bound<PyList>, ids: &[u32]) -> Option<PyResult<()>> {
+        let py = list.py();
         let all_bits = ids.iter().fold(0, |bits, &id| bits | id);
         let mut ints = self.ints.try_lock().ok().filter(|_| (all_bits as usize) < SHARED_IDS)?;
         let ints = &mut ints[..SHARED_IDS];
         for &id in ids.iter().take(LOOKAHEAD) {
             prefetch(ints[id as usize % SHARED_IDS] as *const u64);
         }
-        // SAFETY: the call returns a new list, or null with an error.
-        let list: Bound<PyList> = unsafe {
-            match Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as isize)) {
-                Ok(list) => list.cast_into_unchecked(),
-                Err(error) => return Some(Err(error)),
+        // SAFETY: `self` proves the layout. No Python code runs below, so nothing else has the list.
+        let list = unsafe { &mut *list.as_ptr().cast::<List>() };
+        let len = list.len + ids.len();
+        if len > list.capacity {
+            let capacity = len + list.len / 4;
+            // SAFETY: a list's items are null or from this allocator.
+            let items =
+                unsafe { ffi::PyMem_Realloc(list.items.cast(), capacity * size_of::<usize>()) };
+            if items.is_null() {
+                return Some(Err(PyMemoryError::new_err("there is no memory for the list of ids")));
             }
-        };
-        // SAFETY: `self` proves the layout. Nothing else knows of the list, so its items stay put.
-        let items = unsafe { (*list.as_ptr().cast::<List>()).items };
+            (list.items, list.capacity) = (items.cast(), capacity);
+        }
+        let items = list.items.wrapping_add(list.len);
         for (at, &id) in ids.iter().enumerate() {
             // Neither an id's place in the table nor its object is often in the processor's cache.
             if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
@@ -97,7 +103,12 @@ impl Layout {
             }
             let address = &mut ints[id as usize % SHARED_IDS];
             if *address == 0 {
-                *address = PyInt::new(py, id).into_ptr() as usize;
+                // SAFETY: the call returns a new object, or null with an error.
+                *address = unsafe { ffi::PyLong_FromSize_t(id as usize) } as usize;
+                if *address == 0 {
+                    list.len += at;
+                    return Some(Err(PyErr::fetch(py)));
+                }
             }
             // SAFETY: the table keeps the object alive, `self` proves where its count is, and the
             // GIL guards that. The list has a place for each id.
@@ -107,7 +118,8 @@ impl Layout {
                 *items.add(at) = count.cast();
             }
         }
-        Some(Ok(list))
+        list.len = len;
+        Some(Ok(()))
     }
 
     /// The ids in a list, if all its items are of class `int` and fit.
@@ -127,4 +139,26 @@ impl Layout {
         }
         Some(ids)
     }
+}
+
+/// A list of tuples of two ints. Where one pair ends and the next starts, they share the int.
+pub fn of_pairs<'py>(py: Python<'py>, pairs: &[(usize, usize)]) -> PyResult<Bound<'py, PyList>> {
+    // SAFETY: each of the calls that this is given returns a new object, or null with an error.
+    let owned = |object| unsafe { Bound::from_owned_ptr_or_err(py, object) };
+    // SAFETY: the GIL is held.
+    let int = |value| owned(unsafe { ffi::PyLong_FromSize_t(value) });
+    let (list, mut last) = (PyList::empty(py), (0, int(0)?));
+    for (index, &(start, end)) in pairs.iter().enumerate() {
+        if index % (1 << 16) == (1 << 16) - 1 {
+            py.check_signals()?;
+        }
+        let first = if start == last.0 { last.1 } else { int(start)? };
+        last = (end, int(end)?);
+        // SAFETY: both items are live objects.
+        let pair = owned(unsafe { ffi::PyTuple_Pack(2, first.as_ptr(), last.1.as_ptr()) })?;
+        // SAFETY: a tuple of ints is in no cycle. The collector would find that out at more cost.
+        unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
+        list.append(pair)?;
+    }
+    Ok(list)
 }

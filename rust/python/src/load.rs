@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use omnitok::{FetchOptions, LoadOptions, Overrides};
 use pyo3::prelude::*;
 
-use crate::errors::to_python;
+use crate::errors::{self, to_python, wants_to_stop};
 use crate::tokenizer::Tokenizer;
 
 #[pyfunction]
@@ -26,17 +26,11 @@ pub fn load(
     pattern: Option<String>,
     special_tokens: Option<Vec<(String, u32)>>,
 ) -> PyResult<Tokenizer> {
-    let (progress, interrupted) = (true, Some(interrupted as fn() -> bool));
+    let (progress, interrupted) = (true, Some(wants_to_stop as fn() -> bool));
     let fetch = FetchOptions { is_path, revision, download_dir, refresh, progress, interrupted };
     let options =
         LoadOptions { fetch, mode, estimate, overrides: Overrides { pattern, special_tokens } };
     let loaded = py.detach(|| omnitok::from_pretrained(name, &options));
-    PyErr::take(py).map_or_else(|| loaded.map(Tokenizer).map_err(to_python), Err)
-}
-
-/// Runs Python's signal handlers, and leaves what they raise for [`load`] to take.
-fn interrupted() -> bool {
-    Python::attach(|py| {
-        PyErr::occurred(py) || py.check_signals().map_err(|error| error.restore(py)).is_err()
-    })
+    errors::raised()?;
+    loaded.map(Tokenizer).map_err(to_python)
 }

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use omnitok::{Error, Sliceable, Text};
+use omnitok::{Error, Sliceable, Text, interrupt, memory};
 use pyo3::exceptions::{PyTypeError, PyUnicodeEncodeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PySlice, PyString};
 
+use crate::errors::{to_python, wants_to_stop};
 use crate::surrogates;
 
 /// Below this, releasing the GIL and winning it back could cost more than the work.
@@ -19,11 +20,11 @@ const LONG_TEXT_BYTES: usize = 8 << 10;
 /// is not ASCII we make our own, whose memory serves again for the next text.
 const LENT_STR_CHARS: usize = 256;
 
-/// A longer one still is converted in windows, where that is possible.
+/// A longer one still is converted in slices, where that is possible.
 const LONG_STR_CHARS: usize = 1 << 18;
 
-/// Enough to be worth sharing between cores.
-const WINDOW_CHARS: usize = 1 << 20;
+/// From this length on, a text is converted and encoded a share at a time.
+const VERY_LONG_CHARS: usize = 1 << 20;
 
 /// An argument that is text.
 pub enum Input<'a> {
@@ -61,6 +62,7 @@ impl<'a> Input<'a> {
     }
 
     fn repair(string: &Bound<PyString>) -> PyResult<Self> {
+        memory::ensure(16 * string.len()?, "repairing the text").map_err(to_python)?;
         let bytes = string.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
         let words = bytes.cast::<PyBytes>()?.as_bytes().as_chunks().0;
         let code_points: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
@@ -107,8 +109,16 @@ pub enum Lazy<'a> {
 }
 
 impl<'a> Lazy<'a> {
+    /// The text, if it is long enough for [`omnitok::Tokenizer::encode_long`].
+    pub fn if_very_long(object: &'a Bound<PyAny>) -> PyResult<Option<Self>> {
+        let is_text = object.is_instance_of::<PyString>();
+        (is_text && object.len()? > VERY_LONG_CHARS).then(|| Self::new(object)).transpose()
+    }
+
     pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
-        Ok(match needs_windows(object)? {
+        let is_wide =
+            object.is_instance_of::<PyString>() && is_wide_beyond(object, LONG_STR_CHARS)?;
+        Ok(match is_wide {
             true => Self::Sliced { string: object.as_unbound(), char_count: object.len()? },
             false => Self::Whole(Input::new(object)?),
         })
@@ -129,51 +139,32 @@ impl Sliceable for Lazy<'_> {
             Self::Whole(input) => Ok(input.text().slice(units)?.into_owned().into()),
             Self::Sliced { string, .. } => Python::attach(|py| {
                 let part = slice(string.bind(py), units.start, units.end)?;
-                Ok(String::from_utf8_lossy(Input::new(&part)?.text().as_bytes())
-                    .into_owned()
-                    .into())
+                let input = Input::new(&part)?;
+                memory::ensure(input.byte_count(), "the text").map_err(to_python)?;
+                Ok(input.text().repaired().into_owned().into())
             })
-            .map_err(|error: PyErr| Error::Limit(format!("the text cannot be sliced: {error}"))),
+            .map_err(|_: PyErr| Error::Memory("the text")),
         }
     }
 }
 
-/// Runs `work` on so many bytes of text, without the GIL if they are many.
+/// Runs `work` on so many bytes of text, and if they are many, without the GIL and until Ctrl-C.
 pub fn detach_if_long<R: Send>(
     py: Python,
     byte_count: usize,
     work: impl FnOnce() -> R + Send,
 ) -> R {
-    if byte_count < LONG_TEXT_BYTES { work() } else { py.detach(work) }
-}
-
-/// Whether `object` is a `str` that is better taken by [`for_each_window`].
-pub fn needs_windows(object: &Bound<PyAny>) -> PyResult<bool> {
-    Ok(object.is_instance_of::<PyString>() && is_wide_beyond(object, LONG_STR_CHARS)?)
+    if byte_count < LONG_TEXT_BYTES {
+        work()
+    } else {
+        py.detach(|| interrupt::watch(wants_to_stop, work))
+    }
 }
 
 /// Whether a `str` has more characters than this, and is not ASCII.
 fn is_wide_beyond(string: &Bound<PyAny>, char_count: usize) -> PyResult<bool> {
     let is_ascii = intern!(string.py(), "isascii");
     Ok(string.len()? > char_count && !string.call_method0(is_ascii)?.is_truthy()?)
-}
-
-/// Hands a `str` to `take` in slices, none of which ends inside a pair of surrogates.
-pub fn for_each_window(
-    string: &Bound<PyAny>,
-    mut take: impl FnMut(&Bound<PyAny>) -> PyResult<()>,
-) -> PyResult<()> {
-    let (mut start, len) = (0, string.len()?);
-    while start < len {
-        let mut end = len.min(start + WINDOW_CHARS);
-        let seam = slice(string, end - 1, end + 1)?;
-        if matches!(Input::new(&seam)?, Input::Repaired { text, .. } if text.chars().count() == 1) {
-            end += 1;
-        }
-        take(&slice(string, start, end)?)?;
-        start = end;
-    }
-    Ok(())
 }
 
 fn slice<'py>(string: &Bound<'py, PyAny>, start: usize, end: usize) -> PyResult<Bound<'py, PyAny>> {

@@ -3,17 +3,18 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use omnitok::{Encoding, Options, Sliceable, Text};
+use omnitok::{Encoding, Options, Sliceable, Text, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
 use crate::decoder::StreamDecoder;
 use crate::document::Document;
-use crate::errors::to_python;
+use crate::errors::{to_core, to_python};
 use crate::ids;
 use crate::info::ModelInfo;
-use crate::text::{self, Input, Lazy, detach_if_long};
+use crate::lists;
+use crate::text::{Input, Lazy, detach_if_long};
 use crate::vocab::Vocab;
 
 /// A text's ids and its number of characters.
@@ -80,8 +81,16 @@ impl Tokenizer {
         parse_special: bool,
         add_special_tokens: bool,
     ) -> PyResult<Encoded> {
-        let (py, input) = (text.py(), Input::new(text)?);
-        let options = Options { parse_special, add_special_tokens };
+        let (py, options) = (text.py(), Options { parse_special, add_special_tokens });
+        if let Some(long) = Lazy::if_very_long(text)? {
+            let list = PyList::empty(py).unbind();
+            let deliver =
+                |ids: &[u32]| Python::attach(|py| ids::extend(list.bind(py), ids)).map_err(to_core);
+            let encode = || self.0.encode_long(&long, options, deliver);
+            detach_if_long(py, long.unit_count(), encode).map_err(to_python)?;
+            return Ok((list, text.len()?));
+        }
+        let input = Input::new(text)?;
         encoded(py, &input, &run(py, &input, |text| self.0.encode(text, options))?)
     }
 
@@ -101,12 +110,11 @@ impl Tokenizer {
         parse_special: bool,
         add_special_tokens: bool,
     ) -> PyResult<usize> {
-        if text::needs_windows(text)? {
-            let mut counter = self.counter(parse_special, add_special_tokens);
-            text::for_each_window(text, |window| counter.push(window))?;
-            return Ok(counter.finish(text.py())?.0);
-        }
         let options = Options { parse_special, add_special_tokens };
+        if let Some(long) = Lazy::if_very_long(text)? {
+            let count = || self.0.count_long(&long, options);
+            return detach_if_long(text.py(), long.unit_count(), count).map_err(to_python);
+        }
         run(text.py(), &Input::new(text)?, |text| self.0.count(text, options))
     }
 
@@ -146,14 +154,15 @@ impl Tokenizer {
         )
     }
 
-    fn offsets(
+    fn offsets<'py>(
         &self,
-        text: &Bound<PyAny>,
+        text: &Bound<'py, PyAny>,
         parse_special: bool,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<(usize, usize)>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
-        Ok(input.offsets(run(text.py(), &input, |text| self.0.offsets(text, options))?))
+        let offsets = input.offsets(run(text.py(), &input, |text| self.0.offsets(text, options))?);
+        lists::of_pairs(text.py(), &offsets)
     }
 
     fn fits(
@@ -223,8 +232,10 @@ impl Tokenizer {
             detach_if_long(py, ids.len(), || self.0.decode_bytes(&ids, skip_special_tokens))
                 .map_err(to_python)?;
         // Python validates as it converts, so the core is asked only if that fails.
-        PyString::from_bytes(py, &bytes)
-            .or_else(|_| Ok(PyString::new(py, &Text::Bytes(&bytes).repaired())))
+        PyString::from_bytes(py, &bytes).or_else(|_| {
+            memory::ensure(3 * bytes.len(), "the decoded text").map_err(to_python)?;
+            PyString::from_bytes(py, Text::Bytes(&bytes).repaired().as_bytes())
+        })
     }
 
     fn decode_bytes<'py>(
@@ -252,7 +263,7 @@ impl Counter {
 
     fn finish(&mut self, py: Python) -> PyResult<(usize, usize)> {
         let stream = self.0.take().ok_or_else(finished)?;
-        py.detach(|| stream.finish()).map_err(to_python)
+        detach_if_long(py, usize::MAX, || stream.finish()).map_err(to_python)
     }
 }
 
@@ -279,6 +290,7 @@ fn run_batch<R, Converted: Send>(
     work: impl FnOnce(&[Text], Deliver<R>) -> PyResult<()> + Send,
     convert: impl Fn(Python, &Input, R) -> PyResult<Converted> + Sync,
 ) -> PyResult<Vec<Converted>> {
+    memory::ensure(256 * texts.len(), "the batch's results").map_err(to_python)?;
     let input = |text| py.check_signals().and_then(|()| Input::new(text));
     let inputs = texts.iter().map(input).collect::<PyResult<Vec<_>>>()?;
     let texts: Vec<Text> = inputs.iter().map(Input::text).collect();
@@ -288,6 +300,9 @@ fn run_batch<R, Converted: Send>(
             for result in results {
                 converted.push(convert(py, &inputs[converted.len()], result.map_err(to_python)?)?);
             }
+            // Rust must not be the one to find the memory gone.
+            let headroom = if converted.len() < texts.len() { 16 << 20 } else { 0 };
+            memory::ensure(headroom, "the batch's results").map_err(to_python)?;
             py.check_signals()
         })
     };

@@ -135,7 +135,7 @@ impl Pattern {
     /// halves, cut between them and split apart.
     ///
     /// No cut follows a space, since a run of them is split by what comes after the run. Most
-    /// patterns treat all whitespace so.
+    /// patterns treat all whitespace so, except the last of some line breaks.
     pub fn can_cut(self, before: char, after: char) -> bool {
         match self {
             Self::Words => before != ' ' && after == ' ',
@@ -156,7 +156,12 @@ impl Pattern {
                 left != AsciiKind::Blank && left != right
             }
             _ => match (self.class_of(before), self.class_of(after)) {
+                // Where line breaks are pieces of their own, none takes what follows them.
+                (Class::Newline, right) if !matches!(self, Self::Gpt2 | Self::SmolLm) => {
+                    !right.is_whitespace() && after != '/'
+                }
                 (left, _) if left.is_whitespace() => false,
+                (_, Class::Newline) if matches!(self, Self::Gpt2 | Self::SmolLm) => true,
                 (Class::Number, right) => right != Class::Number,
                 (_, Class::Space | Class::Blank | Class::Number) => true,
                 // An apostrophe may start a contraction, which belongs to the word.
@@ -194,7 +199,7 @@ impl Pattern {
 
     /// The longest run of digits in one piece.
     #[inline(always)]
-    pub(crate) fn max_digits(self) -> usize {
+    pub fn max_digits(self) -> usize {
         match self {
             Self::Cl100k | Self::Llama3 | Self::O200k | Self::DeepSeek => 3,
             Self::SmolLm | Self::Qwen2 | Self::Qwen35 | Self::Tekken => 1,

@@ -1,11 +1,10 @@
 //! Reading only as much of a text as a budget can reach.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use super::Budget;
 use crate::error::Result;
-use crate::text::Text;
+use crate::text::Sliceable;
 
 /// More text can lower a count, by merging the tokens at the seam. The worst case is WordPiece,
 /// where a word of 100 tokens becomes one unknown. This many tokens are never won back.
@@ -13,28 +12,6 @@ const SLACK_TOKENS: usize = 512;
 
 /// A little more than a token of English has, so that the first excerpt is mostly enough.
 const UNITS_PER_TOKEN: usize = 5;
-
-/// A text whose parts can be read without reading all of it.
-pub trait Sliceable {
-    /// Its length, in bytes or in any other unit.
-    fn unit_count(&self) -> usize;
-
-    /// A part of it. A character that the range splits may be read as U+FFFD.
-    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>>;
-}
-
-impl Sliceable for Text<'_> {
-    fn unit_count(&self) -> usize {
-        self.as_bytes().len()
-    }
-
-    fn slice(&self, units: Range<usize>) -> Result<Cow<'_, str>> {
-        Ok(match self {
-            Text::Str(text) if units.len() == text.len() => Cow::Borrowed(text),
-            _ => Text::Bytes(&self.as_bytes()[units]).repaired(),
-        })
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {

@@ -13,7 +13,6 @@ mod search;
 mod truncate;
 
 pub use chunk::{Chunk, TextFormat};
-pub use excerpt::Sliceable;
 pub use truncate::Keep;
 
 use crate::error::{Error, Result};

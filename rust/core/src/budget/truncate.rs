@@ -4,10 +4,11 @@ use std::str::FromStr;
 
 use super::Budget;
 use super::cut::Cut;
-use super::excerpt::{Side, Sliceable};
+use super::excerpt::Side;
 use super::prefix_counter::PrefixCounter;
 use super::search::Search;
 use crate::error::{Error, Result};
+use crate::text::Sliceable;
 use crate::tokenizer::{Options, Tokenizer};
 
 /// What is left of a text that is too long.

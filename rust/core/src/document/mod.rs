@@ -5,6 +5,7 @@
 //! pipeline or a text has no safe cuts, one chunk holds it all, and an edit is a recount.
 
 mod cuts;
+mod digits;
 mod positions;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,7 @@ mod tree;
 use std::ops::Range;
 
 use crate::engine::TokenSink;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, memory};
 use crate::parallel;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
@@ -80,13 +81,15 @@ impl Document {
         let start = self.chunk_at(range.start.saturating_sub(CHAR_BYTES)).before.bytes;
         let end = self.chunk_at(range.end + CHAR_BYTES - 1).after.bytes;
 
-        let mut bytes = Vec::with_capacity(end - start - range.len() + text.as_bytes().len());
+        let len = end - start - range.len() + text.as_bytes().len();
+        memory::ensure(3 * len, "the document")?;
+        let mut bytes = Vec::with_capacity(len);
         self.tree.copy(start..range.start, &mut bytes);
         bytes.extend_from_slice(text.as_bytes());
         self.tree.copy(range.end..end, &mut bytes);
 
         let chunks =
-            parallel::try_map(&cuts::chunks(&self.tokenizer, &bytes), Range::len, |chunk| {
+            parallel::try_map(&cuts::chunks(&self.tokenizer, &bytes)?, Range::len, |chunk| {
                 let (bytes, continued) = (&bytes[chunk.clone()], start + chunk.start > 0);
                 Ok(Node::chunk(bytes, self.measure(bytes, continued)?))
             })?;
@@ -163,12 +166,16 @@ impl Document {
     }
 
     fn measure(&self, bytes: &[u8], continued: bool) -> Result<Sums> {
-        let (text, mut sink) = (Text::Bytes(bytes).repaired(), TokenSink::Count(0));
+        let rule = (bytes.len() >= digits::MIN_BYTES).then(|| self.tokenizer.digit_run()).flatten();
+        let shortened = rule.map(|rule| digits::shorten(bytes, rule));
+        let (kept, token_count) =
+            shortened.as_ref().map_or((bytes, 0), |it| (&it.bytes, it.token_count));
+        let (text, mut sink) = (Text::Bytes(kept).repaired(), TokenSink::Count(token_count));
         self.tokenizer.run_part(&text, continued, self.options.parse_special, &mut sink)?;
         Ok(Sums {
             bytes: bytes.len(),
-            chars: text.chars().count(),
-            line_feeds: positions::count_line_feeds(bytes),
+            chars: text.chars().count() + (bytes.len() - kept.len()),
+            line_feeds: positions::count_line_feeds(kept),
             tokens: sink.count(),
             longest_chunk_bytes: bytes.len(),
         })

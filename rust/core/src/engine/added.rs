@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use fancy_regex::Regex;
 use once_cell::race::OnceBox;
 
+use super::DigitRun;
 use crate::spec::{AddedToken, Stage};
 
 pub struct AddedTokens {
@@ -120,17 +121,26 @@ impl AddedTokens {
         if !index.openings.contains(pair(*text.first()?, text.get(1).copied().unwrap_or(0))) {
             return None;
         }
-        let (mut candidates, mut longest) = (&index.sorted[..], None);
-        for (depth, byte) in text.iter().enumerate() {
-            let byte_of = |&position: &usize| self.tokens[position].text.as_bytes().get(depth);
-            candidates = &candidates[candidates.partition_point(|c| byte_of(c) < Some(byte))..];
-            candidates = &candidates[..candidates.partition_point(|c| byte_of(c) == Some(byte))];
-            let Some(&shortest) = candidates.first() else { break };
-            if self.tokens[shortest].text.len() == depth + 1 {
-                longest = Some(&self.tokens[shortest]);
+        // The longest such token is the last one that sorts before the text. If that one is no
+        // prefix, the answer is within what the two have in common.
+        let (mut candidates, mut text) = (&index.sorted[..], text);
+        loop {
+            let bytes_of = |&position: &usize| self.tokens[position].text.as_bytes();
+            let last = candidates.partition_point(|c| bytes_of(c) <= text).checked_sub(1)?;
+            let token = bytes_of(&candidates[last]);
+            if text.starts_with(token) {
+                // Of tokens with the same text, the first.
+                let first = candidates[..last].partition_point(|c| bytes_of(c) < token);
+                return Some(&self.tokens[candidates[first]]);
             }
+            (candidates, text) = (&candidates[..last], &text[..common_len(token, text)]);
         }
-        longest
+    }
+
+    /// Whether no added token can match inside a long run of digits.
+    pub fn ignore_digit_runs(&self) -> bool {
+        let is_within = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        !self.tokens.iter().any(|token| token.text.len() > DigitRun::KEPT || is_within(&token.text))
     }
 
     /// Whether no added token can lie across these two characters, or depend on both.
@@ -174,6 +184,13 @@ impl Index {
     }
 }
 
+/// The length of the longest common prefix.
+fn common_len(a: &[u8], b: &[u8]) -> usize {
+    let blocks = a.as_chunks::<64>().0.iter().zip(b.as_chunks::<64>().0);
+    let start = 64 * blocks.take_while(|(a, b)| a == b).count();
+    start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
+}
+
 /// `\w`
 fn is_word(c: char) -> bool {
     static WORD: OnceBox<Regex> = OnceBox::new();
@@ -187,10 +204,10 @@ fn pair(first: u8, second: u8) -> usize {
 
 /// A set of small numbers.
 #[derive(Default)]
-struct Bits(Vec<u64>);
+pub struct Bits(Vec<u64>);
 
 impl Bits {
-    fn extend(&mut self, numbers: impl Iterator<Item = usize>) {
+    pub fn extend(&mut self, numbers: impl Iterator<Item = usize>) {
         for number in numbers {
             if self.0.len() <= number / 64 {
                 self.0.resize(number / 64 + 1, 0);
@@ -200,7 +217,7 @@ impl Bits {
     }
 
     #[inline]
-    fn contains(&self, number: usize) -> bool {
+    pub fn contains(&self, number: usize) -> bool {
         self.0.get(number / 64).is_some_and(|word| word >> (number % 64) & 1 == 1)
     }
 }

@@ -60,7 +60,7 @@ pub fn build(definition: Definition) -> Result<Built> {
         Definition::TokenizerJson(json, bytes) => {
             let stages = Stages::new(&json);
             let hf = HfEngine::new(&bytes, &stages.normalizers, &stages.pre_tokenizers)?;
-            match words::compile(&json, &bytes, &stages, &hf) {
+            match words::compile(&json, &stages, &hf) {
                 Some((spec, tables)) => (EngineSpec::Words(spec), tables),
                 None => return Ok(Built { engine: Arc::new(hf), compiled: None }),
             }

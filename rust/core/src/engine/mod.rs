@@ -12,6 +12,7 @@ mod hf;
 mod normalize;
 mod offsets;
 mod pipeline;
+mod regex;
 mod sink;
 mod splitter;
 mod unigram;
@@ -39,6 +40,18 @@ pub struct Part<'a> {
     pub parse_special: bool,
 }
 
+/// A run of digits has `token_count` fewer tokens for each `digit_count` digits that are taken
+/// from its middle, as long as [`KEPT`](Self::KEPT) digits stay at each end.
+#[derive(Clone, Copy)]
+pub struct DigitRun {
+    pub digit_count: usize,
+    pub token_count: usize,
+}
+
+impl DigitRun {
+    pub const KEPT: usize = 256;
+}
+
 /// A loaded model: its ids for a text, its safe cuts and its vocabulary.
 pub trait Engine: Send + Sync {
     fn name(&self) -> &'static str;
@@ -52,11 +65,27 @@ pub trait Engine: Send + Sync {
     /// Whether text may be cut between these two characters, whatever surrounds them.
     fn can_cut(&self, before: char, after: char) -> bool;
 
+    /// Whether the vocabulary proves such a cut safe. The first call may take milliseconds, so it
+    /// is for text in which [`can_cut`](Self::can_cut) finds no place.
+    fn vocabulary_allows_cut(&self, _before: char, _after: char) -> bool {
+        false
+    }
+
+    /// How a long run of ASCII digits is counted, if that needs no encoding.
+    fn digit_run(&self) -> Option<DigitRun> {
+        None
+    }
+
     /// False if [`can_cut`](Self::can_cut) never says yes.
     fn has_safe_cuts(&self) -> bool;
 
     /// Whether a run may need memory in proportion to its text.
     fn copies_text(&self) -> bool;
+
+    /// About the most memory that a run then needs for each byte, besides that for one piece.
+    fn memory_per_byte(&self) -> usize {
+        4
+    }
 
     /// The bytes that the ids spell, or else the first id that is unknown.
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>>;

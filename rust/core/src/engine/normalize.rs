@@ -77,6 +77,10 @@ impl<'a> Normalized<'a> {
         Self { source, text: String::new(), edits: Vec::new() }
     }
 
+    pub fn is_unchanged(&self) -> bool {
+        self.edits.is_empty()
+    }
+
     pub fn text(&self) -> &str {
         if self.edits.is_empty() { self.source } else { &self.text }
     }

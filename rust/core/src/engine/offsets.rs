@@ -4,6 +4,26 @@ use std::ops::Range;
 
 use omnitok_model::Bpe;
 
+/// Appends the bytes of each token, if their lengths add up to `bytes`, as they do unless a part of
+/// the text has no token. It is the quick way to what [`locate`] gives.
+pub fn by_lengths(
+    bpe: &Bpe,
+    ids: &[u32],
+    bytes: Range<usize>,
+    ranges: &mut Vec<Range<usize>>,
+) -> bool {
+    let (kept, mut at) = (ranges.len(), bytes.start);
+    ranges.extend(ids.iter().map(|&id| {
+        let start = at;
+        at += bpe.token(id).map_or(0, <[u8]>::len);
+        start..at
+    }));
+    if at != bytes.end {
+        ranges.truncate(kept);
+    }
+    at == bytes.end
+}
+
 /// The bytes of each token in `text`, which the ids spell from `at` on.
 pub fn locate(
     bpe: &Bpe,
@@ -35,17 +55,65 @@ pub fn locate(
 /// Turns ranges of bytes into the characters that they touch. An empty range, such as that of a
 /// dummy prefix, takes the character after it.
 pub fn to_chars(text: &str, ranges: &mut [Range<usize>]) {
-    let starts_in = |bytes: Range<usize>| bytes.filter(|&at| text.is_char_boundary(at)).count();
-    let (mut byte_offset, mut char_offset) = (0, 0);
-    // How many characters start before `at`. Ranges ascend, or nearly so.
-    let mut chars_before = |at: usize| {
+    let index = (!text.is_ascii()).then(|| CharIndex::new(text));
+    let chars_before = |at: usize| {
         let at = at.min(text.len());
-        char_offset = char_offset + starts_in(byte_offset..at) - starts_in(at..byte_offset);
-        byte_offset = at;
-        char_offset
+        index.as_ref().map_or(at, |index| index.chars_before(at))
     };
     for range in ranges {
         let start = chars_before(range.start + 1).saturating_sub(1);
         *range = start..chars_before(range.end.max(range.start + 1));
+    }
+}
+
+/// For each eight bytes of a text: the characters before them, and a 1 for each that starts one.
+struct CharIndex(Vec<(usize, u64)>);
+
+impl CharIndex {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+
+    fn new(text: &str) -> Self {
+        let (words, rest) = text.as_bytes().as_chunks();
+        let mut last = [0; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        let mut char_count = 0;
+        let entry = |&word: &[u8; 8]| {
+            let word = u64::from_le_bytes(word);
+            let entry = (char_count, (!word >> 7 | word >> 6) & Self::ONES);
+            char_count += Self::sum(entry.1);
+            entry
+        };
+        Self(words.iter().chain([&last]).map(entry).collect())
+    }
+
+    /// How many characters start before a byte offset.
+    #[inline]
+    fn chars_before(&self, at: usize) -> usize {
+        let (before, starts) = self.0[at / 8];
+        before + Self::sum(starts & !(!0 << (8 * (at % 8))))
+    }
+
+    #[inline]
+    fn sum(bytes: u64) -> usize {
+        (bytes.wrapping_mul(Self::ONES) >> 56) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_counts_the_characters_that_start_before_each_byte() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        for len in 0..200 {
+            let text: String =
+                (0..len).filter_map(|_| rng.choice(['a', 'é', '中', '😀'])).collect();
+            let index = CharIndex::new(&text);
+            for at in 0..=text.len() {
+                let expected = text.char_indices().filter(|&(start, _)| start < at).count();
+                assert_eq!(index.chars_before(at), expected);
+            }
+        }
     }
 }

@@ -5,14 +5,19 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use omnitok_model::{Bpe, Encoder};
+use once_cell::race::OnceBox;
 
-use super::added::AddedTokens;
+use super::added::{AddedTokens, Bits};
 use super::normalize::Normalized;
+use super::regex::WorkLimit;
 use super::splitter::Splitter;
-use super::{Engine, Part, TokenSink, offsets};
+use super::{DigitRun, Engine, Part, TokenSink, offsets};
 use crate::error::Result;
-use crate::spec::{Normalizer, PrefixSpace, Spec, Stage, TokenFormat, Unigram, byte_token};
+use crate::spec::{
+    METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, Unigram, byte_token,
+};
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
@@ -26,6 +31,9 @@ pub struct Pipeline {
     unknown_id: Option<u32>,
     token_format: TokenFormat,
     strips_space: bool,
+    /// The [`pair_hash`] of each two characters that some token has side by side.
+    char_pairs: OnceBox<Bits>,
+    digit_run: OnceBox<Option<DigitRun>>,
 }
 
 /// What text consists of before it is split.
@@ -45,6 +53,11 @@ struct Origin<'a> {
 }
 
 impl Origin<'_> {
+    /// Whether [`of`](Self::of) changes no range.
+    fn is_identity(&self) -> bool {
+        self.segment_start + self.bytes.start == 0 && !self.padded && self.segment.is_unchanged()
+    }
+
     /// The bytes of the part that became these bytes of the stretch.
     fn of(&self, bytes: Range<usize>) -> Range<usize> {
         let source = |at: usize| {
@@ -70,6 +83,8 @@ impl Pipeline {
             unknown_id: spec.unknown_id,
             token_format: spec.token_format,
             strips_space: spec.strips_space,
+            char_pairs: OnceBox::new(),
+            digit_run: OnceBox::new(),
         })
     }
 
@@ -115,6 +130,7 @@ impl Pipeline {
         &self,
         encoder: &mut Encoder,
         text: &str,
+        limit: &mut Option<WorkLimit>,
         sink: &mut TokenSink,
         mut then: impl FnMut(Range<usize>, &mut TokenSink),
     ) -> Result<()> {
@@ -123,7 +139,7 @@ impl Pipeline {
             then(0..text.len(), sink);
             return Ok(());
         }
-        self.splitter.split(text, |bounds| {
+        self.splitter.split(text, limit, |bounds| {
             sink.add_pieces(encoder, text, bounds)?;
             then(bounds[0]..bounds[bounds.len() - 1], sink);
             Ok(())
@@ -153,31 +169,48 @@ impl Engine for Pipeline {
     }
 
     fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
+        let mut limit = None;
         self.bpe.with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {
                 Stretch::Added(id) => {
                     sink.push(id);
                     Ok(())
                 }
-                Stretch::Ordinary(text) => self.encode(encoder, text, sink, |_, _| {}),
+                Stretch::Ordinary(text) => self.encode(encoder, text, &mut limit, sink, |_, _| {}),
             })
         })
     }
 
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
-        let mut ranges = Vec::new();
+        let (mut ranges, mut limit) = (Vec::with_capacity(part.text.len() / 3), None);
+        let mut sink = TokenSink::Ids(Vec::new());
         self.bpe.with_encoder(|encoder| {
             self.walk(part, |stretch, origin| {
                 let Stretch::Ordinary(text) = stretch else {
                     ranges.push(origin.of(0..origin.bytes.len()));
                     return Ok(());
                 };
-                self.encode(encoder, text, &mut TokenSink::Ids(Vec::new()), |span, sink| {
-                    let ids = std::mem::replace(sink, TokenSink::Ids(Vec::new())).into_ids();
-                    let text = &text[..span.end];
-                    let found = offsets::locate(&self.bpe, self.unknown_id, text, span.start, &ids);
-                    ranges.extend(found.map(|bytes| origin.of(bytes)));
-                })
+                let first = ranges.len();
+                self.encode(encoder, text, &mut limit, &mut sink, |span, sink| {
+                    let TokenSink::Ids(ids) = sink else { unreachable!("it was made for ids") };
+                    if self.unknown_id.is_some_and(|unknown| ids.contains(&unknown))
+                        || !offsets::by_lengths(&self.bpe, ids, span.clone(), &mut ranges)
+                    {
+                        let text = &text[..span.end];
+                        ranges.extend(offsets::locate(
+                            &self.bpe,
+                            self.unknown_id,
+                            text,
+                            span.start,
+                            ids,
+                        ));
+                    }
+                    ids.clear();
+                })?;
+                if !origin.is_identity() {
+                    ranges[first..].iter_mut().for_each(|bytes| *bytes = origin.of(bytes.clone()));
+                }
+                Ok(())
             })
         })?;
         offsets::to_chars(part.text, &mut ranges);
@@ -189,6 +222,46 @@ impl Engine for Pipeline {
         normalized.is_some_and(|(a, b)| self.splitter.can_cut(a, b) && self.added.can_cut(a, b))
             && self.added.can_cut(before, after)
             && self.unigram.is_none()
+    }
+
+    fn vocabulary_allows_cut(&self, before: char, after: char) -> bool {
+        let merges_chars = self.splitter.is_only_for_speed()
+            && self.token_format == TokenFormat::Metaspace
+            && !matches!(self.normalizer, Normalizer::Nfc)
+            && self.has_safe_cuts();
+        // Unknown characters are joined to their neighbours, or dropped.
+        let is_known = |c: char| {
+            !self.byte_ids.is_empty()
+                || self.bpe.whole_piece(c.encode_utf8(&mut [0; 4]).as_bytes()).is_some()
+        };
+        let find_pairs = || {
+            let mut pairs = Bits::default();
+            for token in (0..self.id_count() as u32).filter_map(|id| self.bpe.token(id)) {
+                pairs.extend(token.chars().zip(token.chars().skip(1)).map(pair_hash));
+            }
+            Box::new(pairs)
+        };
+        merges_chars
+            && [before, after].iter().all(|&c| c != ' ' && c != METASPACE && is_known(c))
+            && self.added.can_cut(before, after)
+            && !self.char_pairs.get_or_init(find_pairs).contains(pair_hash((before, after)))
+    }
+
+    fn digit_run(&self) -> Option<DigitRun> {
+        let is_token = |number| self.bpe.whole_piece(format!("{number:03}").as_bytes()).is_some();
+        let holds = || {
+            self.splitter.groups_three_digits()
+                && self.has_safe_cuts()
+                && self.added.ignore_digit_runs()
+                && (0..1000).all(is_token)
+        };
+        *self
+            .digit_run
+            .get_or_init(|| holds().then_some(DigitRun { digit_count: 3, token_count: 1 }).into())
+    }
+
+    fn memory_per_byte(&self) -> usize {
+        if self.unigram.is_some() { 24 } else { 4 }
     }
 
     fn has_safe_cuts(&self) -> bool {
@@ -252,4 +325,10 @@ impl Engine for Pipeline {
         let search = || (0..self.id_count() as u32).rfind(|&id| self.bpe.token(id) == Some(bytes));
         self.bpe.whole_piece(bytes).or_else(search)
     }
+}
+
+/// Pairs that collide only lose a cut.
+fn pair_hash((first, second): (char, char)) -> usize {
+    ((u64::from(first) << 21 | u64::from(second)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 42)
+        as usize
 }

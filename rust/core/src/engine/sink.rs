@@ -2,10 +2,15 @@
 
 use omnitok_model::Encoder;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, interrupt, memory};
 
 /// The longest piece. Merging it takes about ten times as much memory.
 pub const MAX_PIECE_BYTES: usize = 128 << 20;
+
+/// The most memory that encoding takes for each byte of a long piece.
+const MEMORY_PER_BYTE: usize = 24;
+
+const IDS: &str = "the text's ids";
 
 /// The ids so far, or only how many there are.
 pub enum TokenSink {
@@ -45,7 +50,7 @@ impl TokenSink {
         match self {
             Self::Count(count) => *count += other.count(),
             Self::Ids(ids) => {
-                reserve(ids, other.count())?;
+                memory::reserve(ids, other.count(), IDS)?;
                 ids.append(&mut other.into_ids());
             }
         }
@@ -58,20 +63,15 @@ impl TokenSink {
         text: &str,
         bounds: &[usize],
     ) -> Result<()> {
-        if bounds[bounds.len() - 1] - bounds[0] > MAX_PIECE_BYTES
-            && bounds.windows(2).any(|piece| piece[1] - piece[0] > MAX_PIECE_BYTES)
-        {
-            return Err(piece_too_long());
-        }
+        check_pieces(bounds)?;
         match self {
             Self::Count(count) => *count += encoder.count(text, bounds),
             Self::Ids(ids) => {
-                // This is where the ids of a long text outgrow the memory, which would abort.
-                reserve(ids, 2 * bounds.len())?;
+                reserve(ids, bounds)?;
                 encoder.encode(text, bounds, ids);
             }
         }
-        Ok(())
+        interrupt::check()
     }
 
     pub fn count(&self) -> usize {
@@ -95,10 +95,23 @@ pub fn piece_too_long() -> Error {
     Error::Limit(format!("{cause}; check that it is text, or encode it in parts"))
 }
 
-fn reserve(ids: &mut Vec<u32>, additional: usize) -> Result<()> {
-    ids.try_reserve(additional).map_err(|_| {
-        Error::Limit(
-            "there is no memory for the text's ids; count it, or encode it in parts".into(),
-        )
-    })
+/// Refuses a batch with a piece that is past the limit, or that there is no memory to encode.
+#[inline]
+pub fn check_pieces(bounds: &[usize]) -> Result<()> {
+    if bounds[bounds.len() - 1] - bounds[0] < 1 << 16 {
+        return Ok(());
+    }
+    let longest = bounds.windows(2).map(|piece| piece[1] - piece[0]).max().unwrap_or(0);
+    if longest > MAX_PIECE_BYTES {
+        return Err(piece_too_long());
+    }
+    memory::ensure(MEMORY_PER_BYTE * longest, "a long unbroken run in the text")
+}
+
+/// Makes room for a batch's ids. Past a small size, that is one for each byte.
+#[inline]
+fn reserve(ids: &mut Vec<u32>, bounds: &[usize]) -> Result<()> {
+    let byte_count = bounds[bounds.len() - 1] - bounds[0];
+    let is_small = ids.len() + byte_count < 1 << 18;
+    if is_small { Ok(()) } else { memory::reserve(ids, byte_count + 64, IDS) }
 }

@@ -1,12 +1,11 @@
 //! From text to pieces: by one of the patterns that we scan for, or else by a regex.
 
-use std::fmt::Display;
 use std::ops::Range;
 
 use omnitok_split::{Pattern, Pieces};
 
-use super::hf::Oniguruma;
-use crate::error::{Error, Result};
+use super::regex::{Regex, WorkLimit};
+use crate::error::Result;
 use crate::spec::{Dialect, Split};
 
 /// The pieces that a regex collects before it hands them on.
@@ -16,8 +15,10 @@ pub enum Splitter {
     Scanner(Pattern),
     /// [`Pattern::Words`], but not after one of these characters.
     GluedWords(Vec<char>),
-    Tiktoken(Box<fancy_regex::Regex>),
-    Oniguruma(Vec<Oniguruma>),
+    /// The matches are the pieces, and the rest is dropped, as in tiktoken.
+    Matches(Regex),
+    /// What lies between the matches is a piece too, as in `tokenizers`.
+    Isolated(Vec<Regex>),
 }
 
 impl Splitter {
@@ -34,21 +35,26 @@ impl Splitter {
             .filter(|_| dialect == Dialect::Tiktoken || regexes.iter().all(is_portable));
         match (scanner, dialect, &regexes[..]) {
             (Some(pattern), ..) => Ok(Self::Scanner(pattern)),
-            (None, Dialect::Tiktoken, [regex]) => {
-                Ok(Self::Tiktoken(Box::new(fancy_regex::Regex::new(regex).map_err(bad_regex)?)))
+            (None, Dialect::Tiktoken, [regex]) => Ok(Self::Matches(Regex::new(regex, dialect)?)),
+            _ => {
+                let regexes = regexes.iter().map(|regex| Regex::new(regex, Dialect::Oniguruma));
+                regexes.collect::<Result<_>>().map(Self::Isolated)
             }
-            _ => regexes
-                .iter()
-                .map(|regex| Oniguruma::new(regex))
-                .collect::<Result<_>>()
-                .map(Self::Oniguruma),
         }
     }
 
     /// Visits the pieces in batches of ascending byte offsets; each two neighbours enclose one.
+    /// A regex starts the `limit`, which the caller keeps for the rest of its text.
     #[inline]
-    pub fn split(&self, text: &str, mut visit: impl FnMut(&[usize]) -> Result<()>) -> Result<()> {
-        let Self::Scanner(pattern) = self else { return self.split_slowly(text, &mut visit) };
+    pub fn split(
+        &self,
+        text: &str,
+        limit: &mut Option<WorkLimit>,
+        mut visit: impl FnMut(&[usize]) -> Result<()>,
+    ) -> Result<()> {
+        let Self::Scanner(pattern) = self else {
+            return self.split_slowly(text, limit, &mut visit);
+        };
         let mut pieces = Pieces::new(*pattern, text);
         while let Some(bounds) = pieces.next_batch() {
             visit(bounds)?;
@@ -59,6 +65,7 @@ impl Splitter {
     fn split_slowly(
         &self,
         text: &str,
+        limit: &mut Option<WorkLimit>,
         visit: &mut dyn FnMut(&[usize]) -> Result<()>,
     ) -> Result<()> {
         let mut batch = Batch { bounds: Vec::with_capacity(BATCH + 1), visit };
@@ -75,12 +82,22 @@ impl Splitter {
                     }
                 }
             }
-            Self::Tiktoken(regex) => {
-                for found in regex.find_iter(text) {
-                    batch.push(found.map_err(regex_gave_up)?.range())?;
-                }
+            Self::Matches(regex) => {
+                regex.for_each_match(
+                    text,
+                    limit.get_or_insert_with(WorkLimit::new),
+                    |found, _| batch.push(found),
+                )?;
             }
-            Self::Oniguruma(regexes) => isolate(regexes, text, 0..text.len(), &mut batch)?,
+            Self::Isolated(regexes) => {
+                isolate(
+                    regexes,
+                    text,
+                    0..text.len(),
+                    limit.get_or_insert_with(WorkLimit::new),
+                    &mut batch,
+                )?;
+            }
         }
         batch.flush()
     }
@@ -92,12 +109,22 @@ impl Splitter {
             Self::GluedWords(glued) => {
                 Pattern::Words.can_cut(before, after) && !glued.contains(&before)
             }
-            Self::Tiktoken(_) | Self::Oniguruma(_) => false,
+            Self::Matches(_) | Self::Isolated(_) => false,
         }
     }
 
     pub fn has_safe_cuts(&self) -> bool {
         matches!(self, Self::Scanner(_) | Self::GluedWords(_))
+    }
+
+    /// Whether the model itself does not split, so that its tokens alone decide where to cut.
+    pub fn is_only_for_speed(&self) -> bool {
+        matches!(self, Self::Scanner(Pattern::Words | Pattern::Scripts) | Self::GluedWords(_))
+    }
+
+    /// Whether a run of digits is split into groups of three, from its start.
+    pub fn groups_three_digits(&self) -> bool {
+        matches!(self, Self::Scanner(pattern) if pattern.max_digits() == 3)
     }
 
     /// Whether it is known that no token has a space after anything else.
@@ -108,21 +135,22 @@ impl Splitter {
 
 /// Splits `piece` around the matches of the first regex, and each result by the others.
 fn isolate(
-    regexes: &[Oniguruma],
+    regexes: &[Regex],
     text: &str,
     piece: Range<usize>,
+    limit: &mut WorkLimit,
     batch: &mut Batch,
 ) -> Result<()> {
     let Some((regex, others)) = regexes.split_first().filter(|_| !piece.is_empty()) else {
         return batch.push(piece);
     };
     let mut done = piece.start;
-    regex.for_each_match(&text[piece.clone()], |found| {
-        isolate(others, text, done..piece.start + found.start, batch)?;
+    regex.for_each_match(&text[piece.clone()], limit, |found, limit| {
+        isolate(others, text, done..piece.start + found.start, limit, batch)?;
         done = piece.start + found.end;
-        isolate(others, text, piece.start + found.start..done, batch)
+        isolate(others, text, piece.start + found.start..done, limit, batch)
     })?;
-    isolate(others, text, done..piece.end, batch)
+    isolate(others, text, done..piece.end, limit, batch)
 }
 
 struct Batch<'a> {
@@ -151,14 +179,4 @@ impl Batch<'_> {
         }
         Ok(())
     }
-}
-
-pub fn bad_regex(error: impl Display) -> Error {
-    Error::Format(format!("its split pattern is not a valid regex: {error}"))
-}
-
-pub fn regex_gave_up(error: impl Display) -> Error {
-    Error::Limit(format!(
-        "the model's split pattern gave up on this text ({error}); encode it in shorter parts"
-    ))
 }

@@ -1,6 +1,7 @@
 //! A loaded model, with the calls that encode and decode.
 
 mod decoder;
+mod long;
 mod stream;
 
 use std::fs::File;
@@ -11,8 +12,8 @@ pub use decoder::StreamDecoder;
 pub use stream::Stream;
 
 pub use crate::engine::Vocab;
-use crate::engine::{Engine, Part, TokenSink};
-use crate::error::{Error, Result};
+use crate::engine::{DigitRun, Engine, Part, TokenSink};
+use crate::error::{Error, Result, interrupt, memory};
 use crate::load::{self, LoadOptions, Loaded};
 use crate::parallel;
 use crate::spec::{Framing, ModelInfo};
@@ -23,6 +24,8 @@ const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
 /// How much of a long text a thread takes at a time.
 const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 128 << 10 };
+
+const UNCUT: &str = "a text that this model needs whole";
 
 /// How text is to be encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -143,6 +146,13 @@ impl Tokenizer {
 
     /// The bytes that the ids spell, which need not end on a whole character.
     pub fn decode_bytes(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Vec<u8>> {
+        // A sample tells how long the text will be. Growing it and copying it take twice as much.
+        let sample =
+            ids.iter().skip(1000).step_by(1009).filter_map(|&id| self.engine.token_bytes(id));
+        memory::ensure(
+            3 * 1009 * sample.map(|token| token.len() + 2).sum::<usize>(),
+            "the decoded text",
+        )?;
         self.engine.decode(ids, skip_special_tokens)?.map_err(|id| self.unknown_id(id))
     }
 
@@ -160,9 +170,17 @@ impl Tokenizer {
     /// Whether the two sides of `at` encode apart to the same ids as together. It looks only at
     /// the character on each side, and says no unless both are whole and valid.
     pub(crate) fn can_cut(&self, bytes: &[u8], at: usize) -> bool {
-        let (before, after) =
-            (bstr::decode_last_utf8(&bytes[..at]).0, bstr::decode_utf8(&bytes[at..]).0);
-        before.zip(after).is_some_and(|(before, after)| self.engine.can_cut(before, after))
+        around(bytes, at).is_some_and(|(before, after)| self.engine.can_cut(before, after))
+    }
+
+    /// The same by a slower proof, for text in which [`can_cut`](Self::can_cut) finds no place.
+    pub(crate) fn vocabulary_allows_cut(&self, bytes: &[u8], at: usize) -> bool {
+        around(bytes, at)
+            .is_some_and(|(before, after)| self.engine.vocabulary_allows_cut(before, after))
+    }
+
+    pub(crate) fn digit_run(&self) -> Option<DigitRun> {
+        self.engine.digit_run()
     }
 
     /// False if [`can_cut`](Self::can_cut) never says yes, so that no search is worth starting.
@@ -183,7 +201,11 @@ impl Tokenizer {
         if part.text.len() <= WINDOW_BYTES || !self.engine.copies_text() {
             return self.engine.run(part, sink);
         }
-        self.windows(part, WINDOW_BYTES).try_for_each(|window| self.engine.run(window, sink))
+        self.windows(part, WINDOW_BYTES).try_for_each(|window| {
+            memory::ensure(window.text.len() * self.engine.memory_per_byte(), UNCUT)?;
+            self.engine.run(window, sink)?;
+            interrupt::check()
+        })
     }
 
     /// Each token's characters within such a part.
@@ -195,8 +217,15 @@ impl Tokenizer {
     ) -> Result<Vec<Range<usize>>> {
         let (mut offsets, mut shift) = (Vec::new(), 0);
         for window in self.windows(Part { text: part, continued, parse_special }, WINDOW_BYTES) {
-            let found = self.engine.offsets(window)?.into_iter();
-            offsets.extend(found.map(|chars| chars.start + shift..chars.end + shift));
+            memory::ensure(window.text.len() * (self.engine.memory_per_byte() + 16), UNCUT)?;
+            let found = self.engine.offsets(window)?;
+            interrupt::check()?;
+            if offsets.is_empty() && shift == 0 {
+                (offsets, shift) = (found, window.text.chars().count());
+                continue;
+            }
+            memory::reserve(&mut offsets, found.len() + 8, "the text's offsets")?;
+            offsets.extend(found.into_iter().map(|chars| chars.start + shift..chars.end + shift));
             shift += window.text.chars().count();
         }
         Ok(offsets)
@@ -268,4 +297,10 @@ impl Tokenizer {
         stream.push(text.as_bytes())?;
         stream.into_sink()
     }
+}
+
+/// The characters before a byte offset and after it, if both are whole and valid.
+#[inline]
+fn around(bytes: &[u8], at: usize) -> Option<(char, char)> {
+    bstr::decode_last_utf8(&bytes[..at]).0.zip(bstr::decode_utf8(&bytes[at..]).0)
 }

@@ -12,6 +12,8 @@ mod tokenize;
 
 use std::ops::Range;
 
+use omnitok_error::interrupt;
+
 use crate::arena::Arena;
 use crate::bpe::Normalizer;
 use crate::cache::Cache;
@@ -63,7 +65,8 @@ struct Uncached {
 /// Encodes pieces for as long as one thread holds a workspace.
 ///
 /// Its methods take `bounds`, ascending byte offsets into `text`: each two neighbours enclose a
-/// piece, which is not empty and has less than 4 GiB.
+/// piece, which is not empty and has less than 4 GiB. An interrupt cuts a long piece short, so the
+/// caller checks for one before it uses a result.
 pub struct Encoder<'a> {
     pub(crate) tables: &'a Tables<'a>,
     pub(crate) normalizer: Option<&'a Normalizer>,
@@ -73,15 +76,32 @@ pub struct Encoder<'a> {
 impl Encoder<'_> {
     /// How many tokens the pieces have.
     pub fn count(&mut self, text: &str, bounds: &[usize]) -> usize {
-        self.run(text, bounds, None)
+        self.run(text, bounds, None, None)
     }
 
     /// Appends the pieces' ids.
     pub fn encode(&mut self, text: &str, bounds: &[usize], ids: &mut Vec<u32>) {
-        self.run(text, bounds, Some(ids));
+        self.run(text, bounds, Some(ids), None);
     }
 
-    fn run(&mut self, text: &str, bounds: &[usize], mut ids: Option<&mut Vec<u32>>) -> usize {
+    /// Appends the pieces' ids, and how many tokens each piece has.
+    pub fn encode_by_piece(
+        &mut self,
+        text: &str,
+        bounds: &[usize],
+        ids: &mut Vec<u32>,
+        counts: &mut Vec<usize>,
+    ) {
+        self.run(text, bounds, Some(ids), Some(counts));
+    }
+
+    fn run(
+        &mut self,
+        text: &str,
+        bounds: &[usize],
+        mut ids: Option<&mut Vec<u32>>,
+        mut counts: Option<&mut Vec<usize>>,
+    ) -> usize {
         /// Compiles a stage apart from the others, so that it has the registers to itself.
         macro_rules! stage {
             ($work:expr) => {
@@ -116,8 +136,16 @@ impl Encoder<'_> {
             if let Some(ids) = &mut ids {
                 stage!(arena.write(packed, len, found, ids));
             }
+            if let Some(counts) = &mut counts {
+                counts.extend(packed[..len].chunks(1).map(|piece| arena.count(piece)));
+            }
             token_count += found;
             workspace.cache.make_room();
+            if batch.is_long() && interrupt::check().is_err() {
+                // What was cut short may be in the cache.
+                workspace.cache = Cache::new();
+                break;
+            }
         }
         token_count
     }
@@ -143,6 +171,12 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     fn len(self) -> usize {
         self.bounds.len() - 1
+    }
+
+    /// Whether a loop over it can be long enough to check for an interrupt.
+    #[inline(always)]
+    fn is_long(self) -> bool {
+        self.bounds[self.len()] - self.bounds[0] > 1024
     }
 
     #[inline(always)]

@@ -5,12 +5,17 @@
 //! ahead: if that token comes out again, it still agrees with the one before it, and the whole
 //! row is right. If it does not, we go back further.
 
+use omnitok_error::interrupt;
+
 use super::{HeapMerger, ShortMerger};
 use crate::model::NONE;
 use crate::tables::Tables;
 
 /// How many tokens are first merged again. Text ahead seldom reaches back past the last two.
 const OVERLAP: usize = 3;
+
+/// The symbols between two checks for an interrupt.
+const CHECKED_SYMBOLS: usize = 1 << 16;
 
 /// Buffers that are reused from one window to the next.
 #[derive(Default)]
@@ -23,14 +28,21 @@ pub struct LongMerger {
 }
 
 impl LongMerger {
-    /// The tokens that `symbols` merge into.
+    /// The tokens that `symbols` merge into, or only the first of them after an interrupt.
     #[inline(always)]
     pub fn merge(&mut self, tables: &Tables, symbols: &[u32]) -> Vec<u32> {
         // Room that is never used costs nothing, and growing would copy.
         let mut ids = Vec::with_capacity(symbols.len());
         let mut starts: Vec<u32> = Vec::with_capacity(symbols.len());
         let (mut done, mut overlap) = (0, OVERLAP);
+        let mut next_check = CHECKED_SYMBOLS;
         while done < symbols.len() {
+            if done > next_check {
+                if interrupt::check().is_err() {
+                    break;
+                }
+                next_check = done + CHECKED_SYMBOLS;
+            }
             let kept = starts.len().saturating_sub(overlap);
             let start = starts.get(kept).map_or(0, |&start| start as usize);
             // Going as far ahead as back keeps the total cost in proportion to the length.

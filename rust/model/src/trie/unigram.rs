@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use omnitok_error::interrupt;
+
 use crate::hardware::{ones, prefetch};
 use crate::model::NONE;
 use crate::tables::{Pair, Tables};
@@ -67,6 +69,9 @@ impl Lattice {
         self.paths.resize(len + 1, unreached);
         self.paths[0].score = 0.0;
         for first in (0..len).step_by(WALKS) {
+            if first % KEPT_CHARS == KEPT_CHARS - WALKS && interrupt::check().is_err() {
+                return;
+            }
             let walk_count = WALKS.min(len - first);
             let depths = self.walk(tables, first, walk_count);
             for (walk, &depth) in depths[..walk_count].iter().enumerate() {

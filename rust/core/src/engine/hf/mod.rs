@@ -5,27 +5,28 @@
 //! and lets `parse_special` differ between threads.
 
 mod alignment;
-mod oniguruma;
+mod splits;
 mod stages;
 mod word_cuts;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
 use serde_json::Value;
 use tokenizers::{
     AddedVocabulary, DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString,
-    PreTokenizer,
 };
 
 use super::added::AddedTokens;
 use super::{Engine, Part, TokenSink, offsets};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, interrupt};
 use crate::spec::{AddedToken, Stage, TokenFormat, byte_token, wordpiece_bytes};
-pub use oniguruma::Oniguruma;
+use splits::Splits;
 pub use stages::TextStages;
 
 pub struct HfEngine {
@@ -33,6 +34,7 @@ pub struct HfEngine {
     /// Its added tokens, set to take special ones for ordinary text.
     without_special: AddedVocabulary,
     added: AddedTokens,
+    splits: Splits,
     id_count: usize,
     ids_by_bytes: OnceBox<HashMap<Vec<u8>, u32>>,
     cuts_after_words: bool,
@@ -59,6 +61,7 @@ impl HfEngine {
         let highest_id = tokenizer.get_model().get_vocab().into_values().max();
         let id_count = highest_id.map_or(0, |id| id as usize + 1);
         let mut hf = Self {
+            splits: Splits::new(tokenizer.get_pre_tokenizer())?,
             tokenizer,
             without_special,
             added,
@@ -106,13 +109,19 @@ impl HfEngine {
         let tokenize = || {
             let mut text = added.extract_and_normalize(self.tokenizer.get_normalizer(), part.text);
             if let Some(pre_tokenizer) = self.tokenizer.get_pre_tokenizer() {
-                pre_tokenizer.pre_tokenize(&mut text)?;
+                self.splits.pre_tokenize(pre_tokenizer, &mut text)?;
             }
-            text.tokenize(|piece| self.tokenizer.get_model().tokenize(piece.get()))?;
+            text.tokenize(|piece| {
+                interrupt::check()?;
+                self.tokenizer.get_model().tokenize(piece.get())
+            })?;
             Ok(text)
         };
-        guarded(tokenize).map_err(|error| {
-            Error::Format(format!("the model's tokenizer.json cannot encode this text: {error}"))
+        guarded(tokenize).map_err(|error| match error.downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(error) => Error::Format(format!(
+                "the model's tokenizer.json cannot encode this text: {error}"
+            )),
         })
     }
 
@@ -169,6 +178,10 @@ impl Engine for HfEngine {
 
     fn copies_text(&self) -> bool {
         true
+    }
+
+    fn memory_per_byte(&self) -> usize {
+        160
     }
 
     fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<Result<Vec<u8>, u32>> {
@@ -228,9 +241,23 @@ impl Engine for HfEngine {
     }
 }
 
-/// The crate panics on some damaged files, and when a regex backtracks too far.
+/// The crate panics on some damaged files, and when a regex backtracks too far. Such a panic
+/// becomes an error, and is not printed.
 fn guarded<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HAS_HOOK: AtomicBool = AtomicBool::new(false);
+    if !HAS_HOOK.load(Ordering::Relaxed) && !HAS_HOOK.swap(true, Ordering::Relaxed) {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                print(panic);
+            }
+        }));
+    }
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(was_guarded);
+    outcome.unwrap_or_else(|panic| {
         Err(panic.downcast_ref::<String>().map_or("it is inconsistent", String::as_str).into())
     })
 }

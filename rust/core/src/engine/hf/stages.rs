@@ -1,12 +1,14 @@
 //! The crate's normalizers and BERT's split, for engines that divide the words themselves.
 
+use std::ops::Range;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokenizers::normalizers::{Precompiled, Sequence};
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use tokenizers::{
     NormalizedString, Normalizer, NormalizerWrapper, OffsetReferential, OffsetType,
-    PreTokenizedString, PreTokenizer,
+    PreTokenizedString, PreTokenizer, normalizer,
 };
 
 use super::guarded;
@@ -24,6 +26,19 @@ impl TextStages {
 
     pub fn normalize(&self, text: &str) -> String {
         normalize(Some(&self.0), text)
+    }
+
+    /// Each character of the normalized text, with the bytes of `text` that it came from.
+    pub fn normalize_aligned(&self, text: &str) -> Vec<(char, Range<usize>)> {
+        let mut text = NormalizedString::from(text);
+        if guarded(|| self.0.normalize(&mut text)).is_err() {
+            return Vec::new();
+        }
+        let aligned = |(at, c): (usize, char)| {
+            let bytes = normalizer::Range::Normalized(at..at + c.len_utf8());
+            (c, text.convert_offsets(bytes).unwrap_or_default())
+        };
+        text.get().char_indices().map(aligned).collect()
     }
 
     /// The words and punctuation marks of `text`, as BERT tells them apart.

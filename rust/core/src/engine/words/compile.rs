@@ -8,13 +8,8 @@ use crate::engine::Engine;
 use crate::engine::hf::HfEngine;
 use crate::spec::{METASPACE, Stage, Stages, as_id};
 
-/// The spec, and the tables followed by `bytes`, unless the model has to stay with `tokenizers`.
-pub fn compile(
-    json: &Value,
-    bytes: &[u8],
-    stages: &Stages,
-    hf: &HfEngine,
-) -> Option<(WordsSpec, Compiled)> {
+/// The spec and the tables, unless the model has to stay with `tokenizers`.
+pub fn compile(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(WordsSpec, Compiled)> {
     let added = hf.added().all().to_vec();
     let (kind, division, unknown_id) =
         wordpiece(json, stages, hf).or_else(|| unigram(json, stages, hf))?;
@@ -28,9 +23,8 @@ pub fn compile(
         Kind::WordPiece { .. } => token_strings,
         Kind::Unigram => token_strings.iter().map(|text| text.replace(METASPACE, " ")).collect(),
     };
-    let mut tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
-    let (normalizer, json_byte_count) = (json["normalizer"].clone(), tables.append_text(bytes));
-    Some((WordsSpec { kind, added, normalizer, json_byte_count }, tables))
+    let tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
+    Some((WordsSpec { kind, added, normalizer: json["normalizer"].clone(), unknown_id }, tables))
 }
 
 fn wordpiece(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Division, u32)> {

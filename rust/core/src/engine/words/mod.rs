@@ -6,20 +6,22 @@
 
 mod compile;
 mod normalize;
+mod offsets;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use omnitok_model::Bpe;
 use omnitok_split::{Pattern, Pieces};
-use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::added::AddedTokens;
-use super::hf::HfEngine;
-use super::{Engine, Part, Tables, TokenSink};
-use crate::error::{Error, Result};
+use super::offsets::to_chars;
+use super::sink::check_pieces;
+use super::{DigitRun, Engine, Part, Tables, TokenSink};
+use crate::error::{Error, Result, interrupt};
 use crate::spec::{AddedToken, Stage, TokenFormat, wordpiece_bytes};
 pub use compile::compile;
 use normalize::Normalizer;
@@ -31,8 +33,7 @@ pub struct WordsSpec {
     pub added: Vec<AddedToken>,
     /// As the `tokenizer.json` has it.
     pub normalizer: Value,
-    /// The length of that whole file, which follows the tables.
-    pub json_byte_count: usize,
+    pub unknown_id: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,27 +50,30 @@ pub struct Words {
     added: AddedTokens,
     pattern: Pattern,
     tables: Bpe,
-    /// The tables and then the `tokenizer.json`.
-    block: Tables,
-    json_byte_count: usize,
-    /// Offsets need every normalizer's alignments, so `tokenizers` is loaded when they are asked for.
-    hf: OnceBox<Result<HfEngine>>,
+    normalizer: Arc<Normalizer>,
+    unknown_id: u32,
 }
 
 impl Words {
     pub fn new(spec: WordsSpec, block: Tables) -> Result<Self> {
-        let WordsSpec { kind, added, normalizer, json_byte_count } = spec;
-        let normalizer = Normalizer::new(&kind, &normalizer)?;
-        let normalize =
-            Box::new(move |piece: &str, words: &mut String| normalizer.apply(piece, words));
-        let tables = Bpe::with_normalizer(block.clone(), normalize)
+        let WordsSpec { kind, added, normalizer, unknown_id } = spec;
+        let normalizer = Arc::new(Normalizer::new(&kind, &normalizer)?);
+        let shared = normalizer.clone();
+        let normalize = Box::new(move |piece: &str, words: &mut String| shared.apply(piece, words));
+        let tables = Bpe::with_normalizer(block, normalize)
             .map_err(|error| Error::Format(error.to_string()))?;
         let pattern = match kind {
             Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
             Kind::Unigram => Pattern::Blanks,
         };
-        let (added, hf) = (AddedTokens::new(added, false), OnceBox::new());
-        Ok(Self { kind, added, pattern, tables, block, json_byte_count, hf })
+        Ok(Self {
+            kind,
+            added: AddedTokens::new(added, false),
+            pattern,
+            tables,
+            normalizer,
+            unknown_id,
+        })
     }
 
     /// Appends a token to decoded text, as the decoders of `tokenizers` do.
@@ -121,10 +125,47 @@ impl Engine for Words {
     }
 
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
-        let block = self.block.as_ref();
-        let json = &block[block.len().saturating_sub(self.json_byte_count)..];
-        let hf = self.hf.get_or_init(|| Box::new(HfEngine::new(json, &[], &[])));
-        hf.as_ref().map_err(Error::clone)?.offsets(part)
+        let mut ranges = Vec::with_capacity(part.text.len() / 3);
+        let (mut ids, mut counts) = (Vec::new(), Vec::new());
+        self.tables.with_encoder(|encoder| {
+            self.added.split(part.text, Stage::Raw, part.parse_special, |bytes, id| {
+                if id.is_some() {
+                    ranges.push(bytes);
+                    return Ok(());
+                }
+                let text = &part.text[bytes.clone()];
+                let mut pieces = Pieces::new(self.pattern, text);
+                while let Some(bounds) = pieces.next_batch() {
+                    check_pieces(bounds)?;
+                    encoder.encode_by_piece(text, bounds, &mut ids, &mut counts);
+                    interrupt::check()?;
+                    let mut rest = &ids[..];
+                    for (piece, count) in bounds.windows(2).zip(counts.drain(..)) {
+                        let own = rest.split_off(..count).expect("the counts add up");
+                        self.locate(
+                            &text[piece[0]..piece[1]],
+                            bytes.start + piece[0],
+                            own,
+                            &mut ranges,
+                        );
+                    }
+                    ids.clear();
+                }
+                Ok(())
+            })
+        })?;
+        to_chars(part.text, &mut ranges);
+        Ok(ranges)
+    }
+
+    fn vocabulary_allows_cut(&self, before: char, after: char) -> bool {
+        self.normalizer.parts_words(before, after) && self.added.can_cut(before, after)
+    }
+
+    fn digit_run(&self) -> Option<DigitRun> {
+        let is_one_unknown = self.tables.max_word_chars()? < 2 * DigitRun::KEPT;
+        (is_one_unknown && self.added.ignore_digit_runs())
+            .then_some(DigitRun { digit_count: 1, token_count: 0 })
     }
 
     fn can_cut(&self, before: char, after: char) -> bool {

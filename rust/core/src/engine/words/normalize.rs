@@ -3,6 +3,8 @@
 //! The crate is slow, but what it makes of a character seldom depends on the neighbours. So it is
 //! asked once for each character, and for a whole piece only where they might matter.
 
+use std::ops::Range;
+
 use once_cell::race::OnceBox;
 use serde_json::Value;
 use unicode_normalization_alignments::char::canonical_combining_class;
@@ -49,6 +51,39 @@ impl Normalizer {
         }
     }
 
+    /// What [`apply`](Self::apply) writes, and for each of its bytes the range of `piece` that it
+    /// came from.
+    pub fn apply_aligned(&self, piece: &str) -> (String, Vec<Range<usize>>) {
+        let (mut words, mut origins) =
+            (String::with_capacity(piece.len() + 8), Vec::with_capacity(piece.len() + 8));
+        let mut is_between_words = true;
+        let mut append = |normalized: &str, origin: Range<usize>| {
+            self.append(normalized, &mut is_between_words, &mut words);
+            origins.resize(words.len(), origin);
+        };
+        // SentencePiece's table aligns what changes length by rules of its own.
+        let is_simple = |normalized: &str| !self.is_unigram || normalized.chars().count() == 1;
+        if piece.chars().all(|c| self.of_char(c).is_some_and(is_simple)) {
+            for (at, c) in piece.char_indices() {
+                append(self.of_char(c).unwrap_or_default(), at..at + c.len_utf8());
+            }
+        } else {
+            for (c, origin) in self.stages.normalize_aligned(piece) {
+                append(&self.with_word_breaks(c.into()), origin);
+            }
+        }
+        (words, origins)
+    }
+
+    /// Whether a word ends between two characters, whatever surrounds them.
+    pub fn parts_words(&self, before: char, after: char) -> bool {
+        !self.is_unigram
+            && self.of_char(before).zip(self.of_char(after)).is_some_and(|(before, after)| {
+                !before.is_empty() && after.starts_with(' ')
+                    || before.ends_with(' ') && !after.is_empty()
+            })
+    }
+
     #[inline(always)]
     fn append(&self, normalized: &str, is_between_words: &mut bool, words: &mut String) {
         for c in normalized.chars() {
@@ -87,7 +122,10 @@ impl Normalizer {
     }
 
     fn of_text(&self, text: &str) -> String {
-        let normalized = self.stages.normalize(text);
+        self.with_word_breaks(self.stages.normalize(text))
+    }
+
+    fn with_word_breaks(&self, normalized: String) -> String {
         if self.is_unigram {
             return normalized;
         }

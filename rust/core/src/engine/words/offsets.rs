@@ -1,0 +1,92 @@
+//! Finds where the tokens of a piece lie in it, as the `tokenizers` crate aligns them.
+
+use std::ops::Range;
+
+use super::{Kind, Words};
+
+impl Words {
+    /// Appends the bytes of each of a piece's tokens, for a piece that starts at `shift`.
+    #[inline]
+    pub(super) fn locate(
+        &self,
+        piece: &str,
+        shift: usize,
+        ids: &[u32],
+        ranges: &mut Vec<Range<usize>>,
+    ) {
+        let first = ranges.len();
+        if !self.locate_unnormalized(piece, shift, ids, ranges) {
+            ranges.truncate(first);
+            self.locate_normalized(piece, shift, ids, ranges);
+        }
+    }
+
+    /// The quick way, which fails unless the tokens spell the piece as it stands, ASCII case aside.
+    #[inline]
+    fn locate_unnormalized(
+        &self,
+        piece: &str,
+        shift: usize,
+        ids: &[u32],
+        ranges: &mut Vec<Range<usize>>,
+    ) -> bool {
+        let mut rest = piece.as_bytes().trim_ascii_start();
+        let end = shift + piece.len();
+        for (index, &id) in ids.iter().enumerate() {
+            let token = self.token_text(id, index == 0);
+            let token = token.strip_prefix(b" ").filter(|_| index == 0).unwrap_or(token);
+            match rest.split_at_checked(token.len()) {
+                Some((own, after)) if own.eq_ignore_ascii_case(token) && id != self.unknown_id => {
+                    ranges.push(end - rest.len()..end - after.len());
+                    rest = after;
+                }
+                _ => return false,
+            }
+        }
+        rest.is_empty()
+    }
+
+    fn locate_normalized(
+        &self,
+        piece: &str,
+        shift: usize,
+        ids: &[u32],
+        ranges: &mut Vec<Range<usize>>,
+    ) {
+        let (words, origins) = self.normalizer.apply_aligned(piece);
+        let (bytes, is_unigram) = (words.as_bytes(), matches!(self.kind, Kind::Unigram));
+        let mut end = 0;
+        for (index, &id) in ids.iter().enumerate() {
+            let is_space = |&at: &usize| bytes[at] == b' ';
+            let gap = if is_unigram { 0 } else { (end..bytes.len()).take_while(is_space).count() };
+            let start = end + gap;
+            end = if id == self.unknown_id {
+                // WordPiece's takes a whole word, and Unigram's all up to the next token.
+                let next =
+                    ids.get(index + 1).filter(|_| is_unigram).map(|&id| self.token_text(id, true));
+                let resumes = |at: &usize| {
+                    is_space(at) || next.is_some_and(|next| bytes[*at..].starts_with(next))
+                };
+                (start + 1..bytes.len()).find(resumes).unwrap_or(bytes.len())
+            } else {
+                bytes.len().min(start + self.token_text(id, index == 0 || gap > 0).len())
+            };
+            ranges.push(match origins.get(start..end) {
+                Some([first, .., last] | [first @ last]) => shift + first.start..shift + last.end,
+                _ => shift + piece.len()..shift + piece.len(),
+            });
+        }
+    }
+
+    /// A token's bytes, less the prefix that marks it as continuing a word.
+    #[inline]
+    fn token_text(&self, id: u32, starts_word: bool) -> &[u8] {
+        let token = self.tables.token(id).unwrap_or_default();
+        match &self.kind {
+            Kind::WordPiece { prefix, .. } if !starts_word => {
+                token.strip_prefix(prefix.as_bytes()).unwrap_or(token)
+            }
+            _ => token,
+        }
+    }
+}
