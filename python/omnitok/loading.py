@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import os
 
 from omnitok import choosing
@@ -83,7 +82,7 @@ def from_pretrained(
     known = _loaded.get(key)
     if refresh or known is None or known[0] != stamp:
         opened = choosing.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
-        loaded = stamp, Tokenizer(reference, *opened)
+        loaded = stamp, Tokenizer(reference, *opened, restore)
         if known is None and not refresh:
             # Of threads that load it at once, all get the first one's.
             return _loaded.setdefault(key, loaded)[1]
@@ -104,13 +103,6 @@ def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
             "give both places the same files and backend, or load it again by name"
         )
     return tokenizer
-
-
-def _pickled(tokenizer: Tokenizer) -> tuple[Any, ...]:
-    return restore, (*tokenizer._reference.portable(), tokenizer._backend.fingerprint)
-
-
-copyreg.pickle(Tokenizer, _pickled)
 
 
 def _settle_backend(options: dict[str, Any], *, has_key: bool) -> None:

@@ -9,7 +9,7 @@ from omnitok.encoding import Encoding
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any, Literal, SupportsIndex, overload
 
     import numpy
@@ -39,14 +39,19 @@ class Tokenizer:
     - `add_special_tokens`: whether to add what the model expects around a text, such as BOS.
     """
 
-    __slots__ = ("__weakref__", "_backend", "_backend_name", "_reference")
+    __slots__ = ("__weakref__", "_backend", "_backend_name", "_reference", "_restore")
 
     def __init__(
-        self, reference: Reference, backend_name: str, backend: _native.Tokenizer | Adapter
+        self,
+        reference: Reference,
+        backend_name: str,
+        backend: _native.Tokenizer | Adapter,
+        restore: Callable[..., Tokenizer] | None = None,
     ) -> None:
         self._reference = reference
         self._backend_name = backend_name
         self._backend = backend
+        self._restore = restore
 
     @property
     def name(self) -> str:
@@ -349,6 +354,9 @@ class Tokenizer:
         column.native(self._backend, "encode_chat")
         options = {"parse_special": parse_special, **template_options}
         return training.encode_chat(self, messages, tools, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._restore, (*self._reference.portable(), self._backend.fingerprint)
 
     def __copy__(self) -> Tokenizer:
         return self

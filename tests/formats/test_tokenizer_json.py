@@ -63,6 +63,17 @@ def test_offsets_are_the_references(real):
         assert tok.offsets(text) == expected
 
 
+@pytest.mark.parametrize("repo", [models.BERT, models.XLM_ROBERTA, models.T5])
+def test_offsets_of_normalized_text_are_the_references(repo):
+    tok = omnitok.from_pretrained(models.hub(repo))
+    reference = Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
+    reference.no_truncation()
+    for text in checks.plain_texts():
+        # At the very start, the reference's offsets shift when a character is removed.
+        text = "a " + text.replace("<", "").replace("[", "")
+        assert tok.offsets(text) == reference.encode(text, add_special_tokens=False).offsets, text
+
+
 def test_vocab_is_the_references(real):
     _, tok, reference = real
     vocab, expected = tok.vocab, reference.get_vocab()

@@ -30,15 +30,17 @@ impl TextStages {
 
     /// Each character of the normalized text, with the bytes of `text` that it came from.
     pub fn normalize_aligned(&self, text: &str) -> Vec<(char, Range<usize>)> {
-        let mut text = NormalizedString::from(text);
+        // The crate shifts every range if the first character is removed, so one is put before.
+        let mut text = NormalizedString::from(format!("\n{text}"));
         if guarded(|| self.0.normalize(&mut text)).is_err() {
             return Vec::new();
         }
         let aligned = |(at, c): (usize, char)| {
             let bytes = normalizer::Range::Normalized(at..at + c.len_utf8());
-            (c, text.convert_offsets(bytes).unwrap_or_default())
+            let Range { start, end } = text.convert_offsets(bytes)?;
+            Some((c, start.checked_sub(1)?..end - 1))
         };
-        text.get().char_indices().map(aligned).collect()
+        text.get().char_indices().filter_map(aligned).collect()
     }
 
     /// The words and punctuation marks of `text`, as BERT tells them apart.

@@ -61,9 +61,7 @@ impl Normalizer {
             self.append(normalized, &mut is_between_words, &mut words);
             origins.resize(words.len(), origin);
         };
-        // SentencePiece's table aligns what changes length by rules of its own.
-        let is_simple = |normalized: &str| !self.is_unigram || normalized.chars().count() == 1;
-        if piece.chars().all(|c| self.of_char(c).is_some_and(is_simple)) {
+        if piece.chars().all(|c| self.of_char(c).is_some()) {
             for (at, c) in piece.char_indices() {
                 append(self.of_char(c).unwrap_or_default(), at..at + c.len_utf8());
             }
