@@ -80,7 +80,7 @@ def _conditions(options: argparse.Namespace) -> str:
     build = f"; omnitok's build `{OMNITOK.build()}`" if OMNITOK.name in options.libraries else ""
     return (
         f"{machine.description()}{build}; {options.megabytes:g} MB of each kind from the {which} "
-        f"`{corpus.fingerprint(options.held_out)}`; the best of {options.rounds}"
+        f"`{corpus.fingerprint(options.held_out)}`; the median of {options.rounds}"
     )
 
 
@@ -123,7 +123,7 @@ def _parse_options() -> argparse.Namespace:
         default=corpus.DEFAULT_MEGABYTES,
         help="text of each kind (default: %(default)s)",
     )
-    add("--rounds", type=int, default=3, help="samples for each figure (default: %(default)s)")
+    add("--rounds", type=int, default=7, help="samples for each figure (default: %(default)s)")
     add("--held-out", action="store_true", help="confirm figures on the second corpus")
     add("--prepare", action="store_true", help="only check the peers' ids, to shorten a later run")
     add("--upgrade-peers", action="store_true", help="first install the peers' newest versions")

@@ -70,7 +70,7 @@ def draw(results: Sequence[Result]) -> str:
 
 def _figures(result: Result, unit: str) -> dict[str, float]:
     """By library. One that ran in two ways, such as "splintr-bundled", shows its better figure."""
-    counted = [(name, cell.best(unit)) for name, cell in result.cells.items() if cell.counts]
+    counted = [(name, cell.median(unit)) for name, cell in result.cells.items() if cell.counts]
     counted.sort(key=lambda entry: merit(entry[1], unit))
     return {name.removesuffix("-bundled"): figure for name, figure in counted}
 

@@ -28,3 +28,7 @@ def table(lines: Sequence[dict[str, str]]) -> str:
     rule = "|---" + "|--:" * (len(headings) - 1) + "|"
     heading_row, *rows = (f"| {' | '.join(cells)} |" for cells in (headings, *body))
     return "\n".join([heading_row, rule, *rows])
+
+
+def spread(quartiles: tuple[float, float] | None) -> str:
+    return NOTHING if quartiles is None else "{:.2f} to {:.2f}".format(*quartiles)

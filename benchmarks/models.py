@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import convert
-from devkit import models
+from devkit import built_in, models
 from devkit.cache import cached
 from devkit.fixtures import rank_file
-from devkit.peers import SPLINTR_BUNDLED, TIKTOKEN, TOKENIZERS_0_23, Library
+from devkit.peers import SENTENCEPIECE, SPLINTR_BUNDLED, TIKTOKEN, TOKENIZERS_0_23, Library
 
 ENCODINGS = ("o200k_base", "cl100k_base")
 CHARTED = ENCODINGS[0]
+#: cl100k's tokens behind a split pattern that no library has a fast path for.
+OWN_PATTERN = "own-pattern"
+_OWN_REGEX = convert.LLAMA3_PATTERN.replace("{1,3}", "{1,2}")
+_UNIGRAM_MODEL = "t5-model"
 
 _PUBLISHED: dict[str, Callable[[], Path]] = {
     "smollm2": lambda: models.hub(models.SMOLLM2) / "tokenizer.json",
     "deepseek": models.deepseek,
     "bert": lambda: models.hub(models.BERT) / "tokenizer.json",
     "xlm-r": lambda: models.hub(models.XLM_ROBERTA) / "tokenizer.json",
+    "mpnet": lambda: models.hub(models.MPNET) / "tokenizer.json",
+    "flan-t5": lambda: models.hub(models.FLAN_T5) / "tokenizer.json",
+    _UNIGRAM_MODEL: lambda: cached(_UNIGRAM_MODEL, _copy_t5_model) / "spiece.model",
 }
 _CONVERTED: dict[str, Callable[[], dict[str, Any]]] = {
     "o200k_base": lambda: convert.from_ranks(rank_file("o200k_base"), convert.O200K_PATTERN),
@@ -29,6 +37,8 @@ _CONVERTED: dict[str, Callable[[], dict[str, Any]]] = {
     "llama3": lambda: convert.from_ranks(models.llama(3), convert.LLAMA3_PATTERN),
     "qwen": lambda: convert.from_ranks(models.qwen(), convert.QWEN_PATTERN, nfc=True),
     "mistral": lambda: convert.from_sentencepiece(models.mistral("tokenizer.model.v1")),
+    "gemma": lambda: convert.from_sentencepiece(built_in.gemma_file()),
+    OWN_PATTERN: lambda: convert.from_ranks(rank_file("cl100k_base"), _OWN_REGEX),
 }
 TITLES = {
     "o200k_base": "o200k",
@@ -40,6 +50,11 @@ TITLES = {
     "mistral": "Mistral (SentencePiece)",
     "bert": "BERT",
     "xlm-r": "XLM-R",
+    "mpnet": "MPNet",
+    "flan-t5": "Flan-T5",
+    _UNIGRAM_MODEL: "T5's `.model`",
+    "gemma": "Gemma 3",
+    OWN_PATTERN: "An unknown pattern",
 }
 NAMES = tuple(TITLES)
 
@@ -48,6 +63,11 @@ _IN_SPLINTR = {name: name for name in (*ENCODINGS, "llama3")} | {
     "deepseek": "deepseek_v3",
     "mistral": "mistral_v1",
 }
+
+
+def _copy_t5_model(folder: Path) -> None:
+    """With no configuration beside it, the file means what it does to sentencepiece."""
+    shutil.copy(models.hub(models.T5) / "spiece.model", folder)
 
 
 @dataclass(frozen=True)
@@ -66,6 +86,8 @@ class Model:
     @property
     def references(self) -> tuple[Library, ...]:
         """The libraries whose ids are right by definition. The first that finishes decides."""
+        if self.name == _UNIGRAM_MODEL:
+            return (SENTENCEPIECE,)
         return (TIKTOKEN, TOKENIZERS_0_23) if self.name in ENCODINGS else (TOKENIZERS_0_23,)
 
     @property
@@ -77,13 +99,19 @@ class Model:
         """False where a library has no way to be given this model."""
         if library == SPLINTR_BUNDLED:
             return self.name in _IN_SPLINTR
-        return self.name in ENCODINGS or library != TIKTOKEN
+        if self.name == _UNIGRAM_MODEL:
+            return library.module in ("omnitok", SENTENCEPIECE.module)
+        if library == TIKTOKEN:
+            return self.name in (*ENCODINGS, OWN_PATTERN)
+        return library != SENTENCEPIECE
 
     def file_for(self, library: Library) -> str:
         """The model in the form that suits the library best."""
         if library == SPLINTR_BUNDLED:
             return _IN_SPLINTR[self.name]
-        if self.name in ENCODINGS and library.module not in ("splintr", "tokenizers"):
+        if (self.name, library) == (OWN_PATTERN, TIKTOKEN):
+            return f"{rank_file('cl100k_base')}\n{_OWN_REGEX}"
+        if self.name in ENCODINGS and library.module not in ("snaptokens", "splintr", "tokenizers"):
             return str(rank_file(self.name))
         return self._tokenizer_json()
 

@@ -41,6 +41,7 @@ def _line(result: Result, others: Sequence[Result], unit: str) -> dict[str, str]
     best = result.best_peer(unit)
     line["best peer"] = best or NOTHING
     line["against it"] = markdown.times(result.ratio(best, unit))
+    line["spread"] = markdown.spread(result.spread(best, unit))
     line["against tiktoken"] = markdown.times(result.ratio("tiktoken", unit))
     for other in others:
         if other.key == (result.suite, result.model, result.baseline, result.held_out):
@@ -52,7 +53,7 @@ def _line(result: Result, others: Sequence[Result], unit: str) -> dict[str, str]
 def _figure(cell: Cell, unit: str) -> str:
     """A figure in brackets is from an earlier run."""
     if cell.samples:
-        figure = markdown.figure(cell.best(unit))
+        figure = markdown.figure(cell.median(unit))
     elif cell.earlier:
         figure = f"({markdown.figure(cell.earlier[unit])})"
     else:

@@ -1,6 +1,7 @@
 """What a run found, as plain data. In every ratio, more than 1 means that omnitok is ahead."""
 
 import json
+import statistics
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -28,10 +29,8 @@ class Cell:
         """Whether it ran in this run, with the reference's outputs."""
         return self.problem is None and bool(self.samples)
 
-    def best(self, unit: str) -> float:
-        """Noise only ever slows a library. On a shared core it comes in spells of about a second,
-        which cost a third of the speed, so a median mostly tells who met more of them."""
-        return max((sample[unit] for sample in self.samples), key=lambda each: merit(each, unit))
+    def median(self, unit: str) -> float:
+        return statistics.median(sample[unit] for sample in self.samples)
 
 
 @dataclass
@@ -61,9 +60,9 @@ class Result:
         return any(is_ours(name) and cell.problem for name, cell in self.cells.items())
 
     def figure(self, name: str | None, unit: str) -> float | None:
-        """A library's best figure, if it counts."""
+        """A library's median figure, if it counts."""
         cell = self.cells.get(name)
-        return cell.best(unit) if cell and cell.counts else None
+        return cell.median(unit) if cell and cell.counts else None
 
     def best_peer(self, unit: str) -> str | None:
         """The fastest of the peers whose outputs are the reference's."""
@@ -72,6 +71,17 @@ class Result:
 
     def ratio(self, rival: str | None, unit: str) -> float | None:
         return ratio(self.figure(OURS, unit), self.figure(rival, unit), unit)
+
+    def spread(self, rival: str | None, unit: str) -> tuple[float, float] | None:
+        """The quartiles of the ratios within each round, between which half of them lie."""
+        if self.ratio(rival, unit) is None:
+            return None
+        rounds = zip(self.cells[OURS].samples, self.cells[rival].samples, strict=False)
+        ratios = [ratio(ours[unit], theirs[unit], unit) for ours, theirs in rounds]
+        if len(ratios) < 2:
+            return None
+        low, _, high = statistics.quantiles(ratios, n=4, method="inclusive")
+        return low, high
 
 
 def is_ours(name: str) -> bool:

@@ -31,7 +31,7 @@ def measure(row: Row, model: Model, libraries: Sequence[Library], rounds: int) -
     turns = {
         library.name: Turn(library, model, _cpu_seconds(library), check=True)
         for library in entrants
-        if model.runs_on(library)
+        if model.runs_on(library) and (row.has_peers or is_ours(library.name))
     }
     cells = {name: _checked(row, turn, right_digest) for name, turn in turns.items()}
 

@@ -71,5 +71,7 @@ class Row:
     drop_slow: Literal["never", "after a round", "at once"] = "never"
     """When to drop peers that are far behind. "at once" goes by figures kept from an earlier run,
     so it is only for CPU time, which a busy machine changes little."""
+    has_peers: bool = True
+    """False for a row that only holds omnitok against its variants."""
     baseline: str | None = None
     """The label of another row, to give omnitok's ratio to itself there."""

@@ -18,9 +18,12 @@ _SUITE_TITLES = {
     "decode": "Decode",
     "long-run": "Unbroken megabyte",
     "two-cores": "Two cores",
+    "offsets": "Offsets",
+    "first-load": "First load",
 }
 _KEY = (
     "A ratio above 1 means that omnitok is ahead of the fastest peer whose ids agree. "
+    "It is a ratio of medians, and half of the rounds lie within the brackets. "
     "Ratios in **bold** miss their target."
 )
 
@@ -95,7 +98,7 @@ def _grid(pairs: Sequence[_Pair]) -> str:
     ]
     caption = (
         "A cell has the ratio (after a slash, on the second corpus), then omnitok's MB/s and the "
-        "peer's. Where a row has two targets, the lower is for *multi*."
+        "peer's."
     )
     return f"{caption}\n\n{markdown.table(table)}"
 
@@ -162,7 +165,7 @@ def _ours(comparison: Comparison) -> str:
 def _theirs(comparison: Comparison) -> str:
     if comparison.rival is None:
         return "no peer"
-    name = "one core" if is_ours(comparison.rival) else comparison.rival
+    name = comparison.rival.removeprefix(f"{OURS}-").replace("one-core", "one core")
     return f"{name} {markdown.figure(comparison.result.figure(comparison.rival, comparison.unit))}"
 
 
@@ -170,7 +173,9 @@ def _ratio(comparison: Comparison | None) -> str:
     if comparison is None:
         return NOTHING
     text = markdown.times(comparison.ratio)
-    return f"**{text}**" if comparison.met is False else text
+    text = f"**{text}**" if comparison.met is False else text
+    spread = comparison.result.spread(comparison.rival, comparison.unit)
+    return f"{text} [{markdown.spread(spread)}]" if spread else text
 
 
 def _verdict(met: bool | None) -> str:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from benchmarks.models import OWN_PATTERN
 from benchmarks.results import Result
-from devkit.peers import OMNITOK_ON_ONE_CORE
+from devkit.peers import OMNITOK_ENCODING, OMNITOK_ON_ONE_CORE
 
 MEMORY = "peak MB"
 
@@ -14,10 +15,14 @@ _BY_SUITE = {
     "decode": 1.25,
     "long-run": 1,
     "two-cores": 1,
+    "offsets": 1,
+    "first-load": 1,
 }
 SUITES = tuple(_BY_SUITE)
-_SECOND_CORE = 1.7
-_EMBEDDING_MODELS = ("bert", "xlm-r")
+#: Against omnitok itself, run in another way.
+_BY_VARIANT = {OMNITOK_ON_ONE_CORE.name: 1.5, OMNITOK_ENCODING.name: 1 / 4}
+_FIRST_PASS = {"xlm-r": 3, "t5-model": 3, OWN_PATTERN: 1}
+_HEADLINE_MODELS = ("o200k_base", "cl100k_base", "llama3", "qwen")
 
 
 class Comparison(NamedTuple):
@@ -48,17 +53,24 @@ def comparisons(result: Result) -> list[Comparison]:
         if unit == MEMORY
         else Comparison(result, unit, result.best_peer(unit), _target(result, unit))
         for unit in units
+        if result.suite != "offsets"
     ]
-    if units and OMNITOK_ON_ONE_CORE.name in result.cells:
-        found.append(Comparison(result, units[0], OMNITOK_ON_ONE_CORE.name, _SECOND_CORE))
-    return found
+    if result.model == OWN_PATTERN:
+        found = [comparison._replace(rival="tiktoken") for comparison in found]
+    variants = [name for name in _BY_VARIANT if units and name in result.cells]
+    return found + [Comparison(result, units[0], name, _BY_VARIANT[name]) for name in variants]
 
 
 def _target(result: Result, unit: str) -> float:
+    is_count = result.label.startswith("count")
     if result.suite == "first-pass":
-        is_lenient = result.label.endswith("multi") and result.model not in _EMBEDDING_MODELS
-        if is_lenient or unit.startswith("warm"):
+        if unit.startswith("warm"):
             return 1.25
+        if result.model in _HEADLINE_MODELS:
+            return 2 if is_count else 1.75
+        return _FIRST_PASS.get(result.model, _BY_SUITE[result.suite])
+    if result.suite == "short-call" and is_count:
+        return 1.5
     if (result.suite, result.model) == ("startup", "xlm-r"):
         return 5
     return _BY_SUITE[result.suite]

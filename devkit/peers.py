@@ -20,7 +20,15 @@ from devkit.cache import cached
 
 _PYTHON = sys.implementation.cache_tag
 _REQUIREMENTS = {
-    "peers": ("tiktoken", "fastokens", "gigatoken", "splintr-rs", "tokenizers>=1"),
+    "peers": (
+        "tiktoken",
+        "fastokens",
+        "gigatoken",
+        "splintr-rs",
+        "tokenizers>=1",
+        "snaptokens",
+        "sentencepiece",
+    ),
     "tokenizers-0.23": ("tokenizers==0.23.*",),
 }
 
@@ -61,6 +69,7 @@ class Library:
 
 OMNITOK = Library("omnitok", "omnitok", "omnitok", None)
 TIKTOKEN = Library("tiktoken", "tiktoken", "tiktoken", "peers")
+SENTENCEPIECE = Library("sentencepiece", "sentencepiece", "sentencepiece", "peers")
 TOKENIZERS_0_23 = Library("tokenizers-0.23", "tokenizers", "tokenizers", "tokenizers-0.23")
 LIBRARIES = {
     library.name: library
@@ -69,6 +78,8 @@ LIBRARIES = {
         TIKTOKEN,
         Library("fastokens", "fastokens", "fastokens", "peers"),
         Library("gigatoken", "gigatoken", "gigatoken", "peers"),
+        Library("snaptokens", "snaptokens", "snaptokens", "peers"),
+        SENTENCEPIECE,
         Library("splintr", "splintr", "splintr-rs", "peers"),
         Library("tokenizers", "tokenizers", "tokenizers", "peers"),
         TOKENIZERS_0_23,
@@ -76,6 +87,8 @@ LIBRARIES = {
 }
 
 OMNITOK_ON_ONE_CORE = replace(OMNITOK, name="omnitok-one-core", on_one_core=True)
+OMNITOK_ENCODING = replace(OMNITOK, name="omnitok-encode")
+"""In the offsets suite, the same texts through `encode`."""
 SPLINTR_BUNDLED = replace(LIBRARIES["splintr"], name="splintr-bundled")
 """splintr starts sooner from the vocabularies in its wheel, but reads long texts at half speed."""
 
@@ -109,5 +122,7 @@ def _packages(environment: str, *, refresh: bool = False) -> Path:
         if subprocess.run([*pip, "install", "--quiet", *requirements]).returncode != 0:
             raise SetupError(f"pip could not install {', '.join(requirements)}.")
 
-    folder = cached(f"{environment}-{_PYTHON}", install, refresh=refresh)
+    # Another list of packages gets a new folder.
+    digest = hashlib.sha256(repr(_REQUIREMENTS[environment]).encode()).hexdigest()[:8]
+    folder = cached(f"{environment}-{digest}-{_PYTHON}", install, refresh=refresh)
     return next(folder.glob("lib/python*/site-packages"))

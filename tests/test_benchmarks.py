@@ -31,17 +31,17 @@ def verdicts(row):
 
 def test_the_rival_is_the_fastest_peer_that_agrees_in_this_run():
     row = result(
-        omnitok=cell(300),
+        omnitok=cell(300, 290, 900),
         slow=cell(50),
-        steady=cell(140, 140, 140),
-        disturbed=cell(90, 150, 80),
+        steady=cell(150, 150, 100),
+        lucky=cell(90, 250, 80),
         wrong=cell(999, problem="differs"),
         absent=cell(problem="cannot load it"),
         dropped=cell(earlier={"MB/s": 500}),
     )
-    assert verdicts(row) == [("disturbed", 2, True)]
+    assert verdicts(row) == [("steady", 2, True)]
     text = scoreboard.document([row])
-    assert "2.00× (300; disturbed 150)" in text
+    assert "2.00× [1.97 to 5.50] (300; steady 150)" in text
     assert "wrong (differs) on o200k" in text
     assert "absent (cannot load it) on o200k" in text
 
@@ -55,13 +55,15 @@ def test_less_is_better_for_a_time():
 @pytest.mark.parametrize(
     ("suite", "model", "label", "unit", "target"),
     [
-        ("first-pass", "o200k_base", "list, prose", "MB/s", 1.5),
+        ("first-pass", "o200k_base", "list, prose", "MB/s", 1.75),
         ("first-pass", "o200k_base", "list, prose", "warm MB/s", 1.25),
-        ("first-pass", "qwen", "count, multi", "MB/s", 1.25),
+        ("first-pass", "qwen", "count, multi", "MB/s", 2),
+        ("first-pass", "xlm-r", "list, code", "MB/s", 3),
         ("first-pass", "bert", "count, multi", "MB/s", 1.5),
         ("startup", "bert", "first count", "ms", 2),
         ("startup", "xlm-r", "first count", "ms", 5),
-        ("short-call", "o200k_base", "count", "µs", 1.25),
+        ("short-call", "o200k_base", "count", "µs", 1.5),
+        ("short-call", "o200k_base", "list", "µs", 1.25),
         ("decode", "o200k_base", "code", "MB/s", 1.25),
         ("long-run", "o200k_base", "a space", "MB/s", 1),
     ],
@@ -95,8 +97,8 @@ def test_a_start_must_also_take_less_memory_than_the_quickest_peer():
 
 
 def test_two_cores_are_held_against_the_peers_and_against_one_core():
-    row = result("two-cores", omnitok=cell(300), omnitok_one_core=cell(200), peer=cell(100))
-    assert verdicts(row) == [("peer", 3, True), ("omnitok-one-core", 1.5, False)]
+    row = result("two-cores", omnitok=cell(250), omnitok_one_core=cell(200), peer=cell(100))
+    assert verdicts(row) == [("peer", 2.5, True), ("omnitok-one-core", 1.25, False)]
 
 
 def test_saved_runs_add_up_to_one_table_with_both_corpora(tmp_path):
@@ -105,7 +107,7 @@ def test_saved_runs_add_up_to_one_table_with_both_corpora(tmp_path):
     results.save([result(held_out=True, omnitok=cell(120), peer=cell(100))], file)
     results.save([result(omnitok=cell(200), peer=cell(100))], file)
     text = scoreboard.document(results.load(file))
-    assert "| o200k, count | 2.00× / **1.20×** (200; peer 100) | 1.5× |" in text
+    assert "| o200k, count | 2.00× / **1.20×** (200; peer 100) | 2× |" in text
     assert "1 of 1 on the main corpus, and 0 of 1 on the second corpus" in text
 
 

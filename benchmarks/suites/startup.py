@@ -26,12 +26,12 @@ print(counted, peak_kib, count, tokenizer.encode("Prêt? 就绪, готово: 1
 def rows(workload: Workload) -> Iterator[Row]:
     if not workload.held_out:  # no corpus is read
         drop_slow = "never" if workload.is_charted else "after a round"
-        yield Row("first count", _start, variants=(SPLINTR_BUNDLED,), drop_slow=drop_slow)
+        yield Row("first count", start, variants=(SPLINTR_BUNDLED,), drop_slow=drop_slow)
 
 
-def _start(turn: Turn) -> Sample:
+def start(turn: Turn, preamble: str = "") -> Sample:
     library, model = turn.library, turn.model
-    arguments = ["-c", _SCRIPT, library.module, model.source, model.file_for(library)]
+    arguments = ["-c", preamble + _SCRIPT, library.module, model.source, model.file_for(library)]
     if turn.check:
         run_python(turn, arguments)  # writes bytecode, and fills the caches on disk
     started, line = run_python(turn, arguments)

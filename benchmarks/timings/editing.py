@@ -12,7 +12,7 @@ _BATCH_EDITS = 500
 Edit = tuple[int, int, str]
 
 
-def edit(data: bytes, tokenizer: BaseAdapter) -> Timed:
+def edit(data: bytes, tokenizer: BaseAdapter, keys: str = "etaoin ,\n") -> Timed:
     """The mean CPU time from an edit at a random place to the new count.
 
     A peer has to count the whole text again, which takes the same time whatever the edit. So it
@@ -25,7 +25,7 @@ def edit(data: bytes, tokenizer: BaseAdapter) -> Timed:
     rng = random.Random(0)
     seconds, counts = 0.0, []
     for _ in range(_BATCH_COUNT):
-        edits = _random_edits(rng, len(text))
+        edits = _random_edits(rng, len(text), keys)
         text = _applied(edits, text)
         start = time.process_time()
         if document is None:
@@ -39,10 +39,10 @@ def edit(data: bytes, tokenizer: BaseAdapter) -> Timed:
     return Timed({"µs": seconds / _BATCH_COUNT * 1e6}, [counts])
 
 
-def _random_edits(rng: random.Random, length: int) -> list[Edit]:
+def _random_edits(rng: random.Random, length: int, keys: str) -> list[Edit]:
     """Keys typed and characters deleted, as (start, end, text). None moves a later one."""
     starts = rng.sample(range(length), min(length, _BATCH_EDITS))
-    inserts = (rng.choice([*"etaoin ,\n", "", ""]) for _ in starts)
+    inserts = (rng.choice([*keys, "", ""]) for _ in starts)
     pairs = zip(sorted(starts, reverse=True), inserts, strict=True)
     return [(start, start + (not insert), insert) for start, insert in pairs]
 

@@ -13,7 +13,7 @@ from typing import Literal
 from benchmarks.timings import Timed
 from devkit.adapters import BaseAdapter
 
-Output = Literal["count", "list"]
+Output = Literal["count", "list", "offsets"]
 OUTPUTS: tuple[Output, ...] = ("count", "list")
 
 
@@ -29,6 +29,8 @@ def first_pass(texts: list[bytes], output: Output, tokenizer: BaseAdapter) -> Ti
     start = time.process_time()
     if output == "count":
         lengths = [tokenizer.count(string) for string in strings]
+    elif output == "offsets":
+        lengths = [len(tokenizer.offsets(string)) for string in strings]
     else:
         lengths = [len(tokenizer.encode(string)) for string in strings]
     seconds = time.process_time() - start

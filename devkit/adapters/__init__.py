@@ -27,6 +27,9 @@ class BaseAdapter:
     def encode(self, text: str) -> list[int]:
         raise NotImplementedError
 
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        raise NotImplementedError
+
     def decode(self, ids: list[int]) -> str:
         raise NotImplementedError
 

@@ -14,6 +14,9 @@ class Adapter(BaseAdapter):
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text).tokens
 
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        return self.tokenizer.offsets(text)
+
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids)
 

@@ -9,7 +9,16 @@ from devkit.adapters import BaseAdapter
 
 class Adapter(BaseAdapter):
     def __init__(self, name: str, file: str) -> None:
-        self.tokenizer = tiktoken.get_encoding(name)
+        path, _, pattern = file.partition("\n")
+        if pattern:
+            from tiktoken.load import load_tiktoken_bpe
+
+            ranks = load_tiktoken_bpe(path)
+            self.tokenizer = tiktoken.Encoding(
+                name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}
+            )
+        else:
+            self.tokenizer = tiktoken.get_encoding(name)
         self.core_count = len(os.sched_getaffinity(0))
 
     def count(self, text: str) -> int:

@@ -119,7 +119,10 @@ impl Splitter {
 
     /// Whether the model itself does not split, so that its tokens alone decide where to cut.
     pub fn is_only_for_speed(&self) -> bool {
-        matches!(self, Self::Scanner(Pattern::Words | Pattern::Scripts) | Self::GluedWords(_))
+        matches!(
+            self,
+            Self::Scanner(Pattern::Words | Pattern::Scripts | Pattern::Gemma) | Self::GluedWords(_)
+        )
     }
 
     /// Whether a run of digits is split into groups of three, from its start.
