@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import random
+import re
 import shutil
 
 import pytest
@@ -55,6 +56,7 @@ def test_offsets_are_in_order(real):
 def test_offsets_are_the_references(real):
     name, tok, reference = real
     reference.encode_special_tokens = False
+    reference.no_padding()
     text = "Café society, 1999:\n中文 is naïve 😀"
     expected = reference.encode(text, add_special_tokens=False).offsets
     if name == models.ROBERTA:  # Its post-processor trims the spaces off.
@@ -69,8 +71,8 @@ def test_offsets_of_normalized_text_are_the_references(repo):
     reference = Tokenizer.from_file(str(models.hub(repo) / "tokenizer.json"))
     reference.no_truncation()
     for text in checks.plain_texts():
-        # At the very start, the reference's offsets shift when a character is removed.
-        text = "a " + text.replace("<", "").replace("[", "")
+        # The reference's offsets slip where a control character is removed.
+        text = "a " + re.sub(r"[<\[\x01-\x08\x0b\x0e-\x1f\x7f-\x9f]", "", text)
         assert tok.offsets(text) == reference.encode(text, add_special_tokens=False).offsets, text
 
 

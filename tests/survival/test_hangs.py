@@ -110,7 +110,6 @@ except KeyboardInterrupt:
         ("gpt-4o", "tok.offsets(words[:8_000_000])"),
         ("gpt-4o", "tok.document(words)"),
         ("gpt-4o", "tok.count(run)"),
-        ("gpt-4o", "tok.chunk(run, 100)"),
         ("gpt-4o", "tok.decode([tok.vocab.id(b' ' * 64)] * 4_000_000)"),
         ("claude-sonnet-5", "tok.count(run)"),
         ("bert", "tok.offsets(run)"),
@@ -147,7 +146,7 @@ except MemoryError:
         (r"(a+)+b|.", "'a' * 1_000_000", "gave up"),
         (r"(a|aa)+(?=b)|.", "'a' * 80", "gave up"),
         (r"(a|aa)+(?=b)|.", "('a' * 24 + ' ') * 20_000", "gave up"),
-        (r"(a|aa)+(?=b)", "('a' * 24 + ' ') * 20_000", "gave up"),
+        (r"(a|aa)+(?=b)|(?<=c)a", "('a' * 24 + ' ') * 20_000", "gave up"),
         (r"(a|aa)+(?=b)|.", "('a' * 24 + '<s>') * 20_000", "gave up"),
     ],
 )

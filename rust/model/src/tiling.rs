@@ -4,6 +4,7 @@
 //! token whose id is the byte, so any text has a tiling, and a walk's first step is free.
 
 use foldhash::{HashMap, HashMapExt};
+use omnitok_error::interrupt;
 
 use crate::compile::{pair_table, token_bounds};
 use crate::key::Entry;
@@ -102,6 +103,10 @@ impl Tiler {
         paths.resize(bytes.len() + 1, Path { token_count: u32::MAX, id: NONE });
         paths[0].token_count = 0;
         for (start, &first) in bytes.iter().enumerate() {
+            if start % KEPT_BYTES == KEPT_BYTES - 1 && interrupt::check().is_err() {
+                *paths = Vec::new();
+                return;
+            }
             let token_count = paths[start].token_count + 1;
             let (mut node, mut end) = (u32::from(first), start + 1);
             while node != NONE {

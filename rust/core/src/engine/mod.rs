@@ -12,6 +12,7 @@ mod hf;
 mod normalize;
 mod offsets;
 mod pipeline;
+mod pool;
 mod regex;
 mod sink;
 mod splitter;

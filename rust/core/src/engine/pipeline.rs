@@ -13,11 +13,10 @@ use super::added::{AddedTokens, Bits};
 use super::normalize::Normalized;
 use super::regex::WorkLimit;
 use super::splitter::Splitter;
+use super::unigram::UnigramEncoder;
 use super::{DigitRun, Engine, Part, TokenSink, offsets};
 use crate::error::Result;
-use crate::spec::{
-    METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, Unigram, byte_token,
-};
+use crate::spec::{METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, byte_token};
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
@@ -26,7 +25,7 @@ pub struct Pipeline {
     prefix_space: PrefixSpace,
     splitter: Splitter,
     bpe: Arc<Bpe>,
-    unigram: Option<Unigram>,
+    unigram: Option<UnigramEncoder>,
     byte_ids: Vec<u32>,
     unknown_id: Option<u32>,
     token_format: TokenFormat,
@@ -78,7 +77,7 @@ impl Pipeline {
             prefix_space: spec.prefix_space,
             splitter: Splitter::new(spec.split)?,
             bpe,
-            unigram: spec.unigram,
+            unigram: spec.unigram.map(UnigramEncoder::new),
             byte_ids: spec.byte_ids,
             unknown_id: spec.unknown_id,
             token_format: spec.token_format,
@@ -135,7 +134,7 @@ impl Pipeline {
         mut then: impl FnMut(Range<usize>, &mut TokenSink),
     ) -> Result<()> {
         if let Some(unigram) = &self.unigram {
-            self.encode_unigram(unigram, text, sink);
+            self.encode_unigram(unigram, text, sink)?;
             then(0..text.len(), sink);
             return Ok(());
         }
@@ -146,9 +145,14 @@ impl Pipeline {
         })
     }
 
-    fn encode_unigram(&self, unigram: &Unigram, text: &str, sink: &mut TokenSink) {
+    fn encode_unigram(
+        &self,
+        unigram: &UnigramEncoder,
+        text: &str,
+        sink: &mut TokenSink,
+    ) -> Result<()> {
         let mut follows_unknown = false;
-        unigram.spell(&self.bpe, text, self.splitter.keeps_words_apart(), |token, id| {
+        unigram.encode(&self.bpe, text, self.splitter.keeps_words_apart(), |token, id| {
             match (id, self.unknown_id) {
                 (Some(id), _) => sink.push(id),
                 (None, Some(_)) if follows_unknown => {}
@@ -159,7 +163,7 @@ impl Pipeline {
                 }
             }
             follows_unknown = id.is_none();
-        });
+        })
     }
 }
 
@@ -261,7 +265,7 @@ impl Engine for Pipeline {
     }
 
     fn memory_per_byte(&self) -> usize {
-        if self.unigram.is_some() { 24 } else { 4 }
+        if self.unigram.is_some() { 32 } else { 4 }
     }
 
     fn has_safe_cuts(&self) -> bool {

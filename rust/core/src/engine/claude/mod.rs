@@ -18,8 +18,9 @@ use omnitok_catalog::ClaudeRow;
 use omnitok_model::Bpe;
 use omnitok_split::claude::{self, Pieces};
 
-use super::{AddedTokens, Engine, MAX_PIECE_BYTES, Part, TokenSink, offsets, piece_too_long};
-use crate::error::Result;
+use super::sink::check_pieces;
+use super::{AddedTokens, Engine, Part, TokenSink, offsets};
+use crate::error::{Result, interrupt};
 use markers::{Before, CAPS, END, Marking, NAMES, SHIFT, START, unmark};
 use normalize::normalize;
 
@@ -62,15 +63,14 @@ impl Claude {
 
     /// Encodes without the splitter and the cache, so it is also the reference for them.
     fn run_whole(&self, part: Part, ends_text: bool, sink: &mut TokenSink) -> Result<()> {
-        if part.text.len() > MAX_PIECE_BYTES {
-            return Err(piece_too_long());
-        }
+        check_pieces(&[0, part.text.len()])?;
         let (mut marked, mut ids) = (String::with_capacity(part.text.len() + 8), Vec::new());
         let text = normalize(part.text, self.row.folds_quotes);
         self.marking(part, ends_text).mark(&text, |c, _| marked.push(c));
         let meets_frame = ends_text && marked.ends_with('\n');
         marked.extend(meets_frame.then_some(FRAME_END));
         self.tables.tile(marked.as_bytes(), &mut ids);
+        interrupt::check()?;
         sink.extend(&ids[..ids.len() - usize::from(meets_frame)]);
         Ok(())
     }

@@ -4,7 +4,6 @@
 //! by hand here. A pattern is taken only if it keeps to what every dialect reads alike.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::util::start;
@@ -13,6 +12,7 @@ use regex_syntax::ast::{self, Ast, ClassSetItem, ClassUnicodeKind, GroupKind, Li
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::{WorkLimit, gave_up};
+use crate::engine::pool::Pool;
 use crate::error::Result;
 
 /// Whitespace, less its last character if a word follows.
@@ -21,13 +21,10 @@ const ENDINGS: [&str; 2] = [r"|\s+(?!\S)|\s+", r"|\s+(?!\S)|\s"];
 /// The bytes that are read between two checks of the limit.
 const CHECKED_BYTES: usize = 1 << 16;
 
-/// The most caches of states that are kept. Each serves one thread at a time.
-const MAX_CACHES: usize = 64;
-
 pub struct Dfa {
     dfa: DFA,
     has_ending: bool,
-    caches: Vec<Mutex<Option<Box<Cache>>>>,
+    caches: Pool<Cache>,
 }
 
 impl Dfa {
@@ -41,36 +38,37 @@ impl Dfa {
         }
         let limit = regex_automata::nfa::thompson::Config::new().nfa_size_limit(Some(1 << 20));
         let dfa = DFA::builder().thompson(limit).build(body).ok()?;
-        Some(Self { dfa, has_ending, caches: (0..MAX_CACHES).map(|_| Mutex::new(None)).collect() })
+        Some(Self { dfa, has_ending, caches: Pool::new() })
     }
 
-    /// It never waits for another thread, so it is safe after `fork`.
     pub fn for_each_match(
         &self,
         text: &str,
         limit: &mut WorkLimit,
         mut visit: impl FnMut(Range<usize>, &mut WorkLimit) -> Result<()>,
     ) -> Result<()> {
-        let (mut kept, mut spare) =
-            (self.caches.iter().find_map(|slot| slot.try_lock().ok()), None);
-        let cache = kept.as_deref_mut().unwrap_or(&mut spare);
-        let cache = cache.get_or_insert_with(|| self.dfa.create_cache().into());
-        let (mut at, mut checked, mut read_count) = (0, 0, 0);
-        while at < text.len() {
-            let rest = &text[at..];
-            let len = self.match_len(cache, rest.as_bytes(), &mut read_count).map_err(gave_up)?;
-            let len = if len == 0 && self.has_ending { whitespace_len(rest) } else { len };
-            if len > 0 {
-                visit(at..at + len, limit)?;
-            }
-            at += if len > 0 { len } else { rest.chars().next().map_or(1, char::len_utf8) };
-            if read_count > CHECKED_BYTES {
-                limit.check(at - checked)?;
-                (checked, read_count) = (at, 0);
-            }
-        }
-        // Many short texts may share the limit.
-        limit.check(at - checked)
+        self.caches.with(
+            || self.dfa.create_cache(),
+            |cache| {
+                let (mut at, mut checked, mut read_count) = (0, 0, 0);
+                while at < text.len() {
+                    let rest = &text[at..];
+                    let len =
+                        self.match_len(cache, rest.as_bytes(), &mut read_count).map_err(gave_up)?;
+                    let len = if len == 0 && self.has_ending { whitespace_len(rest) } else { len };
+                    if len > 0 {
+                        visit(at..at + len, limit)?;
+                    }
+                    at += if len > 0 { len } else { rest.chars().next().map_or(1, char::len_utf8) };
+                    if read_count > CHECKED_BYTES {
+                        limit.check(at - checked)?;
+                        (checked, read_count) = (at, 0);
+                    }
+                }
+                // Many short texts may share the limit.
+                limit.check(at - checked)
+            },
+        )
     }
 
     /// The length of the match at the start of `bytes`, or 0.

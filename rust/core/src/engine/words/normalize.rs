@@ -65,6 +65,12 @@ impl Normalizer {
             for (at, c) in piece.char_indices() {
                 append(self.of_char(c).unwrap_or_default(), at..at + c.len_utf8());
             }
+        } else if self.is_unigram {
+            for (at, grapheme) in piece.grapheme_indices(true) {
+                for (c, Range { start, end }) in self.stages.normalize_aligned(grapheme) {
+                    append(c.encode_utf8(&mut [0; 4]), at + start..at + end);
+                }
+            }
         } else {
             for (c, origin) in self.stages.normalize_aligned(piece) {
                 append(&self.with_word_breaks(c.into()), origin);
