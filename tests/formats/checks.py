@@ -90,8 +90,8 @@ def check_offsets(tok, cases):
         assert [start for start, _ in offsets] == sorted(start for start, _ in offsets), text
         for id, (start, end) in zip(tok.encode(text).tokens, tok.offsets(text), strict=True):
             token, covered = tok.vocab.token_bytes(id).strip().lower(), text[start:end]
-            # What is not ASCII may have been normalised to it.
-            if token.isalnum() and covered.isascii() and id not in special:
+            # What is not ASCII may have been normalised to it, and `tokenizers` misplaces DEL.
+            if token.isalnum() and covered.isascii() and "\x7f" not in text and id not in special:
                 assert "".join(filter(str.isalnum, covered)).lower().encode() == token, text
                 compared += 1
     assert compared
