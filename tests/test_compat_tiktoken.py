@@ -1,13 +1,18 @@
 """The drop-in against tiktoken itself: the same results, and the same kinds of exception."""
 
+import hashlib
 import inspect
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tiktoken as theirs
+import tiktoken.load
 
-from devkit import texts
+from devkit import fixtures, models, texts
 from omnitok.compat import tiktoken as ours
 from tests.test_openai_ids import reference_ids
 
@@ -138,6 +143,73 @@ def test_names():
     gpt2 = ours.encoding_for_model("gpt-2")
     assert gpt2 is ours.get_encoding("gpt2") is pickle.loads(pickle.dumps(gpt2))
     assert (gpt2.name, gpt2.encode("Hello, world!")) == ("gpt2", [15496, 11, 995, 0])
+
+
+def test_the_tables_of_models():
+    for table in ("MODEL_TO_ENCODING", "MODEL_PREFIX_TO_ENCODING"):
+        assert getattr(ours.model, table) == getattr(theirs.model, table)
+    assert ours.__version__.split(".")[:2] == theirs.__version__.split(".")[:2]
+
+
+def test_bytes_that_are_not_utf8(pair):
+    for text in texts.random_texts(60, max_parts=12):
+        data = text.encode(errors="replace")
+        for broken in (data, data[:-1], data + b"\xed", data[:5] + b"\xff" + data[5:]):
+            assert_agree(pair, "_encode_bytes", broken)
+
+
+def test_load(tmp_path):
+    url = "https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
+    ranks, path = theirs.load.load_tiktoken_bpe(url), str(tmp_path / "ranks")
+    assert ours.load.load_tiktoken_bpe(url) == ranks  # From the cache, which the tests seed.
+    ours.load.dump_tiktoken_bpe(ranks, path)
+    assert Path(path).read_bytes() == fixtures.rank_file("r50k_base").read_bytes()
+    digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    assert ours.load.load_tiktoken_bpe(path, digest) == ranks
+    with pytest.raises(ValueError, match="Hash mismatch"):
+        ours.load.load_tiktoken_bpe(path, "0" * 64)
+    files = (str(models.hub(models.GPT2) / name) for name in ("merges.txt", "vocab.json"))
+    assert ours.load.data_gym_to_mergeable_bpe_ranks(*files) == ranks
+
+
+def run_script(script, *arguments, **options):
+    subprocess.run([sys.executable, "-W", "error", "-c", script, *arguments], check=True, **options)
+
+
+def test_install_replaces_the_package_and_its_modules(tmp_path):
+    (tmp_path / "tiktoken_ext").mkdir()
+    (tmp_path / "tiktoken_ext/plugin.py").write_text(
+        "ranks = {bytes([byte]): byte for byte in range(256)}\n"
+        "arguments = dict(name='bytes', pat_str='.', mergeable_ranks=ranks, special_tokens={})\n"
+        "ENCODING_CONSTRUCTORS = {'bytes': lambda: arguments}"
+    )
+    script = """
+import pickle, sys
+from omnitok.compat import tiktoken as ours
+ours.install()
+ours.install()
+import tiktoken, tiktoken.load, tiktoken.model, tiktoken.registry
+from tiktoken.core import Encoding
+assert tiktoken is ours and isinstance(tiktoken.get_encoding("gpt2"), Encoding)
+tiktoken.model.MODEL_TO_ENCODING["mine"] = "bytes"
+assert tiktoken.encoding_for_model("mine").encode("ab") == [97, 98]
+assert pickle.loads(bytes.fromhex(sys.argv[1])).encode("Hello") == [15496]
+assert "tiktoken._tiktoken" not in sys.modules
+"""
+    run_script(script, pickle.dumps(theirs.get_encoding("r50k_base")).hex(), cwd=tmp_path)
+
+
+def test_install_says_when_it_comes_too_late():
+    run_script("""
+import tiktoken, warnings
+from omnitok.compat import tiktoken as ours
+with warnings.catch_warnings(record=True, action="always") as caught:
+    ours.install()
+    ours.install()
+assert len(caught) == 1 and "the real tiktoken was imported before" in str(caught[0].message)
+import tiktoken.core
+assert tiktoken is ours and tiktoken.core is ours.core
+""")
 
 
 def test_a_wrong_size_of_vocabulary_is_refused():

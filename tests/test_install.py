@@ -16,7 +16,8 @@ from devkit.fixtures import ROOT, program
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 FELL_BACK = "without its Rust extension, so the slower python backend runs"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-OLDEST, *_, NEWEST = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
+VERSIONS = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
+OLDEST, NEWEST = VERSIONS[0], VERSIONS[-1]
 
 each_python = pytest.mark.parametrize("version", [OLDEST, NEWEST])
 
@@ -124,7 +125,12 @@ def test_each_extra_that_is_named_exists_and_is_documented():
     assert named <= set(documented) == set(PROJECT["optional-dependencies"])
 
 
-@each_python
+def test_lists_are_reached_in_place_only_on_the_versions_that_are_tested():
+    source = (ROOT / "rust/python/src/lists.rs").read_text()
+    assert f"NEWEST_PYTHON: (u8, u8) = ({NEWEST.replace('.', ', ')});" in source
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 def test_native_wheel(native_wheel, version):
     assert f"-cp{OLDEST.replace('.', '')}-abi3-" in native_wheel.name
     install(version, "--no-index", "--no-deps", native_wheel)

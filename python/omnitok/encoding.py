@@ -5,10 +5,17 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any, NoReturn
+    from typing import Any, NoReturn, Self
+
+    # Type checkers know the type of each unpacked item only for a tuple.
+    class _Unpacks(tuple[list[int], int, int]):
+        def __new__(cls, tokens: list[int], num_chars: int) -> Self: ...
+
+else:
+    _Unpacks = object
 
 
-class Encoding:
+class Encoding(_Unpacks):
     """A text's ids and its two counts. It unpacks into `tokens, num_tokens, num_chars`."""
 
     __slots__ = ("num_chars", "tokens")

@@ -11,7 +11,12 @@ from omnitok.tokenizer import Tokenizer
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any
+    from typing import Any, Literal
+
+    from omnitok.registry import RegisteredMode
+
+    BackendName = Literal["auto", "native", "tiktoken", "tokenizers", "python", "remote"]
+    Mode = Literal["auto", "hf", "slow", "mistral", "grok2", "deepseek_v32"] | RegisteredMode
 
 _REMOTE_OPTIONS = {"base_url", "server", "timeout"}
 
@@ -22,8 +27,8 @@ _loaded: dict[object, tuple[object, Tokenizer]] = {}
 def from_pretrained(
     name: str | os.PathLike[str],
     *,
-    backend: str = "auto",
-    mode: str = "auto",
+    backend: BackendName = "auto",
+    mode: Mode = "auto",
     revision: str | None = None,
     download_dir: str | os.PathLike[str] | None = None,
     refresh: bool = False,

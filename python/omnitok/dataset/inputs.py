@@ -15,8 +15,8 @@ import pyarrow
 from omnitok.column import Texts
 from omnitok.errors import FormatError, LimitError
 
-#: Enough text to keep many cores busy, and little enough that its ids stay in their caches.
-BATCH_BYTES = 4 << 20
+#: Enough text to keep the cores busy. Larger batches cost a tenth more, for fresh pages of memory.
+BATCH_BYTES = min(os.cpu_count() or 1, 16) << 19
 
 #: What a row takes in memory besides its text.
 _ROW_BYTES = 64

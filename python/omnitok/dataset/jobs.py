@@ -106,11 +106,9 @@ class Job:
 
 def _add(lengths: Lengths, counts: NDArray[Any], null_count: int) -> None:
     """Add a batch's rows, among which the null ones have a count of zero."""
-    values, rows = numpy.unique(counts, return_counts=True)
-    if null_count:
-        rows[0] -= null_count
-    pairs = zip(values.tolist(), rows.tolist(), strict=True)
-    lengths.rows_by_length.update({length: count for length, count in pairs if count})
+    lengths.rows_by_length.update(
+        (numpy.sort(counts)[null_count:] if null_count else counts).tolist()
+    )
     lengths.null_rows += null_count
 
 

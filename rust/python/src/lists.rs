@@ -1,8 +1,8 @@
 //! A list's items, reached in place.
 //!
 //! The stable ABI has a call for each item and another for each reference, which cost half as much
-//! as encoding. It does not promise how a list is laid out, so that is tested when the module
-//! loads, and an interpreter that differs gets the calls.
+//! as encoding. It does not promise how a list is laid out, so only the versions that the
+//! tests run on go without the calls, and only if their layout passes a check when the module loads.
 #![allow(unsafe_code)]
 
 use std::sync::{Mutex, OnceLock};
@@ -12,6 +12,9 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
+
+/// The last version that `tests/test_install.py` runs on. A later one may count references otherwise.
+const NEWEST_PYTHON: (u8, u8) = (3, 15);
 
 /// Higher ids are too rare to keep an object for.
 const SHARED_IDS: usize = 1 << 20;
@@ -46,7 +49,10 @@ impl Layout {
         let item = PyList::empty(py);
         let list = PyList::new(py, [&item; 3])?;
         let size: usize = list.get_type().getattr("__basicsize__")?.extract()?;
+        let version = py.version_info();
+        // A free-threaded build has larger objects.
         if !omnitok_split::simd_is_on()
+            || (version.major, version.minor) > NEWEST_PYTHON
             || size != size_of::<List>()
             || size_of::<usize>() != size_of::<u64>()
         {
@@ -61,7 +67,7 @@ impl Layout {
             // SAFETY: all the other fields are accounted for, so this one leads to the items.
             && unsafe { *outer.items.add(2) } == item.as_ptr()
         {
-            let immortal_bit = u64::from(py.version_info() >= (3, 12)) << 31;
+            let immortal_bit = u64::from(version >= (3, 12)) << 31;
             let _ =
                 LAYOUT.set(Self { immortal_bit, ints: Mutex::new(Pages::zeroed(SHARED_IDS, 0)) });
         }

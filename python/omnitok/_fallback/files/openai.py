@@ -37,7 +37,7 @@ def read(entry: _catalog.Entry) -> Spec:
 def rank_file(name: str) -> bytes:
     """The content of one of the catalog's rank files. A damaged copy is passed over."""
     url = URL.format(name)
-    cached = _tiktoken_cache(url)
+    cached = tiktoken_cache(url)
     for path in filter(None, [PACKAGED / f"{name}.tiktoken", cached]):
         with contextlib.suppress(OSError):
             if is_published(name, content := path.read_bytes()):
@@ -47,7 +47,7 @@ def rank_file(name: str) -> bytes:
     if not is_published(name, content):
         raise DownloadError(f"{url} gave other content than OpenAI published; is a proxy between?")
     if cached is not None:
-        _keep(cached, content)
+        keep(cached, content)
     return content
 
 
@@ -61,7 +61,7 @@ def _parsed(name: str) -> dict[bytes, int]:
     return ranks.parse(rank_file(name), name)
 
 
-def _tiktoken_cache(url: str) -> Path | None:
+def tiktoken_cache(url: str) -> Path | None:
     """Where tiktoken keeps a download. An empty variable turns its cache off."""
     default = os.path.join(tempfile.gettempdir(), "data-gym-cache")
     folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR", default))
@@ -88,7 +88,7 @@ def _download(url: str) -> bytes:
     return bytes(content)
 
 
-def _keep(path: Path, content: bytes) -> None:
+def keep(path: Path, content: bytes) -> None:
     """Write a file that appears whole or not at all. A cache that is read-only is no error."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import functools
+import itertools
 import operator
 import re
 import tempfile
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from omnitok import Tokenizer, _catalog, choosing, from_pretrained
-from omnitok._adapter.text import spans_of
+from omnitok.compat.tiktoken.load import dump_tiktoken_bpe
 from omnitok.reference import Reference
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ Allowed = Literal["all"] | AbstractSet[str]
 Disallowed = Literal["all"] | Collection[str]
 
 _NONE: frozenset[str] = frozenset()
+#: Up to this length, an array is made sooner from a list.
+_SHORT_CHARS = 200
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Encoding:
@@ -73,8 +76,11 @@ class Encoding:
         self.max_token_value = len(tokenizer.vocab) - 1
         self.special_tokens_set = set(special_tokens)
         self._tokenizer = tokenizer
+        # A short call is quicker than tiktoken's only if it passes over `Tokenizer`.
+        self._encode, self._decode = tokenizer._backend.encode, tokenizer._backend.decode_bytes
         self._is_built_in = is_built_in
         self._all_special = frozenset(special_tokens)
+        self._find_special = _finder(self._all_special).search
         self._special_ids = frozenset(special_tokens.values())
         # tiktoken's users read these two and `_mergeable_ranks` to extend an encoding.
         self._pat_str = pattern
@@ -89,17 +95,17 @@ class Encoding:
         return self._special_tokens["<|endoftext|>"]
 
     def is_special_token(self, token: int) -> bool:
-        if not isinstance(token, int):
-            raise AssertionError(f"token must be int, not {type(token).__name__}")
-        return token in self._special_ids
+        if type(token) is int or isinstance(token, int):
+            return token in self._special_ids
+        raise AssertionError(f"token must be int, not {type(token).__name__}")
 
     def token_byte_values(self) -> list[bytes]:
         """The bytes of every ordinary token, sorted."""
-        return sorted(self._mergeable_ranks)
+        return self._sorted_tokens.copy()
 
     def encode_ordinary(self, text: str) -> list[int]:
         """The text's ids, with the text of special tokens taken for ordinary text."""
-        return self._tokenizer.encode(_checked(text), parse_special=False).tokens
+        return self._encode(text if type(text) is str else _checked(text), False, False)[0]
 
     def encode(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
@@ -109,6 +115,15 @@ class Encoding:
         The text of an allowed special token is that token, and that of a disallowed one is a
         `ValueError`. That of any other is ordinary text.
         """
+        # Most calls have the usual rules, and a text with no special token.
+        if (
+            disallowed_special in ("all", ())
+            and (
+                allowed_special is _NONE or allowed_special == "all" or type(allowed_special) is set
+            )
+            and not self._find_special(text)
+        ):
+            return self._encode(text, False, False)[0]
         ids: list[int] = []
         for index, part in enumerate(self._parts(text, allowed_special, disallowed_special)):
             if index % 2:
@@ -125,9 +140,14 @@ class Encoding:
         """`encode`, as an array."""
         import numpy as np
 
-        if len(self._parts(text, allowed_special, disallowed_special)) == 1:
+        if (
+            len(text) > _SHORT_CHARS
+            and len(self._parts(text, allowed_special, disallowed_special)) == 1
+        ):
             return np.asarray(self._tokenizer.encode_array(text, parse_special=False), np.uint32)
-        ids = self.encode(text, allowed_special=allowed_special, disallowed_special=())
+        ids = self.encode(
+            text, allowed_special=allowed_special, disallowed_special=disallowed_special
+        )
         return np.array(ids, np.uint32)
 
     def encode_ordinary_batch(self, text: list[str], *, num_threads: int = 8) -> list[list[int]]:
@@ -166,23 +186,19 @@ class Encoding:
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """The id of one token, ordinary or special. Anything else is a `KeyError`."""
-        token = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
-        if not isinstance(token, bytes):
-            raise TypeError(f"a token must be str or bytes, not {type(token).__name__}")
-        id = self._tokenizer.vocab.id(token)
-        if id is None:
-            id = self._special_tokens.get(token.decode(errors="surrogateescape"))
-        if id is None:
-            raise KeyError(token)
-        return id
+        if isinstance(text_or_bytes, bytes):
+            return self._ids_by_token[text_or_bytes]
+        return self._ids_by_token[str.encode(text_or_bytes)]
 
     def decode_bytes(self, tokens: Sequence[int]) -> bytes:
         """The bytes that the ids spell. An unknown id is a `KeyError`."""
         # tiktoken takes bytes for a sequence of ids, and takes no iterator.
-        if not hasattr(tokens, "__getitem__") or isinstance(tokens, dict):
-            raise TypeError(f"tokens must be a sequence, not {type(tokens).__name__}")
+        if type(tokens) is not list:
+            if not hasattr(tokens, "__getitem__") or isinstance(tokens, dict):
+                raise TypeError(f"tokens must be a sequence, not {type(tokens).__name__}")
+            tokens = [*tokens] if isinstance(tokens, bytes) else tokens
         try:
-            return self._tokenizer.decode_bytes([*tokens] if isinstance(tokens, bytes) else tokens)
+            return self._decode(tokens, False)
         except ValueError as error:
             if not all(0 <= operator.index(id) < 2**32 for id in tokens):
                 raise OverflowError(str(error)) from None
@@ -190,18 +206,25 @@ class Encoding:
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
         """The text that the ids spell. `errors` is that of `bytes.decode`."""
-        return self.decode_bytes(tokens).decode(errors=errors)
+        return self.decode_bytes(tokens).decode("utf-8", errors)
 
     def decode_single_token_bytes(self, token: int) -> bytes:
-        return self.decode_bytes([token])
+        try:
+            return self._tokens_by_id[token]
+        except KeyError:
+            return self.decode_bytes([token])
 
     def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
-        return [self.decode_bytes([token]) for token in tokens]
+        known = self._tokens_by_id
+        return [known.get(token) or self.decode_bytes([token]) for token in tokens]
 
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
         """The text, which must be valid UTF-8, and the character in which each token starts."""
         parts = self.decode_tokens_bytes(tokens)
-        return b"".join(parts).decode(), [start for start, _ in spans_of(parts)]
+        char_counts = (len(part.translate(None, _CONTINUATION_BYTES)) for part in parts)
+        places = zip(itertools.accumulate(char_counts, initial=0), parts, strict=False)
+        starts = [max(0, place - (0x80 <= part[0] < 0xC0)) for place, part in places]
+        return b"".join(parts).decode(), starts
 
     def decode_batch(
         self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8
@@ -223,13 +246,42 @@ class Encoding:
 
         if self._is_built_in:
             return get_encoding, (self.name,)
-        make = functools.partial(
-            Encoding,
-            pat_str=self._pat_str,
-            mergeable_ranks=self._mergeable_ranks,
-            special_tokens=self._special_tokens,
-        )
-        return make, (self.name,)
+        return functools.partial(Encoding, **self._arguments()), ()
+
+    def __setstate__(self, state: str | dict[str, Any]) -> None:
+        """Load a pickle that tiktoken made, which holds a name or the constructor's arguments."""
+        from omnitok.compat.tiktoken.registry import get_encoding
+
+        self.__dict__ = vars(get_encoding(state) if isinstance(state, str) else Encoding(**state))
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "pat_str": self._pat_str,
+            "mergeable_ranks": self._mergeable_ranks,
+            "special_tokens": self._special_tokens,
+        }
+
+    def _encode_bytes(self, text: bytes) -> list[int]:
+        """The ids of bytes that need not be UTF-8. tiktoken's tests call this."""
+        try:
+            return self.encode_ordinary(text.decode())
+        except UnicodeDecodeError as error:
+            return self._completer.encode_broken(text[: error.start].decode(), text[error.start :])
+
+    @functools.cached_property
+    def _ids_by_token(self) -> dict[bytes, int]:
+        special = {token.encode(): id for token, id in self._special_tokens.items()}
+        return special | self._mergeable_ranks
+
+    @functools.cached_property
+    def _tokens_by_id(self) -> dict[int, bytes]:
+        ordinary = {id: token for token, id in self._mergeable_ranks.items()}
+        return {id: self._decode([id], False) for id in self._special_ids} | ordinary
+
+    @functools.cached_property
+    def _sorted_tokens(self) -> list[bytes]:
+        return sorted(self._mergeable_ranks)
 
     @functools.cached_property
     def _mergeable_ranks(self) -> dict[bytes, int]:
@@ -264,21 +316,21 @@ class Encoding:
 
 @functools.lru_cache(maxsize=128)
 def _finder(tokens: frozenset[str]) -> re.Pattern[str]:
-    return re.compile(f"({'|'.join(map(re.escape, sorted(tokens, key=len, reverse=True)))})")
+    choices = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
+    return re.compile(f"({choices or '(?!)'})")
 
 
-def _backend() -> str:
+def _backend() -> Literal["native", "python"]:
     """One of omnitok's own engines: a drop-in that ran on tiktoken would have its faults."""
     return "python" if choosing.forced() == "python" or choosing.native_failure() else "native"
 
 
 def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) -> Tokenizer:
     """A tokenizer that the memo does not hold, since its file is gone once it is read."""
-    lines = (b"%b %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
     options = {"backend": _backend(), "pattern": pattern, "special_tokens": dict(special)}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "mergeable_ranks.tiktoken")
-        path.write_bytes(b"".join(lines))
+        dump_tiktoken_bpe(ranks, str(path))
         reference = Reference(str(path), True, options)
         return Tokenizer(reference, *choosing.load(reference, None, refresh=False, api_key=None))
 

@@ -1,20 +1,65 @@
-"""The encodings that are known by name."""
+"""The encodings that are known by name: OpenAI's, and those of plugins in `tiktoken_ext`."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
 
 from omnitok import _catalog
 from omnitok.compat.tiktoken.core import Encoding
 
-_encodings: dict[str, Encoding] = {}
+
+def _arguments(name: str) -> dict[str, Any]:
+    return Encoding._built_in(name)._arguments()
+
+
+_BUILT_IN: dict[str, Callable[[], dict[str, Any]]] = {
+    name: functools.partial(_arguments, name) for name in ["gpt2", *_catalog.table()["encodings"]]
+}
+
+#: Those that have been loaded.
+ENCODINGS: dict[str, Encoding] = {}
+#: For each name, a function that returns the arguments of `Encoding`.
+ENCODING_CONSTRUCTORS = dict(_BUILT_IN)
 
 
 def list_encoding_names() -> list[str]:
     """The names that `get_encoding` takes."""
-    return ["gpt2", *_catalog.table()["encodings"]]
+    if sys.modules.get("tiktoken.registry") is _THIS:
+        _add_plugins()
+    return list(ENCODING_CONSTRUCTORS)
 
 
 def get_encoding(encoding_name: str) -> Encoding:
     """The one `Encoding` of this name. Anything else is a `ValueError`."""
-    if not isinstance(encoding_name, str) or encoding_name not in list_encoding_names():
-        known = ", ".join(list_encoding_names())
+    try:
+        return ENCODINGS[encoding_name]
+    except (KeyError, TypeError):
+        pass
+    if encoding_name not in [*ENCODING_CONSTRUCTORS] and encoding_name not in list_encoding_names():
+        known = ", ".join(ENCODING_CONSTRUCTORS)
         raise ValueError(f"Unknown encoding {encoding_name}. Choose from {known}.")
-    known_one = _encodings.get(encoding_name)
-    return known_one or _encodings.setdefault(encoding_name, Encoding._built_in(encoding_name))
+    constructor = ENCODING_CONSTRUCTORS[encoding_name]
+    if constructor is _BUILT_IN.get(encoding_name):
+        return ENCODINGS.setdefault(encoding_name, Encoding._built_in(encoding_name))
+    return ENCODINGS.setdefault(encoding_name, Encoding(**constructor()))
+
+
+_THIS = sys.modules[__name__]
+
+
+@functools.cache
+def _add_plugins() -> None:
+    """Plugins import `tiktoken`, so they are loaded only once that is this package."""
+    import pkgutil
+
+    try:
+        namespace = importlib.import_module("tiktoken_ext")
+    except ImportError:
+        return
+    for plugin in pkgutil.iter_modules(namespace.__path__, "tiktoken_ext."):
+        if plugin.name != "tiktoken_ext.openai_public":
+            constructors = importlib.import_module(plugin.name).ENCODING_CONSTRUCTORS
+            for name, constructor in constructors.items():
+                ENCODING_CONSTRUCTORS.setdefault(name, constructor)

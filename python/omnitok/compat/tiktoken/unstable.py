@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from omnitok._fallback.pure.merge import Merger
 from omnitok._fallback.pure.split import Splitter
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 class Completer:
     def __init__(self, encoding: Encoding) -> None:
         self._encode = encoding.encode_ordinary
+        self._encode_batch: Any = encoding._tokenizer._backend.encode_batch
         self._ranks = encoding._mergeable_ranks
         self._tokens = {id: token for token, id in self._ranks.items()}
-        self._sorted = sorted(self._ranks)
+        self._sorted = encoding._sorted_tokens
         self._max_bytes = max(map(len, self._ranks))
         self._splitter = Splitter(Split(encoding._pat_str, "tiktoken", keeps_rest=False))
         self._merger = Merger(self._ranks)
@@ -31,40 +32,48 @@ class Completer:
     def complete(self, ids: list[int], last_part: str) -> tuple[list[int], list[list[int]]]:
         """Given a text's ids and what follows its last special token, the method's result."""
         last_part.encode()  # tiktoken repairs no surrogates here, and raises this error.
+        stable, tail = self._split_off_tail(ids, last_part)
+        completions = self._completions(tail) if tail else ()
+        return stable, list(map(list, sorted(completions)))
+
+    def encode_broken(self, text: str, rest: bytes) -> list[int]:
+        """The ids of a text that invalid UTF-8 follows. All of that joins its last piece."""
+        stable, tail = self._split_off_tail(self._encode(text), text)
+        return stable + self._merger.encode(tail + rest)
+
+    def _split_off_tail(self, ids: list[int], last_part: str) -> tuple[list[int], bytes]:
         pieces = self._splitter.split(last_part)
         if not pieces:
-            return ids, []
+            return ids, b""
         # The last piece may grow, and whitespace may join the whitespace before it.
         cut = len(ids) - len(self._merger.encode(pieces[-1].encode()))
         while cut > 0 and self._is_blank(ids[cut]) and self._is_blank(ids[cut - 1]):
             cut -= 1
-        tail = b"".join(self._tokens[id] for id in ids[cut:])
-        return ids[:cut], [list(ids) for ids in sorted(set(map(tuple, self._completions(tail))))]
+        return ids[:cut], b"".join(self._tokens[id] for id in ids[cut:])
 
-    def _completions(self, tail: bytes) -> Iterator[list[int]]:
-        for token in self._starting_with(tail):
-            yield [self._ranks[token]]
+    def _completions(self, tail: bytes) -> set[tuple[int, ...]]:
+        found: set[tuple[int, ...]] = {(self._ranks[token],) for token in self._starting_with(tail)}
         # A token may start anywhere inside the tail, and run past its end.
         for start in range(max(1, len(tail) - self._max_bytes), len(tail)):
-            for token in self._starting_with(tail[start:]):
-                yield self._covering(len(tail), tail[:start] + token)
+            longer = [tail[:start] + token for token in self._starting_with(tail[start:])]
+            found.update(self._covering(len(tail), longer))
         # The last of several spaces goes to the word after them.
         last = tail.decode(errors="replace")[-1]
         if last in WHITESPACE and (before := tail.removesuffix(last.encode())):
-            yield self._merger.encode(before) + self._merger.encode(last.encode())
+            found.add((*self._merger.encode(before), *self._merger.encode(last.encode())))
+        return found
 
-    def _covering(self, byte_count: int, longer: bytes) -> list[int]:
-        """The ids of `longer`, as far as they are needed for its first bytes."""
-        try:
-            ids = self._encode(longer.decode())
-        except UnicodeDecodeError:
-            ids = self._merger.encode(longer)
-        needed = []
-        for id in ids:
-            if byte_count > 0:
-                needed.append(id)
-                byte_count -= len(self._tokens[id])
-        return needed
+    def _covering(self, byte_count: int, texts: list[bytes]) -> Iterator[tuple[int, ...]]:
+        """The ids of each text, as far as they are needed for its first bytes."""
+        tokens = self._tokens
+        for text, (ids, _) in zip(texts, self._encode_batch(texts, False, False), strict=True):
+            if not text.isascii() and text.decode(errors="ignore").encode() != text:
+                ids = self._merger.encode(text)
+            missing, count = byte_count, 0
+            while missing > 0 and count < len(ids):
+                missing -= len(tokens[ids[count]])
+                count += 1
+            yield tuple(ids[:count])
 
     def _starting_with(self, prefix: bytes) -> list[bytes]:
         start = bisect_left(self._sorted, prefix)
