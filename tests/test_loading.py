@@ -108,6 +108,7 @@ def test_the_catalog_comes_before_a_folder_unless_the_name_is_a_path(backend):
 def test_a_url_is_shown_without_its_secrets():
     reference = Reference("https://me:secret@example.com/a@b/tokenizer.json?sig=secret", False, {})
     assert reference.shown() == "https://example.com/a@b/tokenizer.json"
+    assert Reference("http://example.com/t#token=abc", False, {}).shown() == "http://example.com/t"
 
 
 def test_the_mode_says_which_files_are_read():

@@ -273,7 +273,10 @@ def test_retries_are_bounded_and_honour_retry_after(serve, pauses):
 
 def test_a_redirect_is_followed_only_within_the_origin(serve):
     other = serve()
-    moved = {"/old/tokenize": "/tokenize", "/away/tokenize": f"{other.url}/tokenize"}
+    moved = {
+        "/old/tokenize": "/tokenize",
+        "/away/tokenize": f"{other.url}/tokenize?sig=secret#secret",
+    }
     server = serve(
         lambda path, body: (
             (307, b"", {"Location": moved[path]})
@@ -282,8 +285,9 @@ def test_a_redirect_is_followed_only_within_the_origin(serve):
         )
     )
     assert omnitok.from_pretrained("m", base_url=f"{server.url}/old").count("Hello") == 1
-    with pytest.raises(omnitok.RemoteError, match="redirects to another host"):
+    with pytest.raises(omnitok.RemoteError, match="redirects to another host") as caught:
         omnitok.from_pretrained("m", base_url=f"{server.url}/away", api_key=KEY)
+    assert other.url in str(caught.value) and "secret" not in str(caught.value)
     assert other.requests == []
 
 

@@ -1,7 +1,10 @@
 """Inputs and events that could hang a process or end it. Each runs in a child, under caps."""
 
+import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -182,3 +185,19 @@ tok = omnitok.from_pretrained(sys.argv[1], pattern=".", special_tokens=special)
 print(tok.count("a" * 500_000), tok.encode("a" * 500_000 + "b").tokens[-2:])
 """
     assert run(script, fixtures.rank_file("r50k_base")) == "500000 [64, 60000]"
+
+
+def test_a_user_with_no_home_gets_no_folder_named_tilde():
+    script = """
+import omnitok._native
+os.chdir(sys.argv[1])
+for name in ("HOME", "XDG_CACHE_HOME", "OMNITOK_CACHE_DIR"):
+    os.environ.pop(name, None)
+if os.getuid() == 0:
+    os.setuid(54321)  # Only root can become a user whom the system does not know.
+print(omnitok.from_pretrained("./small.json").count("ab"), os.listdir())
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        Path(folder, "small.json").write_bytes(tiny.SMALL)
+        assert run(script, folder) == "1 ['small.json']"

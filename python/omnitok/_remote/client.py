@@ -94,7 +94,7 @@ class Client:
             location = reply.headers.get("Location", "")
             if not (within := _within_origin(target, location)):
                 raise RemoteError(
-                    f"{url} redirects to another host, {self.quoted(location)}, where omnitok "
+                    f"{url} redirects to another host, {self.quoted(_origin_only(location))}, where omnitok "
                     "sends neither key nor text; if you trust it, make it the base URL",
                     reply.status,
                 )
@@ -114,7 +114,12 @@ class Client:
             ) from None
         except HTTPError as error:
             raise UnreachableError(f"{self.base_url} {self._explained(cause(error))}") from None
-        trace("POST %s, %d bytes: HTTP %d", self.quoted(url), len(body), reply.status)
+        trace(
+            "POST %s, %d bytes: HTTP %d",
+            self.quoted(url.partition("?")[0]),
+            len(body),
+            reply.status,
+        )
         return reply
 
     def _explained(self, error: BaseException) -> str:
@@ -142,6 +147,14 @@ def checked_base_url(base_url: str) -> str:
 
 def _origin(url: SplitResult) -> tuple[str, str | None, int]:
     return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _origin_only(location: str) -> str:
+    """The rest of a redirect's URL may be a signature or a key."""
+    with contextlib.suppress(ValueError):
+        url = urlsplit(location)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    return "an invalid URL"
 
 
 def _within_origin(url: str, location: str) -> str | None:

@@ -27,8 +27,9 @@ pub(crate) fn path(name: &str) -> Option<PathBuf> {
 /// `path`, with the user's home in place of a leading `~`.
 pub(crate) fn expand_home(path: impl Into<PathBuf>) -> PathBuf {
     let path = path.into();
-    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
-    expanded.unwrap_or(path)
+    // With no home, nothing can be cached. A folder that users share could be filled by another.
+    let home = || env::home_dir().unwrap_or_else(|| "/dev/null/no-home".into());
+    path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home().join(rest))
 }
 
 /// Where the user's programs keep their caches.

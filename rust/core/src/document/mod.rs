@@ -11,6 +11,7 @@ mod positions;
 mod tests;
 mod tree;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::engine::TokenSink;
@@ -83,10 +84,14 @@ impl Document {
 
         let len = end - start - range.len() + text.as_bytes().len();
         memory::ensure(3 * len, "the document")?;
-        let mut bytes = Vec::with_capacity(len);
-        self.tree.copy(start..range.start, &mut bytes);
-        bytes.extend_from_slice(text.as_bytes());
-        self.tree.copy(range.end..end, &mut bytes);
+        let mut bytes = Cow::Borrowed(text.as_bytes());
+        if len > bytes.len() {
+            let mut joined = Vec::with_capacity(len);
+            self.tree.copy(start..range.start, &mut joined);
+            joined.extend_from_slice(&bytes);
+            self.tree.copy(range.end..end, &mut joined);
+            bytes = joined.into();
+        }
 
         let chunks =
             parallel::try_map(&cuts::chunks(&self.tokenizer, &bytes)?, Range::len, |chunk| {

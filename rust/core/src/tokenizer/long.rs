@@ -15,7 +15,7 @@ use crate::text::Sliceable;
 const SHARE_UNITS: usize = if cfg!(test) { 20 } else { 400 << 10 };
 
 /// How far a safe cut is looked for. Failing that, two shares stay one.
-const SEARCHED_UNITS: usize = if cfg!(test) { 8 } else { 1024 };
+const SEARCHED_UNITS: usize = if cfg!(test) { 8 } else { super::SEARCHED_BYTES };
 
 /// The most units that a character has.
 const CHAR_UNITS: usize = 4;

@@ -25,6 +25,9 @@ const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 /// How much of a long text a thread takes at a time.
 const SHARE_BYTES: usize = if cfg!(test) { 24 } else { 128 << 10 };
 
+/// How far a safe cut is looked for at the end of a window or a share.
+const SEARCHED_BYTES: usize = 1024;
+
 const UNCUT: &str = "a text that this model needs whole";
 
 /// How text is to be encoded.
@@ -237,14 +240,19 @@ impl Tokenizer {
         if options.add_special_tokens { (before, after) } else { (&[], &[]) }
     }
 
-    /// Cuts `part` at the first safe place after each `byte_count` bytes.
+    /// Cuts `part` at a safe place soon after each `byte_count` bytes, where there is one.
     fn windows<'a>(&self, part: Part<'a>, byte_count: usize) -> impl Iterator<Item = Part<'a>> {
         let mut rest = Some(part);
         std::iter::from_fn(move || {
             let part = rest.take()?;
             let bytes = part.text.as_bytes();
             let end = if self.has_safe_cuts() { bytes.len() } else { 0 };
-            let cut = (byte_count..end).find(|&at| self.can_cut(bytes, at));
+            // Looking at every byte of a text with no cuts would take longer than encoding it.
+            let near = |start: usize| start..end.min(start + byte_count.min(SEARCHED_BYTES));
+            let cut = (byte_count..end)
+                .step_by(byte_count)
+                .flat_map(near)
+                .find(|&at| self.can_cut(bytes, at));
             rest = cut.map(|cut| Part { text: &part.text[cut..], continued: true, ..part });
             Some(Part { text: &part.text[..cut.unwrap_or(bytes.len())], ..part })
         })
