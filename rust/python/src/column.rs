@@ -118,8 +118,7 @@ pub fn count_column(
 ) -> PyResult<CountColumn> {
     let options = Options { parse_special, add_special_tokens };
     Column::new(texts)?.with_rows(|rows| {
-        let counts =
-            run(texts.py(), &[rows], || tokenizer.0.count_column(rows, options, check_signals))?;
+        let counts = run(texts.py(), &[rows], || tokenizer.0.count_column(rows, options))?;
         build(uint32_array(counts).nulls(nulls(rows))).map(CountColumn)
     })
 }
@@ -135,7 +134,7 @@ pub fn encode_column(
 ) -> PyResult<IdColumn> {
     let options = Options { parse_special, add_special_tokens };
     Column::new(texts)?.with_rows(|rows| {
-        let encode = || tokenizer.0.encode_column(rows, options, eos, check_signals);
+        let encode = || tokenizer.0.encode_column(rows, options, eos);
         let column = run(texts.py(), &[rows], encode)?;
         let item = Arc::new(Field::new_list_field(DataType::UInt32, true));
         let list = ArrayData::builder(DataType::LargeList(item))
@@ -163,7 +162,7 @@ pub fn model_inputs<'py>(
     let options = InputOptions { max_tokens, pad, stride, offsets, parse_special };
     let inputs = Column::new(texts)?.with_rows(|texts| {
         let encode = |pairs: Option<&[Option<Text>]>| {
-            let encode = || tokenizer.0.model_inputs(texts, pairs, options, check_signals);
+            let encode = || tokenizer.0.model_inputs(texts, pairs, options);
             run(py, &[texts, pairs.unwrap_or_default()], encode)
         };
         match pairs {
@@ -178,27 +177,14 @@ pub fn model_inputs<'py>(
     Ok(arrays)
 }
 
-/// An error of the core, or what a signal's handler raised meanwhile.
-struct Failure(PyErr);
-
-impl From<omnitok::Error> for Failure {
-    fn from(error: omnitok::Error) -> Self {
-        Self(to_python(error))
-    }
-}
-
-fn check_signals() -> Result<(), Failure> {
-    Python::attach(|py| py.check_signals()).map_err(Failure)
-}
-
 fn run<R: Send>(
     py: Python,
     columns: &[&[Option<Text>]],
-    work: impl FnOnce() -> Result<R, Failure> + Send,
+    work: impl FnOnce() -> omnitok::Result<R> + Send,
 ) -> PyResult<R> {
     let texts = columns.iter().copied().flatten().flatten();
     let byte_count = texts.map(|text| text.as_bytes().len() + 1).sum();
-    detach_if_long(py, byte_count, work).map_err(|failure| failure.0)
+    detach_if_long(py, byte_count, work).map_err(to_python)
 }
 
 fn nulls(rows: &[Option<Text>]) -> Option<NullBuffer> {

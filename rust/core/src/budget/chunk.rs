@@ -12,7 +12,7 @@ use super::markdown::Outline;
 use super::prefix_counter::PrefixCounter;
 use super::search::Search;
 use super::{Budget, breaks};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, interrupt, memory};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
@@ -70,14 +70,18 @@ impl Tokenizer {
             )));
         }
         let (budget, text) = (Budget { tokenizer: self, max_tokens, options }, &*given.repaired());
-        let outline =
-            if format == TextFormat::Markdown { Outline::of(text) } else { Outline::default() };
+        let outline = match format {
+            TextFormat::Markdown => Outline::of(text)?,
+            TextFormat::Plain => Outline::default(),
+        };
         let chunker = Chunker { budget, room: budget.room()?, overlap, text, outline };
         let whole_count = budget.excerpt(&Text::Str(text), Side::Start)?.token_count;
 
         let char_count = |bytes: Range<usize>| text[bytes].chars().count();
         let (mut chunks, mut last, mut char_offset) = (Vec::new(), 0..0, 0);
         while last.end < text.len() {
+            interrupt::check()?;
+            memory::reserve(&mut chunks, 1, "the chunks")?;
             let found = match whole_count <= max_tokens {
                 true => Some((0..text.len(), whole_count)),
                 false => chunker.after(&last)?,

@@ -5,6 +5,11 @@ use std::sync::Arc;
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
+use crate::error::{Result, interrupt, memory};
+
+/// The parser holds a node of 48 bytes for each line and each mark, in a vector that doubles.
+const MEMORY_PER_BYTE: usize = 16;
+
 /// Every chunk under a heading repeats it, and a whole paragraph is one if `---` follows it.
 const MAX_HEADING_CHARS: usize = 500;
 
@@ -29,7 +34,8 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of(whole: &str) -> Self {
+    pub fn of(whole: &str) -> Result<Self> {
+        memory::ensure(whole.len().saturating_mul(MEMORY_PER_BYTE), "the structure of the text")?;
         let text = whole.trim_start_matches('\u{FEFF}');
         let shift = whole.len() - text.len();
         let mut options = Options::ENABLE_TABLES;
@@ -41,7 +47,10 @@ impl Outline {
         let (mut outline, mut opening) = (Self::default(), None);
         let (mut line, mut scanned) = (0, 0);
         while let Some((event, bytes)) = events.next() {
-            if matches!(event, Event::End(_)) {
+            if let Event::End(end) = event {
+                if matches!(end, TagEnd::Paragraph | TagEnd::Item | TagEnd::TableRow) {
+                    interrupt::check()?;
+                }
                 continue;
             }
             if let Some(passed) = whole.get(scanned..bytes.start) {
@@ -78,7 +87,7 @@ impl Outline {
         let mut starts = std::mem::take(&mut outline.block_starts);
         starts.dedup();
         starts.retain(|&at| outline.opening_at(at).is_none());
-        Self { block_starts: starts, ..outline }
+        Ok(Self { block_starts: starts, ..outline })
     }
 
     fn add_heading(&mut self, start: usize, level: HeadingLevel, title: &str) {

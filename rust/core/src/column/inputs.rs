@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use super::arrays::{Group, ModelInputs, Row};
 use super::truncation::{self, Windows};
-use super::{byte_count, for_each_group, reserve};
+use super::{byte_count, for_each_group};
 use crate::engine::{Part, TokenSink};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, memory};
 use crate::spec::inputs::{Slot, Template, bert_pair, roberta_pair};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
@@ -53,13 +53,12 @@ pub struct InputOptions {
 
 impl Tokenizer {
     /// The texts, or the pairs, as a batch that is framed, truncated and padded for the model.
-    pub fn model_inputs<E: From<Error>>(
+    pub fn model_inputs(
         &self,
         texts: &[Option<Text>],
         pairs: Option<&[Option<Text>]>,
         options: InputOptions,
-        check: impl FnMut() -> Result<(), E>,
-    ) -> Result<ModelInputs<'_>, E> {
+    ) -> Result<ModelInputs<'_>> {
         check_rows(texts, pairs)?;
         let window = self.info().context_window.and_then(|window| window.try_into().ok());
         let max_tokens = options.max_tokens.or(window);
@@ -92,8 +91,8 @@ impl Tokenizer {
             Ok(())
         };
         let size = |index: usize| byte_count(texts[index]) + byte_count(second(index));
-        for_each_group(texts.len(), size, encode, gather, check)?;
-        Ok(ModelInputs::new(self, template, groups, least_width, options)?)
+        for_each_group(texts.len(), size, encode, gather)?;
+        ModelInputs::new(self, template, groups, least_width, options)
     }
 
     fn add_rows(
@@ -119,7 +118,7 @@ impl Tokenizer {
         };
         let first = Windows::new(first, widths[0], options.stride, format.truncates_left)?;
         let second = Windows::new(second, widths[1], options.stride, format.truncates_left)?;
-        reserve(&mut group.rows, first.count.saturating_mul(second.count))?;
+        memory::reserve(&mut group.rows, first.count.saturating_mul(second.count), "the rows")?;
         let windows = truncation::combinations(first.count, second.count);
         group
             .rows

@@ -1,7 +1,4 @@
 //! Many texts at once, with flat arrays for results. A row is a text, or `None` for a null.
-//!
-//! Each call takes a `check`, which it runs now and then on the caller's thread. An error from it
-//! stops the work.
 
 mod arrays;
 mod inputs;
@@ -13,7 +10,7 @@ pub use arrays::ModelInputs;
 pub use inputs::{InputOptions, Pad};
 
 use crate::engine::{Part, TokenSink};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, interrupt, memory};
 use crate::parallel;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
@@ -35,12 +32,7 @@ pub struct IdColumn {
 
 impl Tokenizer {
     /// Each row's number of tokens, which is 0 for a null.
-    pub fn count_column<E: From<Error>>(
-        &self,
-        rows: &[Option<Text>],
-        options: Options,
-        check: impl FnMut() -> Result<(), E>,
-    ) -> Result<Vec<u32>, E> {
+    pub fn count_column(&self, rows: &[Option<Text>], options: Options) -> Result<Vec<u32>> {
         let count = |row: &Option<Text>| {
             let count = row.map_or(Ok(0), |text| self.count(text, options))?;
             u32::try_from(count).map_err(|_| {
@@ -53,20 +45,18 @@ impl Tokenizer {
             |index| byte_count(rows[index]),
             |group| rows[group].iter().map(count).collect::<Result<Vec<_>>>(),
             |found| append(&mut counts, found.into_iter()),
-            check,
         )?;
         Ok(counts)
     }
 
     /// Each row's ids, of which a null has none. With `eos`, every other row ends in that id, which
     /// is not added again if the options have just added it.
-    pub fn encode_column<E: From<Error>>(
+    pub fn encode_column(
         &self,
         rows: &[Option<Text>],
         options: Options,
         eos: Option<u32>,
-        check: impl FnMut() -> Result<(), E>,
-    ) -> Result<IdColumn, E> {
+    ) -> Result<IdColumn> {
         let (before, after) = self.framing(options);
         let eos = eos.filter(|eos| after.last() != Some(eos));
         let room_for = |rows: &[Option<Text>]| {
@@ -92,19 +82,18 @@ impl Tokenizer {
             append(&mut column.offsets, ends.iter().map(|end| (start + end) as i64))?;
             append(&mut column.ids, ids.into_iter())
         };
-        for_each_group(rows.len(), |index| byte_count(rows[index]), encode, gather, check)?;
+        for_each_group(rows.len(), |index| byte_count(rows[index]), encode, gather)?;
         Ok(column)
     }
 }
 
 /// Runs `work` on groups of neighbouring rows, on all cores, and hands `gather` the results in order.
-fn for_each_group<R: Send, E: From<Error>>(
+fn for_each_group<R: Send>(
     row_count: usize,
     byte_count: impl Fn(usize) -> usize,
     work: impl Fn(Range<usize>) -> Result<R> + Sync,
     mut gather: impl FnMut(R) -> Result<()>,
-    mut check: impl FnMut() -> Result<(), E>,
-) -> Result<(), E> {
+) -> Result<()> {
     let (mut groups, mut start, mut filled) = (Vec::new(), 0, 0);
     for end in 1..=row_count {
         filled += byte_count(end - 1) + ROW_BYTES;
@@ -119,7 +108,7 @@ fn for_each_group<R: Send, E: From<Error>>(
         |(rows, _)| work(rows.clone()),
         |results| {
             results.into_iter().try_for_each(|result| gather(result?))?;
-            check()
+            interrupt::check()
         },
     )
 }
@@ -129,14 +118,7 @@ fn byte_count(row: Option<Text>) -> usize {
 }
 
 fn append<T>(all: &mut Vec<T>, more: impl ExactSizeIterator<Item = T>) -> Result<()> {
-    reserve(all, more.len())?;
+    memory::reserve(all, more.len(), "the column")?;
     all.extend(more);
     Ok(())
-}
-
-/// Makes room in a vector that grows with the input, where `push` would abort for lack of memory.
-fn reserve<T>(items: &mut Vec<T>, additional: usize) -> Result<()> {
-    items.try_reserve(additional).map_err(|_| {
-        Error::Limit("there is no memory for the column's result; pass fewer rows at a time".into())
-    })
 }
