@@ -150,6 +150,34 @@ def tgi(path, body):
     ]
 
 
+def tei(path, body):
+    if path == "/decode":
+        return 200, [reference().decode(body["ids"], body.get("skip_special_tokens", True))]
+    status, tokens = tgi(path, body)
+    if status != 200:
+        return status, tokens
+    for token in (tokens[0], tokens[-1]):
+        token.update(start=None, stop=None)
+    return 200, [tokens if body.get("add_special_tokens", True) else tokens[1:-1]]
+
+
+def llama_cpp_python(path, body):
+    if path == "/extras/tokenize":
+        return 200, {"tokens": ids(body["input"], True)}
+    if path == "/extras/detokenize":
+        return 200, {"text": reference().decode(body["tokens"], True)}
+    return NOT_FOUND
+
+
+def text_generation_webui(path, body):
+    if path == "/v1/internal/encode":
+        tokens = ids(body["text"], True)
+        return 200, {"tokens": tokens, "length": len(tokens)}
+    if path == "/v1/internal/decode":
+        return 200, {"text": reference().decode(body["tokens"], True)}
+    return NOT_FOUND
+
+
 def tabbyapi(path, body, adds_eos=True):
     """The real one never adds EOS. With it, the ids can be compared with other backends'."""
     if path == "/v1/token/encode":
@@ -196,6 +224,9 @@ SELF_HOSTED = {
     "vllm": vllm,
     "sglang": sglang,
     "tgi": tgi,
+    "tei": tei,
+    "llama-cpp-python": llama_cpp_python,
+    "text-generation-webui": text_generation_webui,
     "tabbyapi": functools.partial(tabbyapi, adds_eos=False),
     "koboldcpp": koboldcpp,
 }

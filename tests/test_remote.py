@@ -75,12 +75,13 @@ def test_options_mean_the_same_on_every_server(serve, kind, named):
         plain,
         only_on={"llama.cpp", "tabbyapi"},
     )
-    decoded = TEXT.replace("<s>", "") if kind == "koboldcpp" else TEXT
+    always_skip = {"llama-cpp-python", "text-generation-webui"}
+    decoded = TEXT.replace("<s>", "") if kind in {"koboldcpp", *always_skip} else TEXT
     does(lambda: tok.decode(ids(TEXT)), decoded, only_on=SELF_HOSTED.keys() - {"tgi"})
     does(
         lambda: tok.decode(ids(TEXT), skip_special_tokens=True),
         TEXT.replace("<s>", ""),
-        only_on={"sglang", "tabbyapi"},
+        only_on={"sglang", "tabbyapi", "tei", *always_skip},
     )
 
 
@@ -105,6 +106,21 @@ def test_what_koboldcpp_would_lose_in_silence_is_refused(serve, call, error, mes
     assert len(tok.decode(ids("a") * 65_535)) == 65_535
     with pytest.raises(error, match=message):
         call(tok)
+
+
+@pytest.mark.parametrize(
+    ("service", "name", "sent"),
+    [
+        ("anthropic", "anthropic/claude-sonnet-4-5", "claude-sonnet-4-5"),
+        ("openai", "OpenAI:gpt-5", "gpt-5"),
+        ("openai", "ft:gpt-4.1:org::id", "ft:gpt-4.1:org::id"),
+        ("gemini", "gemini/m", None),  # which the stand-in takes only as `m`, in its path
+    ],
+)
+def test_a_hosted_service_gets_the_bare_name(serve, service, name, sent):
+    server = serve(stand_ins.hosted)
+    assert connect(server, name, server=service).count("Hello")
+    assert server.requests[0].body.get("model") == sent
 
 
 def test_a_tgi_without_offsets_gives_no_wrong_ids(serve):

@@ -5,12 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "src/cache",
     "src/engine",
     "src/formats",
     "src/load",
     "src/spec",
+    "../catalog/gguf.toml",
     "../catalog/src",
     "../model/src",
     "../split/src",

@@ -1,12 +1,17 @@
 """GGUF, compared with llama.cpp's fixtures and with the publishers' own files."""
 
+import base64
+import re
+import tomllib
+
 import gguf
 import pytest
 from sentencepiece import SentencePieceProcessor
 
 import omnitok
 from devkit import models
-from tests.formats import checks
+from devkit.fixtures import ROOT
+from tests.formats import checks, rebuilt
 
 
 @pytest.mark.parametrize("name", models.GGUF_FIXTURES)
@@ -54,10 +59,10 @@ def test_phi_3_strips_after_its_special_tokens():
     assert tok.encode("<|user|>\n Hi").tokens == [32010, *tok.encode("Hi").tokens]
 
 
-def write(path, pre):
+def write(path, pre, architecture="llama"):
     """A GGUF of GPT-2's first tokens, made by llama.cpp's own writer."""
     vocab = omnitok.from_pretrained("gpt2").vocab
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, architecture)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(pre)
     writer.add_token_list([vocab.token(id) for id in range(256)] + ["aB", "ab", "Ġä"])
@@ -72,6 +77,59 @@ def write(path, pre):
 def test_pre_names_the_pattern(pre, count, tmp_path):
     # One splits at a capital, and Kimi also between a space and Han.
     assert omnitok.from_pretrained(write(tmp_path / "blob", pre)).count("aBb 中") == count
+
+
+@pytest.mark.slow
+def test_the_catalog_has_every_pre_of_llama_cpp(tmp_path):
+    table = tomllib.loads((ROOT / "rust/catalog/gguf.toml").read_text())
+    names = [name for row in table["pre"] for name in row["names"]]
+    theirs = set(re.findall(r'tokenizer_pre == "(.*?)"', models.llama_cpp_vocab_source()))
+    assert sorted(names + table["refused"]) == sorted(theirs)
+    for row in filter(lambda row: "split" in row, table["pre"]):
+        tok = omnitok.from_pretrained(write(tmp_path / row["names"][0], row["names"][0]))
+        assert tok.decode(tok.encode("It's 12345  中\n").tokens) == "It's 12345  中\n"
+    for name in table["refused"]:
+        with pytest.raises(omnitok.UnsupportedError, match=name):
+            omnitok.from_pretrained(write(tmp_path / name, name))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "stated", "meant"),
+    [
+        ("gptoss", "default", "gpt-4o"),
+        ("gptoss", "gpt-2", "gpt-4o"),
+        ("mistral3", "default", "tekken"),
+        ("glmocr", "llama-bpe", "chatglm-bpe"),
+        ("glm4moelite", "default", "glm4"),
+        ("lfm2", "default", "lfm2"),
+    ],
+)
+def test_ollamas_architectures_split_as_it_patches_them(architecture, stated, meant, tmp_path):
+    tok = omnitok.from_pretrained(write(tmp_path / "ollama", stated, architecture))
+    expected = omnitok.from_pretrained(write(tmp_path / "plain", meant))
+    assert tok.encode("aBb ab", add_special_tokens=True) == expected.encode("aBb ab")
+
+
+def as_base64(charsmap):
+    return list(base64.b64encode(bytes(byte % 256 for byte in charsmap)).decode())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("llama-bpe", {"pre": None}),
+        ("gemma-4", {"model": "llama", "add_bos_token": False}),
+        ("nomic-bert-moe", {"precompiled_charsmap": as_base64}),
+        ("llama-spm", {"scores": lambda scores: [int(score) for score in scores]}),
+    ],
+)
+def test_other_forms_of_the_same_vocabulary(name, changes, tmp_path):
+    tok = omnitok.from_pretrained(rebuilt.changed_gguf(name, tmp_path / "model.gguf", **changes))
+    expected = omnitok.from_pretrained(models.gguf(name))
+    for text in checks.plain_texts()[::5]:
+        ours, theirs = (t.encode(text, add_special_tokens=True) for t in (tok, expected))
+        assert ours == theirs, text
 
 
 def test_tensors_are_not_read(tmp_path):

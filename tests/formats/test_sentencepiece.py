@@ -34,6 +34,15 @@ def test_ids_and_text_are_the_references(real):
             assert tok.decode(ids) == reference.decode(ids), text
 
 
+def test_a_lone_space_decodes_as_in_the_reference(real):
+    tok, reference = real
+    space, word = reference.piece_to_id("▁"), reference.piece_to_id("▁the")
+    for ids in [[space, word], [space, space, word], [word, space, word], [word, space, space]]:
+        decoder = tok.stream_decoder()
+        streamed = "".join(map(decoder.push, ids)) + decoder.finish()
+        assert tok.decode(ids) == streamed == reference.decode(ids)
+
+
 def test_a_long_text_is_rounded_as_the_reference_rounds_it(real):
     text = "".join(checks.plain_texts()) * 2
     assert real[0].encode(text, parse_special=False).tokens == real[1].encode(text)

@@ -17,11 +17,10 @@ from devkit import models, texts
 from tests.formats import checks
 
 OURS = [models.GPT2, models.ROBERTA, models.SMOLLM2, "deepseek"]
-EMBEDDERS = [models.BERT, models.MINILM, models.T5, models.XLM_ROBERTA]
-DELEGATED = ["google/flan-t5-small"]
+EMBEDDERS = [models.BERT, models.MINILM, models.T5, models.XLM_ROBERTA, models.FLAN_T5]
 
 
-@pytest.fixture(scope="module", params=OURS + EMBEDDERS + DELEGATED)
+@pytest.fixture(scope="module", params=OURS + EMBEDDERS)
 def real(request):
     name = request.param
     file = models.deepseek() if name == "deepseek" else models.hub(name) / "tokenizer.json"
@@ -29,8 +28,8 @@ def real(request):
 
 
 def test_ids_and_text_are_the_references(real):
-    name, tok, reference = real
-    assert tok.engine == ("tokenizers" if name in DELEGATED else "omnitok")
+    _, tok, reference = real
+    assert tok.engine == "omnitok"
     checks.check_against_tokenizers(tok, reference, checks.texts_for(tok))
 
 
@@ -89,8 +88,7 @@ def test_vocab_is_the_references(real):
 
 @pytest.mark.parametrize("repo", [models.GPT2, models.ROBERTA])
 def test_vocab_json_with_merges_is_the_same_model(repo, tmp_path):
-    for file in ["vocab.json", "config.json"]:
-        shutil.copy(models.hub(repo) / file, tmp_path)
+    shutil.copy(models.hub(repo) / "vocab.json", tmp_path)
     merges = (models.hub(repo) / "merges.txt").read_bytes()
     (tmp_path / "merges.txt").write_bytes(
         b"\xef\xbb\xbf" + merges.replace(b"\n", b"\r\n") + b"\r\n"

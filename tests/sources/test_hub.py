@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import time
 
 import huggingface_hub
 import pytest
@@ -179,6 +180,36 @@ def test_the_token_is_in_no_message(server, token, monkeypatch):
     with pytest.raises(omnitok.Error, match="token") as error:
         ids(REPO)
     assert "secret" not in str(error.value)
+
+
+def test_an_expired_token_still_gets_a_public_model(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_expired")
+    server.tamper = lambda request, ok: Answer(401) if request.headers["Authorization"] else ok
+    assert ids(REPO) == expected()
+    server.on("", lambda _: Answer(401))
+    with pytest.raises(omnitok.DownloadError, match="token may have expired"):
+        ids("owner/private")
+
+
+@pytest.mark.slow
+def test_a_short_rate_limit_is_waited_for_and_a_long_one_is_named(server):
+    limits = [Answer(429, headers={"RateLimit": f'"api";r=0;t={t}'}) for t in (1, 280)]
+    server.tamper = lambda request, answer: limits.pop() if limits else answer
+    with pytest.raises(omnitok.DownloadError, match="try again in 280 seconds"):
+        ids(REPO)
+    start = time.monotonic()
+    assert ids(REPO) == expected()
+    assert time.monotonic() - start >= 1
+
+
+def test_named_templates_are_downloaded_and_an_older_cache_does_without(server, cache):
+    server.publish(tokenizer_files() | {"additional_chat_templates/rag.jinja": b"R"})
+    tok = omnitok.from_pretrained(REPO, refresh=True)
+    messages = [{"role": "user", "content": "Hi"}]
+    assert tok.apply_chat_template(messages, chat_template="rag", tokenize=False) == "R"
+    shutil.rmtree(next(cache.glob("snapshots/*/additional_chat_templates")))
+    server.requests.clear()
+    assert (ids(REPO), server.requests) == (expected(), [])
 
 
 def test_the_token_follows_a_move_but_not_a_redirect_to_another_host(server, cache, monkeypatch):

@@ -78,6 +78,23 @@ def test_ollama(name, manifest):
     assert ids(f"ollama:{name}", text) == right_ids
 
 
+@pytest.mark.parametrize("form", ["manifest", "list of digests", "list of manifests"])
+def test_ollamas_newer_layout(form):
+    root = Path(".ollama/models")
+    pull(root, "old")
+    manifest = json.loads((root / "manifests/old").read_text())
+    digest = "2" * 64
+    (root / "manifests/old").rename(root / f"blobs/sha256-{digest}")
+    not_pulled = {"digest": f"sha256:{'3' * 64}", "runner": "mlx"}
+    listed = manifest if form == "list of manifests" else {"digest": f"sha256:{digest}"}
+    path = root / "manifests-v2/ollama.com/library/m/latest"
+    path.parent.mkdir(parents=True)
+    content = manifest if form == "manifest" else {"manifests": [not_pulled, listed]}
+    path.write_text(json.dumps(content))
+    text, right_ids = models.gguf_cases("llama-bpe")[-1]
+    assert ids("ollama:m", text) == ids("ollama:registry.ollama.ai/library/m", text) == right_ids
+
+
 @pytest.mark.parametrize(
     ("name", "layer", "error", "message"),
     [

@@ -1,6 +1,7 @@
 """Encodes and decodes through a server. An option means the same on every server, or is refused."""
 
 import json
+import re
 from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any, NoReturn
@@ -19,7 +20,8 @@ class RemoteBackend:
     def __init__(self, client: Client, server: Server, model: str) -> None:
         self._client = client
         self._server = server
-        self._model = model
+        provider, *rest = re.split("[/:]", model, maxsplit=1)
+        self._model = rest[0] if rest and provider.lower() in server.providers else model
         self.engine = server.name
         # A service that only counts includes the framing of a chat.
         self.exact = server.encode is not None
@@ -40,7 +42,7 @@ class RemoteBackend:
 
         if not text and not add_special_tokens:
             return []
-        if not text and server.always_adds_special:
+        if not text and server.refuses_empty:
             return [id for side in self._framing for id in side]
         ids = self._ids(route, self._ask_ids(route, text, parse_special, add_special_tokens))
         if server.always_adds_special and not add_special_tokens:
@@ -66,7 +68,8 @@ class RemoteBackend:
         route, skip = self._server.decode, bool(skip_special_tokens)
         if route is None:
             self._refuse("decoding")
-        if skip and not route.takes(Slot.SKIP_SPECIAL, Slot.KEEP_SPECIAL):
+        can_skip = route.takes(Slot.SKIP_SPECIAL, Slot.KEEP_SPECIAL)
+        if skip and not (can_skip or self._server.always_skips_special):
             self._refuse("skip_special_tokens=True")
         if (limit := self._server.max_ids) is not None and len(ids) > limit:
             raise LimitError(f"{self.engine} decodes at most {limit} ids at once")
@@ -75,7 +78,7 @@ class RemoteBackend:
         values = {Slot.IDS: ids, Slot.SKIP_SPECIAL: skip, Slot.KEEP_SPECIAL: not skip}
         reply = self._ask(route, values)
         text = _answer(route, reply)
-        if not isinstance(text, str) or reply.get("success") is False:
+        if not isinstance(text, str) or (route.answers and reply.get("success") is False):
             self._reject(route, "no text", reply)
         return repaired(text).encode()
 
@@ -115,11 +118,18 @@ class RemoteBackend:
 
     @cached_property
     def _framing(self) -> tuple[list[int], list[int]]:
-        """What a server that always adds special tokens puts before a text, and after it."""
+        """The special tokens that the server puts before a text, and after it."""
         assert self._server.encode is not None
         reply = self._ask_ids(self._server.encode, _PROBE, True, True)
         ids = self._ids(self._server.encode, reply)
-        is_special = [token.get("start") == token.get("stop") for token in reply]
+        if self._server.refuses_empty:
+            tokens = _answer(self._server.encode, reply)
+            is_special = [token.get("start") == token.get("stop") for token in tokens]
+        else:
+            alone = self._ids(
+                self._server.encode, self._ask_ids(self._server.encode, "", True, True)
+            )
+            is_special = [id in alone for id in ids]
         if all(is_special):
             self._reject(self._server.encode, "no token that covers the text", reply)
         before, after = (len([*takewhile(bool, side)]) for side in (is_special, is_special[::-1]))
@@ -155,6 +165,8 @@ class RemoteBackend:
 
 
 def _answer(route: Route, reply: Any) -> Any:
+    if route.is_batch:
+        return reply[0] if isinstance(reply, list) and len(reply) == 1 else None
     if not route.answers:
         return reply
     fields = reply if isinstance(reply, dict) else {}

@@ -26,6 +26,8 @@ class Route:
     request: Mapping[str, Any]
     answers: tuple[str, ...]
     """The fields that may hold the answer. With none, it is the whole reply."""
+    is_batch: bool = False
+    """The reply is a list with one answer for each text."""
 
     def takes(self, *slots: Slot) -> bool:
         """Whether the request has a place for any of these options."""
@@ -55,17 +57,23 @@ class Server:
     distinct_field: str | None = None
     """A field of its reply that tells it from a later row with the same request."""
     always_adds_special: bool = False
-    """It adds BOS and the like, asked or not. They are the tokens that cover no text."""
+    """It adds BOS and the like, asked or not."""
+    refuses_empty: bool = False
+    """It takes no empty text. The tokens that it adds to any other cover none of that."""
+    always_skips_special: bool = False
+    """Its decoding leaves special tokens out, asked or not."""
     may_always_parse: bool = False
     """Some of its engines take the option against parsing special tokens, and ignore it."""
     stops_at_nul: bool = False
     """It reads a text only as far as the first U+0000."""
     drops_broken_chars: bool = False
-    """Its decoding has nothing, not even U+FFFD, for part of a character."""
+    """Its decoding fails or has nothing, not even U+FFFD, for part of a character."""
     max_chars: int | None = None
     max_ids: int | None = None
     base_url: str | None = None
     """A hosted service's base URL."""
+    providers: tuple[str, ...] = ()
+    """What routers put in front of its models' names, as in `anthropic/claude-sonnet-4-5`."""
     key_variables: tuple[str, ...] = ()
     """Where the key for `base_url` is found, in the order of the service's own SDK."""
     key_header: tuple[str, str] = ("Authorization", "Bearer ")
@@ -106,7 +114,28 @@ SELF_HOSTED = (
             ("text", "prompt"),
         ),
     ),
-    Server("tgi", Route("/tokenize", {"inputs": _TEXT}, ()), always_adds_special=True),
+    Server(
+        "tgi",
+        Route("/tokenize", {"inputs": _TEXT}, ()),
+        always_adds_special=True,
+        refuses_empty=True,
+    ),
+    Server(
+        "tei",
+        Route("/tokenize", {"inputs": _TEXT, "add_special_tokens": _ADD}, (), is_batch=True),
+        Route(
+            "/decode", {"ids": _IDS, "skip_special_tokens": Slot.SKIP_SPECIAL}, (), is_batch=True
+        ),
+        refuses_empty=True,
+    ),
+    Server(
+        "llama-cpp-python",
+        Route("/extras/tokenize", {"model": _MODEL, "input": _TEXT}, ("tokens",)),
+        Route("/extras/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
+        always_adds_special=True,
+        always_skips_special=True,
+        drops_broken_chars=True,
+    ),
     Server(
         "tabbyapi",
         Route(
@@ -129,6 +158,13 @@ SELF_HOSTED = (
         drops_broken_chars=True,
         max_ids=65_535,
     ),
+    Server(
+        "text-generation-webui",
+        Route("/v1/internal/encode", {"text": _TEXT}, ("tokens",)),
+        Route("/v1/internal/decode", {"tokens": _IDS}, ("text",)),
+        always_adds_special=True,
+        always_skips_special=True,
+    ),
 )
 
 HOSTED = (
@@ -140,6 +176,7 @@ HOSTED = (
             ("input_tokens",),
         ),
         base_url="https://api.anthropic.com",
+        providers=("anthropic",),
         key_variables=("ANTHROPIC_API_KEY",),
         key_header=("x-api-key", ""),
         headers={"anthropic-version": "2023-06-01"},
@@ -152,6 +189,7 @@ HOSTED = (
             ("totalTokens",),
         ),
         base_url="https://generativelanguage.googleapis.com",
+        providers=("gemini", "google", "google-gla", "google_genai"),
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         key_header=("x-goog-api-key", ""),
     ),
@@ -161,6 +199,7 @@ HOSTED = (
             "/v1/responses/input_tokens", {"model": _MODEL, "input": _TEXT}, ("input_tokens",)
         ),
         base_url="https://api.openai.com",
+        providers=("openai",),
         key_variables=("OPENAI_API_KEY",),
     ),
     Server(
@@ -169,6 +208,7 @@ HOSTED = (
         Route("/v1/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
         max_chars=65_536,
         base_url="https://api.cohere.com",
+        providers=("cohere", "cohere_chat"),
         key_variables=("CO_API_KEY", "COHERE_API_KEY"),
     ),
 )

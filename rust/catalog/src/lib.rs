@@ -1,5 +1,6 @@
 //! The models that are known by name, from the catalog that the Python package also carries.
 
+mod gguf;
 mod lookup;
 mod name;
 
@@ -9,6 +10,7 @@ use std::ops::Deref;
 use once_cell::race::OnceBox;
 use serde::Deserialize;
 
+pub use gguf::Pre;
 pub use lookup::Entry;
 
 /// The catalog. Its file explains each field.

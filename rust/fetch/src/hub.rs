@@ -107,6 +107,12 @@ impl Store for Hub {
         let Self { endpoint, id } = self;
         let mut reply =
             client.get(&format!("{endpoint}/api/models/{id}/revision/{}", escape(revision)))?;
+        if reply.status() == 401 && client.has_bad_token() {
+            return Err(Error::Download(format!(
+                "the Hub refuses the access token (HTTP 401), and has no public repository {id:?}; \
+                 the token may have expired, so set HF_TOKEN to a new one"
+            )));
+        }
         if matches!(reply.status(), 401 | 403) || reply.first_header("x-error-code").is_some() {
             return Err(self.not_found(revision, &reply));
         }

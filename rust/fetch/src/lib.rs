@@ -61,6 +61,11 @@ pub trait Files {
         self.fetch(file)
     }
 
+    /// Puts local copies of a subfolder's files that have this suffix beside the others.
+    fn fetch_folder(&self, _folder: &str, _suffix: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails if a copy that was handed out has been damaged in a cache; the source then starts
     /// the load again. It reads them all, so it is for when they are about to be read anyway.
     fn check(&self) -> Result<()> {

@@ -11,9 +11,17 @@ use super::environment;
 use super::local::{Local, file_names, unreadable};
 use super::remote::hash::{SHA256_DIGITS, is_hex};
 
+/// Each folder of manifests, and its name for Ollama's own registry. The newer comes first.
+const LAYOUTS: [(&str, &str); 2] =
+    [("manifests-v2", "ollama.com"), ("manifests", "registry.ollama.ai")];
+
+/// A model's layers, or else a list with a manifest for each runner.
 #[derive(Deserialize)]
 struct Manifest {
     layers: Option<Vec<Layer>>,
+    manifests: Option<Vec<Manifest>>,
+    /// In a list, the blob that has this manifest, unless its layers are written out.
+    digest: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -32,8 +40,10 @@ pub fn open(name: &str) -> Result<Local> {
             .into(),
     };
     for root in &roots {
-        if let Some(manifest) = find_manifest(root, name)? {
-            return Local::open(&model_file(root, &manifest, name)?);
+        for (folder, registry) in LAYOUTS {
+            if let Some(manifest) = find_manifest(root.join(folder), registry, name)? {
+                return Local::open(&model_file(root, &manifest, name)?);
+            }
         }
     }
     Err(Error::ModelNotFound(format!(
@@ -44,16 +54,18 @@ pub fn open(name: &str) -> Result<Local> {
 }
 
 /// Ollama ignores case. Following only names that a folder lists also keeps us inside the store.
-fn find_manifest(root: &Path, name: &str) -> Result<Option<PathBuf>> {
+fn find_manifest(mut path: PathBuf, registry: &str, name: &str) -> Result<Option<PathBuf>> {
     let (model, tag) =
         name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, "latest"));
     let parts = match *model.split('/').collect::<Vec<_>>() {
-        [model] => ["registry.ollama.ai", "library", model, tag],
-        [namespace, model] => ["registry.ollama.ai", namespace, model, tag],
-        [host, namespace, model] => [host, namespace, model, tag],
+        [model] => [registry, "library", model, tag],
+        [namespace, model] => [registry, namespace, model, tag],
+        [host, namespace, model] => {
+            let is_own = LAYOUTS.iter().any(|(_, own)| own.eq_ignore_ascii_case(host));
+            [if is_own { registry } else { host }, namespace, model, tag]
+        }
         _ => return Ok(None),
     };
-    let mut path = root.join("manifests");
     for part in parts {
         let names = match file_names(&path) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -72,18 +84,31 @@ fn model_file(root: &Path, manifest: &Path, name: &str) -> Result<PathBuf> {
     let damaged = |fault: &str| {
         Error::Format(format!("Ollama's manifest {manifest:?} {fault}; pull {name:?} again"))
     };
-    let json = fs::read(manifest).map_err(|error| unreadable(manifest, &error))?;
-    let Manifest { layers } = serde_json::from_slice(&json).map_err(|_| damaged("is damaged"))?;
-    let is_model = |layer: &Layer| layer.media_type == "application/vnd.ollama.image.model";
-    let layer = layers.into_iter().flatten().find(is_model).ok_or_else(|| {
+    let read = |path: &Path| -> Result<Manifest> {
+        let json = fs::read(path).map_err(|error| unreadable(path, &error))?;
+        serde_json::from_slice(&json).map_err(|_| damaged("is damaged"))
+    };
+    let path_of = |digest: &str| -> Result<PathBuf> {
+        let hash = digest.strip_prefix("sha256:").filter(|hash| is_hex(hash, SHA256_DIGITS));
+        let hash = hash.ok_or_else(|| damaged("has a digest that is not a SHA-256"))?;
+        Ok(root.join(format!("blobs/sha256-{hash}")))
+    };
+    let Manifest { layers, manifests, .. } = read(manifest)?;
+    let mut layers = layers.unwrap_or_default();
+    // Only the manifests for this machine's runners have been pulled.
+    for listed in manifests.into_iter().flatten() {
+        let path = listed.digest.as_deref().map(path_of).transpose()?;
+        let pulled = path.filter(|path| path.is_file()).map(|path| read(&path)).transpose()?;
+        layers.extend(pulled.unwrap_or(listed).layers.into_iter().flatten());
+    }
+    let is_model = |layer: &&Layer| layer.media_type == "application/vnd.ollama.image.model";
+    let layer = layers.iter().find(is_model).ok_or_else(|| {
         Error::Unsupported(format!(
             "Ollama keeps no GGUF file for {name:?}, which runs in the cloud or is stored as \
              tensors; load the model's Hub repository instead"
         ))
     })?;
-    let hash = layer.digest.strip_prefix("sha256:").filter(|hash| is_hex(hash, SHA256_DIGITS));
-    let hash = hash.ok_or_else(|| damaged("has a digest that is not a SHA-256"))?;
-    let blob = root.join(format!("blobs/sha256-{hash}"));
+    let blob = path_of(&layer.digest)?;
     if matches!(blob.try_exists(), Ok(false)) {
         return Err(damaged("names a file that is missing"));
     }

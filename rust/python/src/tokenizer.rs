@@ -118,6 +118,10 @@ impl Tokenizer {
         run(text.py(), &Input::new(text)?, |text| self.0.count(text, options))
     }
 
+    fn encode_halves(&self, text: &str, parse_special: bool) -> PyResult<Vec<(usize, Vec<u32>)>> {
+        self.0.encode_halves(text, parse_special).map_err(to_python)
+    }
+
     fn counter(&self, parse_special: bool, add_special_tokens: bool) -> Counter {
         Counter(Some(self.0.counter(Options { parse_special, add_special_tokens })))
     }

@@ -11,7 +11,9 @@ pub enum Class {
     Lower,
     /// `Lm` and `Lo`.
     Caseless,
+    /// `\p{M}`
     Mark,
+    /// `\p{N}`
     Number,
     /// CR and LF.
     Newline,
@@ -28,6 +30,7 @@ pub enum Class {
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
 
 impl Class {
+    /// The class of a character.
     #[inline(always)]
     pub const fn of(c: char) -> Self {
         PAGES[PAGE_NUMBERS[c as usize >> 8] as usize][c as usize & 0xFF]

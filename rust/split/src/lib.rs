@@ -23,6 +23,7 @@ mod plain;
 mod tests;
 mod vector;
 
+pub use class::Class;
 pub use pattern::Pattern;
 pub use pieces::Pieces;
 pub use vector::simd_is_on;

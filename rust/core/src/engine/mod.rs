@@ -8,6 +8,7 @@ mod added;
 mod build;
 mod charsmap;
 mod claude;
+mod clip;
 mod hf;
 mod normalize;
 mod offsets;

@@ -35,6 +35,7 @@ impl Normalizer {
         match self {
             Self::None => return normalized,
             Self::Nfc => normalized.compose(),
+            Self::Lowercase => normalized.compose_and_lower(),
             Self::SentencePiece { charsmap, collapses_spaces, dummy_prefix } => {
                 if *dummy_prefix && !continues {
                     normalized.replace(0..0, " ");
@@ -49,10 +50,14 @@ impl Normalizer {
         normalized.finish()
     }
 
+    pub fn collapses_spaces(&self) -> bool {
+        matches!(self, Self::SentencePiece { collapses_spaces: true, .. })
+    }
+
     /// Whether [`stable`](Self::stable) can ever tell what becomes of a character.
     pub fn is_local(&self) -> bool {
         match self {
-            Self::None | Self::Nfc => true,
+            Self::None | Self::Nfc | Self::Lowercase => true,
             Self::SentencePiece { charsmap, collapses_spaces, .. } => {
                 charsmap.0.is_empty() && !collapses_spaces
             }
@@ -65,6 +70,7 @@ impl Normalizer {
         match self {
             Self::None => Some(c),
             Self::Nfc => is_composed_starter(c).then_some(c),
+            Self::Lowercase => c.to_lowercase().next().filter(|_| is_composed_starter(c)),
             Self::SentencePiece { .. } => {
                 self.is_local().then_some(if c == METASPACE { ' ' } else { c })
             }
@@ -114,6 +120,23 @@ impl<'a> Normalized<'a> {
                 }
             }
             at = end;
+        }
+    }
+
+    fn compose_and_lower(&mut self) {
+        let (source, mut start, mut new) = (self.source, 0, String::new());
+        let starters =
+            source.char_indices().filter(|&(_, c)| c.is_ascii() || is_composed_starter(c));
+        for end in starters.map(|(at, _)| at).chain([source.len()]) {
+            let old = &source[start..end];
+            if old.len() > 1 || old.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                new.clear();
+                new.extend(old.nfc().flat_map(|(c, _)| c.to_lowercase()));
+                if new != old {
+                    self.replace(start..end, &new);
+                }
+            }
+            start = end;
         }
     }
 

@@ -16,11 +16,15 @@ use super::splitter::Splitter;
 use super::unigram::UnigramEncoder;
 use super::{DigitRun, Engine, Part, TokenSink, offsets};
 use crate::error::Result;
-use crate::spec::{METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, byte_token};
+use crate::spec::{
+    AddedToken, METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, WORD_END, byte_token,
+};
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
     added: AddedTokens,
+    /// The normalized ones as they are matched, if they take the dummy prefix.
+    prefixed: Option<AddedTokens>,
     normalizer: Normalizer,
     prefix_space: PrefixSpace,
     splitter: Splitter,
@@ -71,7 +75,11 @@ impl Pipeline {
     pub fn new(spec: Spec, bpe: Arc<Bpe>) -> Result<Self> {
         let restarts = spec.prefix_space != PrefixSpace::Never
             || matches!(spec.normalizer, Normalizer::SentencePiece { dummy_prefix: true, .. });
+        let normalized = spec.added.iter().filter(|token| token.stage == Stage::Normalized);
+        let prefixed = normalized
+            .map(|token| AddedToken { text: format!(" {}", token.text), ..token.clone() });
         Ok(Self {
+            prefixed: spec.prefixes_added.then(|| AddedTokens::new(prefixed.collect(), false)),
             added: AddedTokens::new(spec.added, restarts),
             normalizer: spec.normalizer,
             prefix_space: spec.prefix_space,
@@ -101,7 +109,8 @@ impl Pipeline {
                 return visit(Stretch::Added(id), origin(&segment, 0..source.len()));
             }
             segment = self.normalizer.apply(source, continued && raw.start == 0, &self.added);
-            self.added.split(segment.text(), Stage::Normalized, parse_special, |bytes, id| {
+            let normalized = self.prefixed.as_ref().unwrap_or(&self.added);
+            normalized.split(segment.text(), Stage::Normalized, parse_special, |bytes, id| {
                 let (text, is_first) =
                     (&segment.text()[bytes.clone()], raw.start + bytes.start == 0);
                 let origin = origin(&segment, bytes);
@@ -135,6 +144,11 @@ impl Pipeline {
     ) -> Result<()> {
         if let Some(unigram) = &self.unigram {
             self.encode_unigram(unigram, text, sink)?;
+            then(0..text.len(), sink);
+            return Ok(());
+        }
+        if let Splitter::Clip(words) = &self.splitter {
+            words.encode(encoder, text, sink)?;
             then(0..text.len(), sink);
             return Ok(());
         }
@@ -197,7 +211,9 @@ impl Engine for Pipeline {
                 let first = ranges.len();
                 self.encode(encoder, text, &mut limit, &mut sink, |span, sink| {
                     let TokenSink::Ids(ids) = sink else { unreachable!("it was made for ids") };
-                    if self.unknown_id.is_some_and(|unknown| ids.contains(&unknown))
+                    if let Splitter::Clip(words) = &self.splitter {
+                        words.locate(&self.bpe, text, ids, &mut ranges);
+                    } else if self.unknown_id.is_some_and(|unknown| ids.contains(&unknown))
                         || !offsets::by_lengths(&self.bpe, ids, span.clone(), &mut ranges)
                     {
                         let text = &text[..span.end];
@@ -283,15 +299,28 @@ impl Engine for Pipeline {
             &rest[self.bpe.decode(rest, |id| self.added.has_id(id), &mut bytes)..]
         {
             let Some(added) = self.added.by_id(*id) else { return Ok(Err(*id)) };
-            if !(added.special && skip_special_tokens) {
+            // `tokenizers` decodes a token as it matches it, and then misses that it is special.
+            if let Some(prefixed) = self.prefixed.as_ref().and_then(|tokens| tokens.by_id(*id)) {
+                bytes.extend(prefixed.text.bytes());
+            } else if !(added.special && skip_special_tokens) {
                 bytes.extend(self.token_format.decode(&added.text));
             }
             rest = later;
         }
-        if self.strips_space && bytes.first() == Some(&b' ') {
-            bytes.remove(0);
+        if self.token_format == TokenFormat::EndOfWord {
+            // As in `tokenizers`, whose decoder knows nothing of it.
+            bytes = bytes.replace(" ", WORD_END);
+        }
+        if self.strips_space {
+            let most = if self.normalizer.collapses_spaces() { bytes.len() } else { 1 };
+            bytes.drain(..bytes.iter().take(most).take_while(|&&byte| byte == b' ').count());
         }
         Ok(Ok(bytes))
+    }
+
+    /// Spaces at the start are dropped, so what a token adds cannot be told after one alone.
+    fn decodes_with_next(&self, id: u32, _decodes_with_last: bool) -> bool {
+        self.normalizer.collapses_spaces() && self.bpe.token(id) == Some(b" ")
     }
 
     fn added(&self) -> &AddedTokens {

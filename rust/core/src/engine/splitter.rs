@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use omnitok_split::{Pattern, Pieces};
 
+use super::clip::ClipWords;
 use super::regex::{Regex, WorkLimit};
 use crate::error::Result;
 use crate::spec::{Dialect, Split};
@@ -15,6 +16,8 @@ pub enum Splitter {
     Scanner(Pattern),
     /// [`Pattern::Words`], but not after one of these characters.
     GluedWords(Vec<char>),
+    /// Its pieces are not slices of the text, so it encodes them itself.
+    Clip(ClipWords),
     /// The matches are the pieces, and the rest is dropped, as in tiktoken.
     Matches(Regex),
     /// What lies between the matches is a piece too, as in `tokenizers`.
@@ -27,6 +30,9 @@ impl Splitter {
             Split::Scripts => return Ok(Self::Scanner(Pattern::Scripts)),
             Split::Words { glued } if glued.is_empty() => return Ok(Self::Scanner(Pattern::Words)),
             Split::Words { glued } => return Ok(Self::GluedWords(glued)),
+            Split::Clip { knows_special_tokens } => {
+                return Ok(Self::Clip(ClipWords { knows_special_tokens }));
+            }
             Split::Regexes(dialect, regexes) => (dialect, regexes),
         };
         // A possessive quantifier is where the dialects part.
@@ -70,7 +76,7 @@ impl Splitter {
     ) -> Result<()> {
         let mut batch = Batch { bounds: Vec::with_capacity(BATCH + 1), visit };
         match self {
-            Self::Scanner(_) => unreachable!("a scanner makes its own batches"),
+            Self::Scanner(_) | Self::Clip(_) => unreachable!("these make their own batches"),
             Self::GluedWords(glued) => {
                 let (mut pieces, mut start) = (Pieces::new(Pattern::Words, text), 0);
                 while let Some(bounds) = pieces.next_batch() {
@@ -109,12 +115,13 @@ impl Splitter {
             Self::GluedWords(glued) => {
                 Pattern::Words.can_cut(before, after) && !glued.contains(&before)
             }
+            Self::Clip(_) => !before.is_whitespace() && after.is_whitespace(),
             Self::Matches(_) | Self::Isolated(_) => false,
         }
     }
 
     pub fn has_safe_cuts(&self) -> bool {
-        matches!(self, Self::Scanner(_) | Self::GluedWords(_))
+        matches!(self, Self::Scanner(_) | Self::GluedWords(_) | Self::Clip(_))
     }
 
     /// Whether the model itself does not split, so that its tokens alone decide where to cut.

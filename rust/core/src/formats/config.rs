@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::contents::parse_json;
 use super::invalid;
@@ -12,6 +12,25 @@ use crate::spec::{AddedToken, SpecialIds, Stage, as_id};
 
 /// Transformers writes a huge `model_max_length` where there is none.
 const MAX_CONTEXT_WINDOW: u64 = 1 << 30;
+
+/// The names of special tokens, in the order in which transformers gives new ones their ids.
+const NAMED_TOKENS: [&str; 7] = ["bos", "eos", "unk", "sep", "pad", "cls", "mask"];
+
+/// These number positions from past the padding token's id, as fairseq does.
+const SKIP_POSITIONS: [&str; 12] = [
+    "camembert",
+    "data2vec-text",
+    "esm",
+    "ibert",
+    "longformer",
+    "luke",
+    "mpnet",
+    "roberta",
+    "roberta-prelayernorm",
+    "xlm-roberta",
+    "xlm-roberta-xl",
+    "xmod",
+];
 
 /// The files beside a vocabulary, by name. One that could not be read fails only where it is used.
 pub struct Companions(pub BTreeMap<String, Result<Vec<u8>>>);
@@ -32,7 +51,7 @@ impl Companions {
 
     /// A JSON file's keys. There are none if it is missing or holds no object.
     fn object(&self, name: &str) -> Result<Map<String, Value>> {
-        match self.text(name)?.map(|text| parse_json(text.as_bytes())).transpose() {
+        match self.text(name)?.map(|text| parse_json(&with_null_for_nan(text))).transpose() {
             Ok(Some(Value::Object(object))) => Ok(object),
             Ok(_) => Ok(Map::new()),
             Err(error) => Err(unusable(name, &error)),
@@ -40,24 +59,52 @@ impl Companions {
     }
 }
 
+/// Python writes `NaN` and `Infinity` into JSON, which has no such numbers.
+fn with_null_for_nan(text: &str) -> Vec<u8> {
+    let (mut json, mut rest, mut in_string) = (Vec::new(), text.as_bytes(), false);
+    while let Some(&byte) = rest.first() {
+        let numbers: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+        let number = numbers.into_iter().find(|number| !in_string && rest.starts_with(number));
+        let len = number.map_or(if byte == b'\\' { rest.len().min(2) } else { 1 }, <[u8]>::len);
+        json.extend_from_slice(if number.is_some() { b"null" } else { &rest[..len] });
+        (rest, in_string) = (&rest[len..], in_string != (byte == b'"'));
+    }
+    json
+}
+
 fn unusable(name: &str, error: &Error) -> Error {
     invalid(format!("the {name} beside it is unusable: {error}"))
 }
 
+/// What was asked for, which decides whose rules a SentencePiece file follows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// A folder or a repository, as transformers loads it.
+    Folder,
+    /// One file. It keeps its own numbering.
+    File,
+    /// Mistral's file, which mistral-common reads with no settings.
+    Mistral,
+}
+
 pub struct Config {
+    pub scope: Scope,
     /// `tokenizer_config.json`, over the files that it replaced.
     pub tokenizer: Value,
     /// `config.json`.
     pub model: Value,
     /// `added_tokens.json`.
     pub added_ids: Value,
+    /// `special_tokens_map.json`.
+    special_map: Value,
     sentence: Value,
     pub companions: Companions,
 }
 
 impl Config {
-    pub fn new(companions: Companions) -> Result<Self> {
-        let mut tokenizer = companions.object("special_tokens_map.json")?;
+    pub fn new(companions: Companions, scope: Scope) -> Result<Self> {
+        let special_map = companions.object("special_tokens_map.json")?;
+        let mut tokenizer = special_map.clone();
         tokenizer.extend(companions.object("chat_template.json")?);
         for (key, value) in companions.object("tokenizer_config.json")? {
             if !value.is_null() || !tokenizer.contains_key(&key) {
@@ -65,8 +112,10 @@ impl Config {
             }
         }
         Ok(Self {
+            scope,
+            special_map: special_map.into(),
             tokenizer: tokenizer.into(),
-            // Any program may have a file of this name, and Python may write NaN into it.
+            // Any program may have a file of this name.
             model: companions.object("config.json").unwrap_or_default().into(),
             added_ids: companions.object("added_tokens.json")?.into(),
             sentence: companions.object("sentence_bert_config.json")?.into(),
@@ -89,6 +138,56 @@ impl Config {
         }
         tokens.sort_by_key(|token| token.id);
         tokens
+    }
+
+    /// All the tokens that transformers adds to a vocabulary, in order. Only those with a stated id
+    /// have one here. The model's class gives `defaults` by name, and `others` in place of a list.
+    pub fn all_added_tokens(&self, defaults: &Value, others: Vec<AddedToken>) -> Vec<AddedToken> {
+        let special = |token: &Value| match token.as_str() {
+            Some(text) => Some(AddedToken::special(text, 0)).filter(|_| !text.is_empty()),
+            None => Some(AddedToken { special: true, ..added_token(token, 0)? }),
+        };
+        let by_name = |name: &str| {
+            let stated = self.named_token(&format!("{name}_token"));
+            let mut token = special(stated.unwrap_or(&defaults[name]))?;
+            // A class wraps a plain string as it does its own default.
+            token.lstrip |=
+                stated.is_some_and(Value::is_string) && defaults[name]["lstrip"] == true;
+            Some(token)
+        };
+        let extra = &self.tokenizer["extra_special_tokens"];
+        let keys = self.tokenizer.as_object().into_iter().flatten().filter(|(key, _)| {
+            key.strip_suffix("_token").is_some_and(|name| !NAMED_TOKENS.contains(&name))
+        });
+        let own = keys.chain(extra.as_object().into_iter().flatten()).map(|(_, token)| token);
+        let named: Vec<_> =
+            NAMED_TOKENS.into_iter().filter_map(by_name).chain(own.filter_map(special)).collect();
+        let lists = [extra, &self.tokenizer["additional_special_tokens"]].map(Value::as_array);
+        let listed = lists.into_iter().flatten().find(|list| !list.is_empty());
+        let listed = listed.map_or(others, |list| list.iter().filter_map(special).collect());
+
+        let mut tokens = self.added_tokens();
+        let named_texts: HashSet<&str> = named.iter().map(|token| &*token.text).collect();
+        for token in &mut tokens {
+            token.special |= named_texts.contains(&*token.text);
+            if !token.special && !self.describes_added_tokens() {
+                token.stage = Stage::Normalized;
+            }
+        }
+        tokens.extend(named.into_iter().chain(listed));
+        let mut seen = HashSet::new();
+        tokens.retain(|token| seen.insert(token.text.clone()));
+        tokens
+    }
+
+    /// A key such as `bos_token`. In older folders, `special_tokens_map.json` has the last word.
+    pub fn named_token(&self, key: &str) -> Option<&Value> {
+        let mapped = self.special_map.get(key).filter(|_| !self.describes_added_tokens());
+        mapped.or(self.tokenizer.get(key))
+    }
+
+    fn describes_added_tokens(&self) -> bool {
+        self.tokenizer["added_tokens_decoder"].is_object()
     }
 
     /// The special tokens that it names.
@@ -119,13 +218,23 @@ impl Config {
 
     pub fn context_window(&self) -> Option<u64> {
         let length = |value: &Value| value.as_u64().filter(|n| (1..MAX_CONTEXT_WINDOW).contains(n));
-        let keys = ["max_position_embeddings", "n_positions", "max_seq_len", "seq_length"];
+        let keys = [
+            "max_position_embeddings",
+            "n_positions",
+            "max_seq_len",
+            "seq_length",
+            "max_target_positions",
+        ];
         let positions = [&self.model, &self.model["text_config"]]
             .into_iter()
             .find_map(|model| keys.iter().find_map(|key| length(&model[key])));
         let stated = length(&self.tokenizer["model_max_length"]);
-        // RoBERTa has two positions that no token can take.
-        let usable = stated.filter(|stated| Some(stated + 2) == positions);
+        let model_type = self.model["model_type"].as_str().unwrap_or_default();
+        let skipped = self.model["pad_token_id"].as_u64().unwrap_or(1).saturating_add(1);
+        let usable = match SKIP_POSITIONS.contains(&model_type) {
+            true => positions.filter(|&count| count > skipped).map(|count| count - skipped),
+            false => stated.filter(|stated| Some(stated + 2) == positions),
+        };
         length(&self.sentence["max_seq_length"]).or(usable).or(positions).or(stated)
     }
 }
@@ -143,6 +252,13 @@ pub fn added_token(json: &Value, id: u32) -> Option<AddedToken> {
     })
 }
 
-fn text_of(token: &Value) -> Option<&str> {
+/// The inverse of [`added_token`].
+pub fn added_token_json(token: &AddedToken) -> Value {
+    let AddedToken { text, id, special, stage, lstrip, rstrip, single_word } = token;
+    json!({"id": id, "content": text, "special": special, "normalized": *stage == Stage::Normalized,
+           "lstrip": lstrip, "rstrip": rstrip, "single_word": single_word})
+}
+
+pub fn text_of(token: &Value) -> Option<&str> {
     token.as_str().or(token["content"].as_str()).filter(|text| !text.is_empty())
 }

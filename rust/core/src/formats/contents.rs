@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 pub enum Format {
     TokenizerJson,
     VocabJson,
+    VocabTxt,
     Ranks,
     SentencePiece,
     Tekken,
@@ -26,6 +27,7 @@ impl fmt::Display for Format {
         formatter.write_str(match self {
             Self::TokenizerJson => "a tokenizer.json",
             Self::VocabJson => "a vocab.json",
+            Self::VocabTxt => "a vocab.txt",
             Self::Ranks => "a rank file",
             Self::SentencePiece => "a SentencePiece model",
             Self::Tekken => "a tekken.json",
@@ -51,24 +53,27 @@ impl Contents {
         }
         let start = bytes.trim_ascii_start();
         // The first piece of a SentencePiece model has a length that could be mistaken for text.
-        let (format, json) =
-            if matches!(bytes[..], [0x0A, _, 0x0A, 1..0x20, ..]) && !bytes.is_utf8() {
-                (Format::SentencePiece, Value::Null)
-            } else if start.starts_with(b"{") {
-                let json = parse_json(&bytes)?;
-                (json_format(&json)?, json)
-            } else if start.lines().next().and_then(ranks::parse_line).is_some() {
-                (Format::Ranks, Value::Null)
-            } else if matches!(bytes[..], [0x0A, _, 0x0A, ..]) && !start.is_empty() {
-                (Format::SentencePiece, Value::Null)
+        let (format, json) = if matches!(bytes[..], [0x0A, _, 0x0A, 1..0x20, ..])
+            && !bytes.is_utf8()
+        {
+            (Format::SentencePiece, Value::Null)
+        } else if start.starts_with(b"{") {
+            let json = parse_json(&bytes)?;
+            (json_format(&json)?, json)
+        } else if start.lines().next().and_then(ranks::parse_line).is_some() {
+            (Format::Ranks, Value::Null)
+        } else if matches!(bytes[..], [0x0A, _, 0x0A, ..]) && !start.is_empty() {
+            (Format::SentencePiece, Value::Null)
+        } else if bytes.lines().any(|line| matches!(line.trim_ascii_end(), b"[UNK]" | b"<unk>")) {
+            (Format::VocabTxt, Value::Null)
+        } else {
+            return Err(invalid(if start.is_empty() {
+                "it is empty; download it again"
             } else {
-                return Err(invalid(if start.is_empty() {
-                    "it is empty; download it again"
-                } else {
-                    "it is not a tokenizer.json, vocab.json, rank file, SentencePiece model, \
-                 tekken.json, tokenizer.tok.json or GGUF"
-                }));
-            };
+                "it is not a tokenizer.json, vocab.json, vocab.txt, rank file, SentencePiece \
+                     model, tekken.json, tokenizer.tok.json or GGUF"
+            }));
+        };
         Ok(Self { format, bytes, json })
     }
 }

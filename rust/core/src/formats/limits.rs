@@ -22,6 +22,12 @@ pub const FRAMING_TOKENS: Limit = Limit { max: 1 << 10, of: "special tokens arou
 /// Unigram tries each length at each place. SentencePiece trains no token of more than 512.
 pub const UNIGRAM_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one Unigram token" };
 
+/// Merges are found by trying each way to halve a piece.
+pub const PIECE_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one piece" };
+
+/// T5's configuration only states their number.
+pub const SENTINELS: Limit = Limit { max: 1 << 16, of: "extra_ids" };
+
 /// A `tekken.json` only states their number, so a small file could ask for millions.
 pub const TEKKEN_SPECIAL_TOKENS: Limit = Limit { max: 1 << 16, of: "special tokens" };
 

@@ -1,11 +1,12 @@
 //! From the bytes of a model's files to its [`Definition`] and [`ModelInfo`].
 //!
 //! Nothing here opens a file or runs an engine. To add a format, give it a module, a variant of
-//! [`Format`] with its test in [`Contents::new`], and an arm in [`read`].
+//! [`Format`] with its test in [`Contents::new`], and an arm in [`read_format`].
 //!
 //! Errors here speak of the file as "it". The loader puts its name in front.
 
 mod chat;
+mod class;
 mod config;
 mod contents;
 mod gguf;
@@ -25,14 +26,14 @@ mod vocab_json;
 use omnitok_model::Model;
 
 pub use chat::{DEEPSEEK_SCRIPT, TEMPLATE_FOLDER};
-pub use config::{Companions, Config};
+pub use config::{Companions, Config, Scope};
 pub use contents::{Contents, Format, as_utf8, unreadable};
 pub use gguf::{GGUF_MAGIC, read_gguf_head};
 pub use limits::{MAX_FILE_BYTES, check_file_size};
 pub use ranks::catalog_spec;
 
 use crate::error::{Error, Result};
-use crate::spec::{Definition, ModelInfo, Spec};
+use crate::spec::{Definition, Framing, ModelInfo, Spec};
 
 /// What a caller supplies for a file that does not say it.
 #[derive(Debug, Clone, Default)]
@@ -47,32 +48,44 @@ pub struct Overrides {
 pub struct ParsedModel {
     pub definition: Definition,
     pub info: ModelInfo,
+    /// What its file says alone, if settings from elsewhere changed that. Old pickles hold its hash.
+    pub as_stated: Option<(Spec, Framing)>,
 }
 
 impl ParsedModel {
     fn new(spec: Spec, model: Model) -> Self {
-        Self { definition: Definition::Pipeline(Box::new(spec), model), info: ModelInfo::default() }
+        let definition = Definition::Pipeline(Box::new(spec), model);
+        Self { definition, info: ModelInfo::default(), as_stated: None }
+    }
+
+    /// The value for [`as_stated`](Self::as_stated) of a model that replaces this one.
+    fn into_stated(self) -> Option<(Spec, Framing)> {
+        match self.definition {
+            Definition::Pipeline(spec, _) => self.as_stated.or(Some((*spec, self.info.framing))),
+            Definition::TokenizerJson(..) => None,
+        }
     }
 }
 
 /// Parses a vocabulary's file, with the configuration beside it.
 pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
-    let Contents { format, bytes, json } = contents;
+    let format = contents.format;
     let takes_pattern = matches!(format, Format::Ranks | Format::VocabJson);
     if !takes_pattern && (overrides.pattern.is_some() || overrides.special_tokens.is_some()) {
         return Err(Error::Argument(format!(
             "it is {format}, which has its own pattern and special tokens; leave those options out"
         )));
     }
-    let inputs = inputs::read(&json, config);
-    let mut parsed = match format {
-        Format::TokenizerJson => tokenizer_json::read(json, bytes)?,
-        Format::VocabJson => vocab_json::read(json, config, overrides)?,
-        Format::Ranks => ranks::read(&bytes, config, overrides)?,
-        Format::SentencePiece => sentencepiece::read(&bytes, config)?,
-        Format::Tekken => tekken::read(json)?,
-        Format::Grok => grok::read(json)?,
-        Format::Gguf => gguf::read(&bytes)?,
+    let converted = class::convert(&contents, config, overrides)?;
+    let inputs = inputs::read(converted.as_ref().unwrap_or(&contents.json), config);
+    let mut parsed = match converted {
+        Some(json) => {
+            let stated = read_format(contents, config, overrides).ok();
+            let as_stated = stated.and_then(ParsedModel::into_stated);
+            let bytes = json.to_string().into_bytes();
+            ParsedModel { as_stated, ..tokenizer_json::read(json, bytes)? }
+        }
+        None => read_format(contents, config, overrides)?,
     };
     if let Definition::Pipeline(spec, model) = &parsed.definition {
         limits::check_model(spec, model)?;
@@ -84,6 +97,20 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
         info.chat = chat::read(config)?;
     }
     Ok(parsed)
+}
+
+fn read_format(contents: Contents, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
+    let Contents { format, bytes, json } = contents;
+    match format {
+        Format::TokenizerJson => tokenizer_json::read_with(json, bytes, config),
+        Format::VocabJson => vocab_json::read(json, config, overrides),
+        Format::VocabTxt => Err(invalid("it means nothing without a tokenizer class")),
+        Format::Ranks => ranks::read(&bytes, config, overrides),
+        Format::SentencePiece => sentencepiece::read(&bytes, config),
+        Format::Tekken => tekken::read(json),
+        Format::Grok => grok::read(json),
+        Format::Gguf => gguf::read(&bytes),
+    }
 }
 
 fn invalid(reason: impl Into<String>) -> Error {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
-use omnitok_catalog::{CATALOG, Row};
+use omnitok_catalog::{CATALOG, Pre, Row};
 use omnitok_model::Model;
 use sha2::{Digest, Sha256};
 
@@ -15,6 +15,10 @@ use super::token_strings::by_id;
 use super::{ParsedModel, invalid, llama};
 use crate::error::{Error, Result};
 use crate::spec::{AddedToken, Dialect, ModelInfo, Spec, Split};
+
+const KIMI: &str = "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103";
+/// How many special tokens Kimi's code puts after the ranks. Its configuration names some of them.
+const KIMI_RESERVED: u32 = 256;
 
 pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
     let (mut ranked, mut hasher) = (Vec::new(), Sha256::new());
@@ -31,9 +35,11 @@ pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<Pars
     }
     let hash: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
 
-    let (split, added, mut info) = match recognize(&hash) {
+    let known = recognize(&hash);
+    let is_kimi = known.is_none() && is_kimi(&hash, config);
+    let (split, stated, mut info) = match known {
         Some((spec, info)) => (Some(spec.split), spec.added, info),
-        None => (None, config.added_tokens(), ModelInfo::default()),
+        None => (is_kimi.then(kimi_split).flatten(), config.added_tokens(), ModelInfo::default()),
     };
     let given =
         overrides.pattern.clone().map(|regex| Split::Regexes(Dialect::Tiktoken, vec![regex]));
@@ -47,8 +53,33 @@ pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<Pars
     if overrides.special_tokens.is_some() {
         info = ModelInfo::default();
     }
-    let added = given_special_tokens(overrides).unwrap_or(added);
-    Ok(ParsedModel { info, ..parsed_model(ranked, Spec::new(split, added))? })
+    let as_stated = Some((Spec::new(split.clone(), stated.clone()), info.framing.clone()));
+    let added = given_special_tokens(overrides).unwrap_or_else(|| {
+        let first = ranked.len() as u32;
+        let reserved = |id| AddedToken::special(format!("<|reserved_token_{id}|>"), id);
+        let own =
+            if is_kimi { (first..first + KIMI_RESERVED).map(reserved).collect() } else { stated };
+        configured(own, config)
+    });
+    Ok(ParsedModel { info, as_stated, ..parsed_model(ranked, Spec::new(split, added))? })
+}
+
+/// The configuration's tokens, and those of the publisher's `own` that they do not replace.
+fn configured(mut own: Vec<AddedToken>, config: &Config) -> Vec<AddedToken> {
+    let listed = config.added_tokens();
+    let (ids, texts): (HashSet<u32>, HashSet<&str>) =
+        listed.iter().map(|token| (token.id, &*token.text)).unzip();
+    own.retain(|token| !ids.contains(&token.id) && !texts.contains(&*token.text));
+    [own, listed].concat()
+}
+
+fn is_kimi(hash: &str, config: &Config) -> bool {
+    let code = config.tokenizer["auto_map"]["AutoTokenizer"][0].as_str();
+    hash == KIMI || code.is_some_and(|code| code.ends_with("tokenization_kimi.TikTokenTokenizer"))
+}
+
+fn kimi_split() -> Option<Split> {
+    Some(Split::Regexes(Dialect::Tiktoken, Pre::find("kimi-k2")?.split?))
 }
 
 pub fn parse_line(line: &[u8]) -> Option<(Vec<u8>, u64)> {

@@ -1,5 +1,5 @@
-//! GPT-2's `vocab.json` and `merges.txt`. They say nothing of splitting, so the model's kind
-//! must: the result is what Transformers would make of them.
+//! GPT-2's `vocab.json` and `merges.txt`, where no tokenizer class reads them: the folder names
+//! none, or the caller gives the pattern or the special tokens.
 
 use std::collections::HashSet;
 
@@ -24,17 +24,12 @@ enum Family {
 }
 
 pub fn read(vocab: Value, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
-    let merges = config
-        .companions
-        .text("merges.txt")?
-        .ok_or_else(|| invalid("it is a vocab.json with no merges.txt beside it"))?;
+    let lines = merge_lines(config)?;
     let entries = vocab.as_object().into_iter().flatten();
     let token_strings =
         by_id(entries.filter_map(|(text, id)| Some((Some(&**text), id.as_u64()?))))?;
     let strings = TokenStrings::new(&token_strings, TokenFormat::ByteLevel, false);
     let family = family(config, &strings, overrides)?;
-    let lines =
-        merges.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("#version"));
     let (merges, _) = strings.merges(lines.map(merge_parts))?;
 
     let split = match (&overrides.pattern, family) {
@@ -63,6 +58,13 @@ pub fn read(vocab: Value, config: &Config, overrides: &Overrides) -> Result<Pars
     );
     parsed.info.framing = framing;
     Ok(parsed)
+}
+
+pub fn merge_lines(config: &Config) -> Result<impl Iterator<Item = &str>> {
+    let merges = config.companions.text("merges.txt")?.or(config.companions.text("vocab.bpe")?);
+    let merges =
+        merges.ok_or_else(|| invalid("it is a vocab.json with no merges.txt beside it"))?;
+    Ok(merges.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("#version")))
 }
 
 fn family(config: &Config, strings: &TokenStrings, overrides: &Overrides) -> Result<Family> {

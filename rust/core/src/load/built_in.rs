@@ -12,7 +12,7 @@ use super::Loaded;
 use crate::cache::{self, Key};
 use crate::engine::{self, Built, Claude, Engine, EngineSpec, Pipeline, Tables};
 use crate::error::{Error, Result};
-use crate::formats::{self, Companions, Config, Contents, Overrides, catalog_spec};
+use crate::formats::{self, Companions, Config, Contents, Overrides, Scope, catalog_spec};
 use crate::spec::{Definition, Fingerprint, ModelInfo, Split, Stage};
 
 /// What `estimate` gave for Claude and Gemini in the first release, whose pickles still say so.
@@ -102,7 +102,7 @@ fn gemini() -> Result<Arc<dyn Engine>> {
 }
 
 fn gemini_definition() -> Result<Definition> {
-    let config = Config::new(Companions(Default::default()))?;
+    let config = Config::new(Companions(Default::default()), Scope::File)?;
     let contents = Contents::new(GEMMA_3.to_vec())?;
     let mut definition = formats::read(contents, &config, &Overrides::default())?.definition;
     if let Definition::Pipeline(spec, _) = &mut definition {

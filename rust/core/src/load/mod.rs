@@ -53,7 +53,8 @@ pub fn load(name: &str, options: &LoadOptions) -> Result<Loaded> {
 
 fn from_files(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Loaded> {
     let selection = Selection::new(name, files, options.mode.as_deref())?;
-    let key = Key::new(selection.paths(), format!("{:?}", (selection.mode, &options.overrides)));
+    let choices = (selection.mode, selection.scope, &options.overrides);
+    let key = Key::new(selection.paths(), format!("{choices:?}"));
     let (info, engine) = match key.as_ref().and_then(from_cache) {
         Some(cached) => cached,
         None => files
@@ -81,12 +82,12 @@ fn compile(
     key.inspect(|key| key.settle());
     let contents = selection.contents()?;
     let mode = selection.mode_of(contents.format)?.to_owned();
-    let config = Config::new(selection.companions())?;
+    let config = Config::new(selection.companions(), selection.scope)?;
     let inputs = Inputs::new(&contents, &config)?;
     let parsed = formats::read(contents, &config, overrides)?;
     let fingerprint = inputs.fingerprint(&config, overrides, &parsed);
 
-    let ParsedModel { definition, info } = parsed;
+    let ParsedModel { definition, info, .. } = parsed;
     let Built { engine, compiled } = engine::build(definition)?;
     let vocab = Vocab { engine: engine.clone(), special_ids: info.special_ids };
     let special_ids = config.special_ids(info.special_ids, |token| vocab.id(token));

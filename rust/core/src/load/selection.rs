@@ -10,8 +10,8 @@ use omnitok_fetch::Files;
 use super::naming;
 use crate::error::{Error, Result};
 use crate::formats::{
-    Companions, Contents, DEEPSEEK_SCRIPT, Format, GGUF_MAGIC, MAX_FILE_BYTES, TEMPLATE_FOLDER,
-    as_utf8, check_file_size, read_gguf_head, unreadable,
+    Companions, Contents, DEEPSEEK_SCRIPT, Format, GGUF_MAGIC, MAX_FILE_BYTES, Scope,
+    TEMPLATE_FOLDER, as_utf8, check_file_size, read_gguf_head, unreadable,
 };
 
 const MODES: [&str; 5] = ["auto", "hf", "mistral", "grok2", "deepseek_v32"];
@@ -19,6 +19,7 @@ const MODES: [&str; 5] = ["auto", "hf", "mistral", "grok2", "deepseek_v32"];
 pub struct Selection {
     /// As asked for, or as the names of the files show. `auto` leaves it to the content.
     pub mode: &'static str,
+    pub scope: Scope,
     pub file: String,
     pub path: PathBuf,
     /// The files that add to it, by name.
@@ -47,12 +48,19 @@ impl Selection {
         if !is_gguf {
             let names = CATALOG.files.companions.iter().map(String::as_str);
             let names = names.filter(|&name| name != "merges.txt" || file != "tokenizer.json");
+            let names = names.chain((file == "encoder.json").then_some("vocab.bpe"));
             for name in names.chain((mode == "deepseek_v32").then_some(DEEPSEEK_SCRIPT)) {
                 companions.extend(files.fetch(name)?.map(|path| (name.to_owned(), path)));
             }
+            files.fetch_folder(TEMPLATE_FOLDER, ".jinja")?;
             companions.extend(named_templates(&path));
         }
-        Ok(Self { mode, file, path, companions })
+        let scope = match (mode, files.single()) {
+            ("mistral", _) => Scope::Mistral,
+            (_, Some(_)) => Scope::File,
+            (_, None) => Scope::Folder,
+        };
+        Ok(Self { mode, scope, file, path, companions })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -139,7 +147,8 @@ fn is_mistral_model(file: &str) -> bool {
 
 /// A local copy, and whether it is a GGUF. Only the head of one is fetched, whatever its name.
 fn fetch(files: &dyn Files, file: &str) -> Result<Option<(PathBuf, bool)>> {
-    let is_small = [".json", ".model", ".tiktoken"].iter().any(|suffix| file.ends_with(suffix));
+    let is_small =
+        [".json", ".model", ".tiktoken", ".txt"].iter().any(|suffix| file.ends_with(suffix));
     if !is_small && !is_mistral_model(file) {
         let head = files.fetch_head(file, &|reader| read_gguf_head(reader).map(drop))?;
         if head.as_deref().is_none_or(is_gguf) {

@@ -61,7 +61,7 @@ impl Fingerprint {
 }
 
 /// The special tokens, such as BOS and EOS, that `add_special_tokens` puts around a text.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Framing {
     /// The ids before the text.
     pub before: Vec<u32>,

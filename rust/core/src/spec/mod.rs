@@ -15,7 +15,7 @@ use serde_json::Value;
 
 pub use added::{AddedToken, Stage};
 pub use info::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
-pub use token_format::{METASPACE, TokenFormat, byte_token, wordpiece_bytes};
+pub use token_format::{METASPACE, TokenFormat, WORD_END, byte_token, wordpiece_bytes};
 
 /// All that decides a model's ids, in one of the forms that an engine can be built from.
 pub enum Definition {
@@ -56,10 +56,12 @@ pub fn as_id(json: &Value) -> Option<u32> {
 }
 
 /// The stages of our own engine, in the order in which text meets them.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
     pub added: Vec<AddedToken>,
     pub normalizer: Normalizer,
+    /// Whether a normalized added token takes the dummy prefix too, and so needs a space before it.
+    pub prefixes_added: bool,
     pub prefix_space: PrefixSpace,
     pub split: Split,
     /// Takes the place of merging.
@@ -79,6 +81,7 @@ impl Spec {
         Self {
             added,
             normalizer: Normalizer::None,
+            prefixes_added: false,
             prefix_space: PrefixSpace::Never,
             split,
             unigram: None,
@@ -91,10 +94,12 @@ impl Spec {
 }
 
 /// What is done to each stretch of text between added tokens.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Normalizer {
     None,
     Nfc,
+    /// NFC, and then each character in lower case.
+    Lowercase,
     /// U+2581 always becomes a space, as it does in the tables.
     SentencePiece {
         /// Replacements, as SentencePiece compiles them. It may be empty.
@@ -122,7 +127,7 @@ pub enum PrefixSpace {
 }
 
 /// How text is split into pieces.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Split {
     /// Each regex in turn splits the pieces of the one before.
     Regexes(Dialect, Vec<String>),
@@ -131,6 +136,11 @@ pub enum Split {
     Words { glued: Vec<char> },
     /// Nor does any token cross the finer cuts of [`Pattern::Scripts`], whose pieces repeat more.
     Scripts,
+    /// CLIP's words, without the whitespace between them. Each is merged with a mark for its end.
+    Clip {
+        /// Whether the text of its two special tokens is split off, even as ordinary text.
+        knows_special_tokens: bool,
+    },
 }
 
 /// Trying each way to halve a longer token could take long.
@@ -179,7 +189,7 @@ pub enum Dialect {
     Oniguruma,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Unigram {
     /// Each token's log probability, as a little-endian `f32`.
     pub scores: Blob,
@@ -188,7 +198,7 @@ pub struct Unigram {
 }
 
 /// Bytes that are stored as Base64.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Blob(pub Vec<u8>);
 
 impl Serialize for Blob {

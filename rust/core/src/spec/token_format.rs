@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// SentencePiece's stand-in for a space.
 pub const METASPACE: char = '\u{2581}';
 
+/// What ends the last token of a word in CLIP.
+pub const WORD_END: &str = "</w>";
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum TokenFormat {
     /// GPT-2's printable character for each byte. `tokenizers` decodes added tokens so too.
@@ -15,6 +18,8 @@ pub enum TokenFormat {
     Ranks,
     /// Text, with [`METASPACE`] for a space.
     Metaspace,
+    /// [`ByteLevel`](Self::ByteLevel), with [`WORD_END`] for a space after other bytes.
+    EndOfWord,
 }
 
 impl TokenFormat {
@@ -22,22 +27,28 @@ impl TokenFormat {
     pub fn read(self, token: &str) -> Option<Vec<u8>> {
         match self {
             Self::ByteLevel | Self::Ranks => token.chars().map(byte_of).collect(),
+            Self::EndOfWord => Self::ByteLevel.read(&token.replace(WORD_END, "\u{120}")),
             Self::Metaspace if token.contains(' ') => None,
             Self::Metaspace => Some(token.replace(METASPACE, " ").into_bytes()),
         }
     }
 
     pub fn write(self, bytes: &[u8]) -> String {
-        match self {
-            Self::ByteLevel | Self::Ranks => bytes.iter().map(|&byte| char_of(byte)).collect(),
-            Self::Metaspace => String::from_utf8_lossy(bytes).replace(' ', "\u{2581}"),
+        match (self, bytes) {
+            (Self::Metaspace, _) => String::from_utf8_lossy(bytes).replace(' ', "\u{2581}"),
+            (Self::EndOfWord, [word @ .., b' ']) if !word.is_empty() => {
+                Self::ByteLevel.write(word) + WORD_END
+            }
+            _ => bytes.iter().map(|&byte| char_of(byte)).collect(),
         }
     }
 
     /// What any token decodes to, an added one included.
     pub fn decode(self, token: &str) -> Vec<u8> {
         match self {
-            Self::ByteLevel => self.read(token).unwrap_or_else(|| token.into()),
+            Self::ByteLevel | Self::EndOfWord => {
+                Self::ByteLevel.read(token).unwrap_or_else(|| token.into())
+            }
             Self::Ranks => token.into(),
             Self::Metaspace => token.replace(METASPACE, " ").into_bytes(),
         }

@@ -1,6 +1,7 @@
 //! A loaded model, with the calls that encode and decode.
 
 mod decoder;
+mod halves;
 mod long;
 mod stream;
 

@@ -139,7 +139,8 @@ impl Cache {
     /// on it: on a file system without locks, or if the holder gets nowhere because it has been
     /// suspended, each process downloads for itself.
     pub fn lock(&self, interrupt: Interrupt) -> Result<Lock> {
-        let open = || File::options().append(true).create(true).open(&self.lock);
+        // Windows locks no file that is open only for appending.
+        let open = || File::options().read(true).append(true).create(true).open(&self.lock);
         // Another user's lock file can still be read, and that is enough to lock it.
         let file = make_parent(&self.lock)
             .and_then(|()| open().or_else(|error| File::open(&self.lock).map_err(|_| error)))

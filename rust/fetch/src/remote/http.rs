@@ -3,7 +3,7 @@
 //! Redirects are followed here, not by `ureq`, so that credentials go to exactly one origin and
 //! the headers of the first answer are kept.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -25,6 +25,8 @@ const MAX_LISTING_BYTES: u64 = 32 << 20;
 const MAX_REDIRECTS: usize = 10;
 const MAX_RETRIES: u32 = 2;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A rate limit that lasts longer is an error at once.
+const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(30);
 
 /// Headers that only the scheme, host and port of `endpoint` may see.
 pub struct Credentials {
@@ -34,6 +36,8 @@ pub struct Credentials {
 
 pub struct Client {
     credentials: Credentials,
+    /// Whether the server refused the credentials, so that they are no longer sent.
+    is_anonymous: Cell<bool>,
     interrupt: Interrupt,
     /// Made on first use, which for a cached model is never.
     agent: OnceCell<Agent>,
@@ -54,7 +58,12 @@ pub fn offline_variable() -> Option<&'static str> {
 
 impl Client {
     pub(super) fn new(credentials: Credentials, interrupt: Interrupt) -> Self {
-        Self { credentials, interrupt, agent: OnceCell::new() }
+        Self { credentials, is_anonymous: Cell::new(false), interrupt, agent: OnceCell::new() }
+    }
+
+    /// Whether there is an access token, and the server has refused it.
+    pub fn has_bad_token(&self) -> bool {
+        self.is_anonymous.get()
     }
 
     pub fn head(&self, url: &str) -> Result<Reply> {
@@ -80,6 +89,11 @@ impl Client {
         loop {
             let reply = self.follow(method, url, range)?;
             let status = reply.status();
+            // The Hub refuses an expired token even for a public model.
+            if status == 401 && parse(url).is_some_and(|uri| self.sends_credentials(&uri)) {
+                self.is_anonymous.set(true);
+                continue;
+            }
             if !matches!(status, 429 | 500 | 502..) {
                 return Ok(reply);
             }
@@ -88,7 +102,15 @@ impl Client {
             }
             let asked = reply.header("retry-after").and_then(|value| value.parse().ok());
             let pause = asked.map_or(Duration::from_millis(250 << retries), Duration::from_secs);
-            self.interrupt.sleep(pause.min(LONGEST_PAUSE)).map_err(|error| reply.failure(error))?;
+            let pause = reply.rate_limit().unwrap_or(pause.min(LONGEST_PAUSE));
+            if pause > LONGEST_RATE_LIMIT {
+                let (shown, seconds) = (&reply.shown, pause.as_secs());
+                return Err(Error::Download(format!(
+                    "cannot download {shown:?}: too many requests (HTTP 429); try again in \
+                     {seconds} seconds, or set HF_TOKEN for a higher limit"
+                )));
+            }
+            self.interrupt.sleep(pause).map_err(|error| reply.failure(error))?;
             retries += 1;
         }
     }
@@ -117,9 +139,15 @@ impl Client {
         Err(failure(&shown, format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
+    fn sends_credentials(&self, uri: &Uri) -> bool {
+        let Credentials { endpoint, headers } = &self.credentials;
+        !(headers.is_empty() || self.is_anonymous.get())
+            && parse(endpoint).is_some_and(|own| origin(&own) == origin(uri))
+    }
+
     fn send(&self, method: &Method, uri: &Uri, range: Option<&str>) -> io::Result<Response<Body>> {
         let mut request = Request::builder().method(method).uri(uri);
-        if parse(&self.credentials.endpoint).is_some_and(|own| origin(&own) == origin(uri)) {
+        if self.sends_credentials(uri) {
             for (name, value) in &self.credentials.headers {
                 request = request.header(*name, value);
             }
@@ -174,6 +202,14 @@ impl Reply {
     /// A header from the store itself, before it redirected to where the bytes are.
     pub fn first_header(&self, name: &str) -> Option<&str> {
         text(&self.first_headers, name)
+    }
+
+    /// How long until requests are allowed again, from a header such as `"api";r=0;t=55`.
+    fn rate_limit(&self) -> Option<Duration> {
+        let mut fields =
+            self.header("ratelimit").filter(|_| self.status() == 429)?.split([';', ',']);
+        let seconds = fields.find_map(|field| field.trim().strip_prefix("t="))?;
+        seconds.parse().ok().map(Duration::from_secs)
     }
 
     pub fn length(&self) -> Option<u64> {

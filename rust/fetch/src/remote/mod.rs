@@ -335,6 +335,17 @@ impl Files for Remote {
         self.get(file, Some(consume))
     }
 
+    /// A revision that has loaded before must load again offline, even if it did without these.
+    fn fetch_folder(&self, folder: &str, suffix: &str) -> Result<()> {
+        let files = self.listing.files.keys().filter_map(|file| file.strip_prefix(self.folder()));
+        let mut wanted = files.filter(|file| {
+            file.split_once('/').is_some_and(|(own, name)| own == folder && name.ends_with(suffix))
+                && (!matches!(self.standing, Standing::Cached)
+                    || self.snapshot.files.join(self.folder()).join(file).exists())
+        });
+        wanted.try_for_each(|file| self.get(file, None).map(drop))
+    }
+
     fn check(&self) -> Result<()> {
         let damaged = self.trusted.take().into_iter().find(|path| !self.cache.is_intact(path));
         let Some(path) = damaged else { return Ok(()) };

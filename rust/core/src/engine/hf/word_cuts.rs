@@ -4,6 +4,7 @@
 //! splits there: the later stages then never see both sides at once.
 
 use serde_json::Value;
+use unicode_segmentation::UnicodeSegmentation;
 
 /// Whether the stages allow it. The characters beside a cut have their own conditions.
 pub fn are_safe(normalizers: &[&Value], pre_tokenizers: &[&Value]) -> bool {
@@ -30,10 +31,10 @@ pub fn are_safe(normalizers: &[&Value], pre_tokenizers: &[&Value]) -> bool {
     splits && normalizers.iter().all(is_local) && !later.iter().any(knows_the_start)
 }
 
-/// Whether `c` can end a word. It must not be one of the few letters that form a grapheme with
-/// a space after them, which are U+0D4E and some beyond U+FFFF.
+/// Whether `c` can end a word. It must join no neighbour in a grapheme, since SentencePiece's table
+/// may replace a whole one by what its first character becomes, which can be a space.
 pub fn can_end_word(c: char) -> bool {
     c.is_ascii_graphic()
         || matches!(c, '\u{3001}' | '\u{3002}')
-        || c.is_alphanumeric() && c != '\u{D4E}' && c <= '\u{FFFF}'
+        || c.is_alphanumeric() && format!("\u{A0}{c} ").graphemes(true).count() == 3
 }

@@ -3,10 +3,10 @@
 use omnitok_model::{Compiled, Division, TrieModel};
 use serde_json::Value;
 
-use super::{Kind, WordsSpec};
+use super::{Kind, WordsSpec, normalized_tokens};
 use crate::engine::Engine;
 use crate::engine::hf::HfEngine;
-use crate::spec::{METASPACE, Stage, Stages, as_id};
+use crate::spec::{AddedToken, METASPACE, Stage, Stages, as_id};
 
 /// The spec and the tables, unless the model has to stay with `tokenizers`.
 pub fn compile(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(WordsSpec, Compiled)> {
@@ -16,12 +16,23 @@ pub fn compile(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(WordsSpe
     let token_strings = (0..hf.id_count() as u32).map(|id| hf.token(id).unwrap_or_default());
     let token_strings: Vec<String> = token_strings.collect();
     let mut texts = token_strings.iter().chain(added.iter().map(|token| &token.text));
-    if texts.any(|text| text.contains(' ')) || added.iter().any(|token| token.stage != Stage::Raw) {
+    let normalized: Vec<_> = added.iter().filter(|token| token.stage != Stage::Raw).collect();
+    let is_found = |token: &&AddedToken| {
+        matches!(kind, Kind::WordPiece { .. })
+            && normalized_tokens::is_supported(token)
+            && hf.normalize(&token.text) == token.text
+    };
+    if texts.any(|text| text.contains(' '))
+        || normalized.len() > normalized_tokens::MAX_TOKENS
+        || !normalized.iter().all(is_found)
+    {
         return None;
     }
     let tokens = match kind {
         Kind::WordPiece { .. } => token_strings,
-        Kind::Unigram => token_strings.iter().map(|text| text.replace(METASPACE, " ")).collect(),
+        Kind::Unigram { .. } => {
+            token_strings.iter().map(|text| text.replace(METASPACE, " ")).collect()
+        }
     };
     let tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
     Some((WordsSpec { kind, added, normalizer: json["normalizer"].clone(), unknown_id }, tables))
@@ -52,17 +63,29 @@ fn unigram(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Divisi
             && stage["split"] != false
     };
     // Text is cut at these before it is normalized.
-    let parts_words =
-        |blank: &&str| hf.normalize(&format!("a{blank}b")).split_whitespace().count() == 2;
+    let parts_words = |blank: &&str| {
+        hf.normalize(&format!("a{blank}b")).split(' ').filter(|word| !word.is_empty()).count() == 2
+    };
+    let collapses_spaces =
+        |stage: &Value| stage["pattern"]["Regex"] == " {2,}" && stage["content"] == " ";
+    let keeps_spaces = match (&types(&stages.normalizers)[..], &types(&stages.pre_tokenizers)[..]) {
+        (["Precompiled"], ["WhitespaceSplit", "Metaspace"]) => false,
+        (["Precompiled", "Replace"], ["Metaspace"])
+            if collapses_spaces(stages.normalizers[1])
+                && hf.normalize("\u{2581}") == " "
+                && hf.id("\u{2581}").is_some() =>
+        {
+            true
+        }
+        _ => return None,
+    };
     let is_xlm_r = model["byte_fallback"] != true
-        && types(&stages.normalizers) == ["Precompiled"]
-        && types(&stages.pre_tokenizers) == ["WhitespaceSplit", "Metaspace"]
-        && marks_every_word(stages.pre_tokenizers[1])
+        && marks_every_word(stages.pre_tokenizers.last()?)
         && marks_every_word(&json["decoder"])
         && [" ", "\t", "\r", "\n", "\r\n"].iter().all(parts_words);
     let entries = model["vocab"].as_array().filter(|_| is_xlm_r)?;
     let scores = entries.iter().map(|entry| entry[1].as_f64()).collect::<Option<_>>()?;
-    Some((Kind::Unigram, Division::Unigram { scores }, as_id(&model["unk_id"])?))
+    Some((Kind::Unigram { keeps_spaces }, Division::Unigram { scores }, as_id(&model["unk_id"])?))
 }
 
 fn types<'a>(stages: &[&'a Value]) -> Vec<&'a str> {

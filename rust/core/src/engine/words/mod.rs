@@ -1,11 +1,12 @@
-//! Our engine for the tokenizers of embedding models: BERT's WordPiece, and Unigram as XLM-R and
-//! T5 have it.
+//! Our engine for the tokenizers of embedding models: BERT's WordPiece, and Unigram as XLM-R, T5
+//! and Flan-T5 have it.
 //!
 //! Raw text is split at safe cuts, and each piece is looked up in the cache as it stands. Only a
 //! new piece is normalized and divided into tokens.
 
 mod compile;
 mod normalize;
+mod normalized_tokens;
 mod offsets;
 
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ use crate::error::{Error, Result, interrupt};
 use crate::spec::{AddedToken, Stage, TokenFormat, wordpiece_bytes};
 pub use compile::compile;
 use normalize::Normalizer;
+use normalized_tokens::NormalizedTokens;
 
 /// What [`Words`] needs to know of a model besides its tables.
 #[derive(Serialize, Deserialize)]
@@ -42,7 +44,11 @@ pub enum Kind {
     /// the like.
     WordPiece { prefix: String, cleanup: bool },
     /// Split at whitespace, with U+2581 before each word. The tables have a space for it.
-    Unigram,
+    Unigram {
+        /// Whether a run of spaces is kept as one, and not dropped. It is then part of the next
+        /// word, or else a token at the end of the text.
+        keeps_spaces: bool,
+    },
 }
 
 pub struct Words {
@@ -52,6 +58,9 @@ pub struct Words {
     tables: Bpe,
     normalizer: Arc<Normalizer>,
     unknown_id: u32,
+    /// The token for a space alone, in a model that keeps spaces.
+    space_id: Option<u32>,
+    normalized_tokens: NormalizedTokens,
 }
 
 impl Words {
@@ -64,9 +73,12 @@ impl Words {
             .map_err(|error| Error::Format(error.to_string()))?;
         let pattern = match kind {
             Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
-            Kind::Unigram => Pattern::Blanks,
+            Kind::Unigram { .. } => Pattern::Blanks,
         };
+        let keeps_spaces = matches!(kind, Kind::Unigram { keeps_spaces: true });
         Ok(Self {
+            space_id: tables.whole_piece(b" ").filter(|_| keeps_spaces),
+            normalized_tokens: NormalizedTokens::new(&added),
             kind,
             added: AddedTokens::new(added, false),
             pattern,
@@ -76,11 +88,42 @@ impl Words {
         })
     }
 
+    /// Visits the stretches of a text in order: each added token with its id, and what lies between.
+    #[inline]
+    fn walk(
+        &self,
+        Part { text, parse_special, .. }: Part,
+        mut visit: impl FnMut(Range<usize>, Option<u32>) -> Result<()>,
+    ) -> Result<()> {
+        self.added.split(text, Stage::Raw, parse_special, |bytes, id| match id {
+            Some(_) => visit(bytes, id),
+            None => self.normalized_tokens.split(
+                &self.normalizer,
+                text,
+                bytes,
+                parse_special,
+                &mut visit,
+            ),
+        })
+    }
+
+    /// The token that ends a stretch of ordinary text besides those of its words, if any does.
+    fn last_space(&self, text: &str) -> Option<u32> {
+        self.space_id.filter(|_| self.normalizer.ends_with_space(text))
+    }
+
+    fn keeps_added_whole(&self, before: char, after: char) -> bool {
+        self.added.can_cut(before, after)
+            && self.normalized_tokens.can_cut(&self.normalizer, before, after)
+    }
+
     /// Appends a token to decoded text, as the decoders of `tokenizers` do.
     fn append(&self, token: &[u8], is_first: bool, text: &mut Vec<u8>) {
         match &self.kind {
-            Kind::Unigram if is_first => text.extend(token.iter().filter(|&&byte| byte != b' ')),
-            Kind::Unigram => text.extend_from_slice(token),
+            Kind::Unigram { .. } if is_first => {
+                text.extend(token.iter().filter(|&&byte| byte != b' '))
+            }
+            Kind::Unigram { .. } => text.extend_from_slice(token),
             Kind::WordPiece { .. } if is_first => text.extend_from_slice(token),
             Kind::WordPiece { prefix, cleanup } => {
                 let closing = [".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"];
@@ -97,7 +140,7 @@ impl Words {
     fn in_tables<'a>(&self, token: &'a str) -> Cow<'a, [u8]> {
         match self.kind {
             Kind::WordPiece { .. } => token.as_bytes().into(),
-            Kind::Unigram => TokenFormat::Metaspace.decode(token).into(),
+            Kind::Unigram { .. } => TokenFormat::Metaspace.decode(token).into(),
         }
     }
 }
@@ -107,18 +150,19 @@ impl Engine for Words {
         "omnitok"
     }
 
-    fn run(&self, Part { text, parse_special, .. }: Part, sink: &mut TokenSink) -> Result<()> {
+    fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
         self.tables.with_encoder(|encoder| {
-            self.added.split(text, Stage::Raw, parse_special, |bytes, id| {
+            self.walk(part, |bytes, id| {
                 if let Some(id) = id {
                     sink.push(id);
                     return Ok(());
                 }
-                let text = &text[bytes];
+                let text = &part.text[bytes];
                 let mut pieces = Pieces::new(self.pattern, text);
                 while let Some(bounds) = pieces.next_batch() {
                     sink.add_pieces(encoder, text, bounds)?;
                 }
+                sink.extend(self.last_space(text).as_slice());
                 Ok(())
             })
         })
@@ -128,7 +172,7 @@ impl Engine for Words {
         let mut ranges = Vec::with_capacity(part.text.len() / 3);
         let (mut ids, mut counts) = (Vec::new(), Vec::new());
         self.tables.with_encoder(|encoder| {
-            self.added.split(part.text, Stage::Raw, part.parse_special, |bytes, id| {
+            self.walk(part, |bytes, id| {
                 if id.is_some() {
                     ranges.push(bytes);
                     return Ok(());
@@ -149,8 +193,18 @@ impl Engine for Words {
                             &mut ranges,
                         );
                     }
+                    if self.space_id.is_some() {
+                        let first = ranges.len() - ids.len();
+                        self.cover_spaces(
+                            &part.text[..bytes.end],
+                            bytes.start,
+                            &ids,
+                            &mut ranges[first..],
+                        );
+                    }
                     ids.clear();
                 }
+                ranges.extend(self.last_space(text).map(|_| bytes.end - 1..bytes.end));
                 Ok(())
             })
         })?;
@@ -159,7 +213,7 @@ impl Engine for Words {
     }
 
     fn vocabulary_allows_cut(&self, before: char, after: char) -> bool {
-        self.normalizer.parts_words(before, after) && self.added.can_cut(before, after)
+        self.normalizer.parts_words(before, after) && self.keeps_added_whole(before, after)
     }
 
     fn digit_run(&self) -> Option<DigitRun> {
@@ -169,7 +223,9 @@ impl Engine for Words {
     }
 
     fn can_cut(&self, before: char, after: char) -> bool {
-        self.pattern.can_cut(before, after) && self.added.can_cut(before, after)
+        self.pattern.can_cut(before, after)
+            && self.keeps_added_whole(before, after)
+            && (self.space_id.is_none() || self.normalizer.ends_word(before))
     }
 
     fn has_safe_cuts(&self) -> bool {
@@ -215,13 +271,15 @@ impl Engine for Words {
         let token = self.tables.token(id)?;
         Some(match &self.kind {
             Kind::WordPiece { prefix, .. } => wordpiece_bytes(token, prefix),
-            Kind::Unigram => token.into(),
+            Kind::Unigram { .. } => token.into(),
         })
     }
 
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
         match (&self.kind, bytes) {
-            (Kind::Unigram, token) | (_, [b' ', token @ ..]) => self.tables.whole_piece(token),
+            (Kind::Unigram { .. }, token) | (_, [b' ', token @ ..]) => {
+                self.tables.whole_piece(token)
+            }
             (Kind::WordPiece { prefix, .. }, _) => {
                 self.tables.whole_piece(&[prefix.as_bytes(), bytes].concat())
             }

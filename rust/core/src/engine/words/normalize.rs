@@ -3,6 +3,7 @@
 //! The crate is slow, but what it makes of a character seldom depends on the neighbours. So it is
 //! asked once for each character, and for a whole piece only where they might matter.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use once_cell::race::OnceBox;
@@ -23,6 +24,8 @@ type Page = [OnceBox<Option<Box<str>>>; PAGE];
 pub struct Normalizer {
     stages: TextStages,
     is_unigram: bool,
+    /// Whether only U+0020 parts words, and not all whitespace.
+    keeps_spaces: bool,
     /// For the characters below U+10000, which bounds the memory.
     pages: Vec<OnceBox<Page>>,
 }
@@ -32,7 +35,8 @@ impl Normalizer {
         let pages = (0..PAGE).map(|_| OnceBox::new()).collect();
         Ok(Self {
             stages: TextStages::new(normalizer)?,
-            is_unigram: matches!(kind, Kind::Unigram),
+            is_unigram: matches!(kind, Kind::Unigram { .. }),
+            keeps_spaces: matches!(kind, Kind::Unigram { keeps_spaces: true }),
             pages,
         })
     }
@@ -88,12 +92,32 @@ impl Normalizer {
             })
     }
 
+    /// Whether a character leaves something other than a space last, whatever comes before it.
+    pub fn ends_word(&self, c: char) -> bool {
+        self.of_char(c).is_some_and(|normalized| normalized.ends_with(|c| c != ' '))
+    }
+
+    /// Whether a text does so once it is normalized.
+    pub fn ends_with_space(&self, text: &str) -> bool {
+        let start = text.rfind(|c| self.of_char(c).is_some_and(|own| !own.is_empty()));
+        let tail = &text[start.unwrap_or(0)..];
+        match tail.parse().ok().and_then(|only| self.of_char(only)) {
+            Some(normalized) => normalized.ends_with(' '),
+            None => self.of_text(tail).ends_with(' '),
+        }
+    }
+
+    /// What one of BERT's characters becomes, with spaces around punctuation.
+    pub fn of_any_char(&self, c: char) -> Cow<'_, str> {
+        self.of_char(c).map_or_else(|| self.of_text(c.encode_utf8(&mut [0; 4])).into(), Cow::from)
+    }
+
     #[inline(always)]
     fn append(&self, normalized: &str, is_between_words: &mut bool, words: &mut String) {
         for c in normalized.chars() {
             if !self.is_unigram {
                 words.push(c);
-            } else if c.is_whitespace() {
+            } else if c == ' ' || !self.keeps_spaces && c.is_whitespace() {
                 *is_between_words = true;
             } else {
                 if std::mem::take(is_between_words) && c != METASPACE {

@@ -21,6 +21,25 @@ impl Words {
         }
     }
 
+    /// Lets each token that starts a word cover the space before it, in a model that keeps spaces.
+    /// The ranges lie in `text` from `start` on.
+    pub(super) fn cover_spaces(
+        &self,
+        text: &str,
+        start: usize,
+        ids: &[u32],
+        ranges: &mut [Range<usize>],
+    ) {
+        for (&id, range) in ids.iter().zip(ranges) {
+            let token = self.token_text(id, true);
+            let before = text.get(start..range.start).and_then(|text| text.chars().next_back());
+            if let Some(space) = before.filter(|c| c.is_whitespace() && token.starts_with(b" ")) {
+                let end = if token == b" " { range.start } else { range.end };
+                *range = range.start - space.len_utf8()..end;
+            }
+        }
+    }
+
     /// The quick way, which fails unless the tokens spell the piece as it stands, ASCII case aside.
     #[inline]
     fn locate_unnormalized(
@@ -54,7 +73,7 @@ impl Words {
         ranges: &mut Vec<Range<usize>>,
     ) {
         let (words, origins) = self.normalizer.apply_aligned(piece);
-        let (bytes, is_unigram) = (words.as_bytes(), matches!(self.kind, Kind::Unigram));
+        let (bytes, is_unigram) = (words.as_bytes(), matches!(self.kind, Kind::Unigram { .. }));
         let mut end = 0;
         for (index, &id) in ids.iter().enumerate() {
             let is_space = |&at: &usize| bytes[at] == b' ';

@@ -15,6 +15,7 @@ pub const MAGIC: &[u8] = b"GGUF";
 const MAX_KEYS: u64 = 1 << 16;
 const MAX_DEPTH: usize = 8;
 
+const INT32: u32 = 5;
 const FLOAT: u32 = 6;
 const STRING: u32 = 8;
 const ARRAY: u32 = 9;
@@ -88,15 +89,14 @@ impl Head {
         self.integer(key).map(|value| value != 0)
     }
 
+    /// Some files have 32-bit integers for them.
     pub fn floats(&self, key: &str) -> Option<impl Iterator<Item = f32>> {
-        Some(
-            self.items(key, |kind| kind == FLOAT)?
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(f32::from_le_bytes),
-        )
+        let items = self.items(key, |kind| matches!(kind, INT32 | FLOAT))?.as_chunks().0;
+        let is_float = self.values[key].kind == FLOAT;
+        Some(items.iter().map(move |&item| match is_float {
+            true => f32::from_le_bytes(item),
+            false => i32::from_le_bytes(item) as f32,
+        }))
     }
 
     fn items(&self, key: &str, is_wanted: fn(u32) -> bool) -> Option<&[u8]> {

@@ -2,14 +2,17 @@
 
 mod head;
 mod pre;
+mod settings;
 
 use std::io::Read;
 
+use omnitok_catalog::Pre;
 use omnitok_model::{Alphabet, Merges, Model};
 use serde_json::{Map, Value, json};
 
 pub use head::MAGIC as GGUF_MAGIC;
 
+use super::config::added_token_json;
 use super::limits::TOKENS;
 use super::pieces::{self, Algorithm, Kind, Piece};
 use super::token_strings::{TokenStrings, merge_parts};
@@ -17,8 +20,10 @@ use super::{ParsedModel, invalid, tokenizer_json};
 use crate::error::{Error, Result};
 use crate::spec::{
     AddedToken, Blob, METASPACE, ModelInfo, Normalizer, Spec, SpecialIds, Stage, TokenFormat,
+    byte_token,
 };
 use head::Head;
+use settings::Settings;
 
 /// The bytes of the head, or `None` if `source` is no GGUF.
 pub fn read_gguf_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
@@ -28,48 +33,51 @@ pub fn read_gguf_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
 pub fn read(mut bytes: &[u8]) -> Result<ParsedModel> {
     let head = Head::read(&mut bytes)?.ok_or_else(|| invalid("it is not a GGUF"))?;
     let pieces = pieces(&head)?;
-    let flag = |key: &str| head.flag(&format!("tokenizer.ggml.{key}"));
-    let id = |role: &str| {
-        let id = head.integer(&format!("tokenizer.ggml.{role}_token_id"));
-        id.filter(|&id| id < pieces.len() as u64).map(|id| id as u32)
-    };
-    let mut special_ids =
-        SpecialIds { bos: id("bos"), eos: id("eos"), pad: id("padding"), unk: id("unknown") };
+    let stated = Settings::stated(&head);
+    let settings = stated.clone().corrected(&head, &pieces)?;
+    let mut parsed = read_as(&head, &pieces, &settings)?;
+    if settings != stated {
+        parsed.as_stated = read_as(&head, &pieces, &stated).ok().and_then(ParsedModel::into_stated);
+    }
+    Ok(parsed)
+}
 
-    let (mut parsed, adds_bos, adds_eos) = match head
-        .text("tokenizer.ggml.model")
-        .unwrap_or_default()
-    {
+fn read_as(head: &Head, pieces: &[Piece], settings: &Settings) -> Result<ParsedModel> {
+    let flag = |key: &str| head.flag(&format!("tokenizer.ggml.{key}"));
+    let checked = |id: Option<u64>| id.filter(|&id| id < pieces.len() as u64).map(|id| id as u32);
+    let id = |role: &str| checked(head.integer(&format!("tokenizer.ggml.{role}_token_id")));
+    let eos = checked(settings.eos_id);
+    let mut special_ids =
+        SpecialIds { bos: id("bos"), eos, pad: id("padding"), unk: id("unknown") };
+
+    let (mut parsed, adds_bos, adds_eos) = match settings.model {
         "gpt2" => {
-            let pre = pre::find(head.text("tokenizer.ggml.pre"))?;
-            let adds_bos = pre.adds_bos;
-            (merged(&head, &pieces, Some(pre))?, adds_bos, false)
+            let pre = pre::find(settings.pre)?;
+            (merged(head, pieces, &pre)?, pre.adds_bos, false)
         }
-        "gemma4" => (merged(&head, &pieces, None)?, true, false),
+        "gemma4" => (merged(head, pieces, &pre::find("gemma4")?)?, true, false),
         "llama" => {
             (special_ids.bos, special_ids.eos) =
                 (special_ids.bos.or(Some(1)), special_ids.eos.or(Some(2)));
             let normalizer = Normalizer::metaspace(flag("add_space_prefix").unwrap_or(true));
-            let added = added_tokens(&head, &pieces);
-            (pieces::parsed_model(&pieces, Algorithm::Bpe, normalizer, added)?, true, false)
+            let added = added_tokens(head, pieces);
+            (pieces::parsed_model(pieces, Algorithm::Bpe, normalizer, added)?, true, false)
         }
         "t5" => {
             special_ids.eos = special_ids.eos.or(Some(1));
-            let charsmap =
-                head.integers("tokenizer.ggml.precompiled_charsmap").into_iter().flatten();
             let normalizer = Normalizer::SentencePiece {
-                charsmap: Blob(charsmap.map(|byte| byte as u8).collect()),
+                charsmap: Blob(settings.charsmap.clone()),
                 collapses_spaces: flag("remove_extra_whitespaces").unwrap_or(false),
                 dummy_prefix: flag("add_space_prefix").unwrap_or(false),
             };
-            let added = added_tokens(&head, &pieces);
-            (pieces::parsed_model(&pieces, Algorithm::Unigram, normalizer, added)?, false, true)
+            let added = added_tokens(head, pieces);
+            (pieces::parsed_model(pieces, Algorithm::Unigram, normalizer, added)?, false, true)
         }
         "bert" => {
             // The key is misspelled in every file.
             (special_ids.bos, special_ids.eos) =
                 (special_ids.bos.or(id("cls")), id("seperator").or(special_ids.eos));
-            (word_pieces(&head, &pieces, special_ids.unk.unwrap_or(100))?, true, true)
+            (word_pieces(head, pieces, special_ids.unk.unwrap_or(100))?, true, true)
         }
         model => {
             return Err(Error::Unsupported(format!(
@@ -81,9 +89,7 @@ pub fn read(mut bytes: &[u8]) -> Result<ParsedModel> {
 
     let info = &mut parsed.info;
     info.special_ids = SpecialIds { unk: special_ids.unk.or(info.special_ids.unk), ..special_ids };
-    info.framing
-        .before
-        .extend(special_ids.bos.filter(|_| flag("add_bos_token").unwrap_or(adds_bos)));
+    info.framing.before.extend(special_ids.bos.filter(|_| settings.adds_bos.unwrap_or(adds_bos)));
     info.framing
         .after
         .extend(special_ids.eos.filter(|_| flag("add_eos_token").unwrap_or(adds_eos)));
@@ -111,7 +117,12 @@ fn pieces(head: &Head) -> Result<Vec<Piece<'_>>> {
     if scores.len() < count || kinds.len() < count {
         return Err(invalid(format!("it lacks a score or a type for some of its {count} tokens")));
     }
-    let piece = |((text, score), kind)| Piece { text, score, kind: Kind::from_number(kind) };
+    // Ollama's files of Gemma 3n do not mark their byte tokens.
+    let has_bytes = head.text("general.architecture") == Some("gemma3n");
+    let piece = |((text, score), kind)| {
+        let is_byte = has_bytes && byte_token(text).is_some();
+        Piece { text, score, kind: if is_byte { Kind::Byte } else { Kind::from_number(kind) } }
+    };
     Ok(texts.into_iter().zip(scores).zip(kinds).map(piece).collect())
 }
 
@@ -132,19 +143,20 @@ fn added_tokens(head: &Head, pieces: &[Piece]) -> Vec<AddedToken> {
     added
 }
 
-/// BPE by a list of merges: over bytes if there is a `pre`, else over characters.
-fn merged(head: &Head, pieces: &[Piece], pre: Option<pre::Pre>) -> Result<ParsedModel> {
+/// BPE by a list of merges: over bytes if the model splits its text, else over characters.
+fn merged(head: &Head, pieces: &[Piece], pre: &Pre) -> Result<ParsedModel> {
+    let split = pre::split(pre);
     let token_strings: Vec<_> = pieces.iter().map(|piece| Some(piece.text)).collect();
-    let token_format = if pre.is_some() { TokenFormat::Ranks } else { TokenFormat::Metaspace };
-    let strings = TokenStrings::new(&token_strings, token_format, pre.is_none());
+    let token_format = if split.is_some() { TokenFormat::Ranks } else { TokenFormat::Metaspace };
+    let strings = TokenStrings::new(&token_strings, token_format, split.is_none());
     let lines = head.texts("tokenizer.ggml.merges")?;
     if lines.is_empty() {
         return Err(invalid("it has no tokenizer.ggml.merges; convert the model again"));
     }
     let merges = Merges::List(strings.merges(lines.into_iter().map(merge_parts))?.0);
     let added = added_tokens(head, pieces);
-    let (mut spec, alphabet, whole_pieces) = match pre {
-        Some(pre) => (Spec::new(pre.split, added), Alphabet::Bytes, pre.whole_pieces),
+    let (mut spec, alphabet, whole_pieces) = match split {
+        Some(split) => (Spec::new(split, added), Alphabet::Bytes, pre.whole_pieces),
         None => (strings.char_spec(None, added), strings.char_alphabet(None), false),
     };
     strings.keep_the_rest(&mut spec.added);
@@ -167,8 +179,8 @@ fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<ParsedM
         token_strings.iter().cloned().zip((0..).map(Value::from)).collect();
     let added = added_tokens(head, pieces).into_iter().filter(|token| token.stage == Stage::Raw);
     let added = added.map(|AddedToken { id, special, .. }| {
-        json!({"id": id, "content": token_strings[id as usize], "special": special, "normalized": false,
-               "lstrip": false, "rstrip": false, "single_word": false})
+        let token = AddedToken::special(&token_strings[id as usize], id);
+        added_token_json(&AddedToken { special, ..token })
     });
     let lowercase = head.flag("tokenizer.ggml.normalizer.lowercase").unwrap_or(true);
     let json = json!({

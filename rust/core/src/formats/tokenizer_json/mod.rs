@@ -1,22 +1,42 @@
 //! Hugging Face's `tokenizer.json`. Our engine takes the ones that a [`Spec`] describes exactly,
 //! and any other is handed on as it is.
 
+mod clip;
 mod framing;
 mod sizes;
 mod stages;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use omnitok_model::{Alphabet, Merges, Model};
 use serde_json::Value;
 
-use super::config::added_token;
+pub use clip::CLIP_REGEX;
+
+use super::config::{Config, added_token, added_token_json};
 use super::token_strings::{TokenStrings, by_id, merge_parts};
 use super::{ParsedModel, invalid};
 use crate::error::Result;
 use crate::spec::{
     AddedToken, Definition, ModelInfo, Normalizer, Spec, Stage, Stages, TokenFormat, as_id,
 };
+
+/// Reads it with those of the configuration's added tokens that it lacks.
+pub fn read_with(mut json: Value, bytes: Vec<u8>, config: &Config) -> Result<ParsedModel> {
+    let mut listed = json["added_tokens"].as_array().cloned().unwrap_or_default();
+    let texts: HashSet<&str> =
+        listed.iter().filter_map(|token| token["content"].as_str()).collect();
+    let mut lacking = config.all_added_tokens(&Value::Null, Vec::new());
+    lacking.retain(|token| !texts.contains(&*token.text));
+    if lacking.is_empty() {
+        return read(json, bytes);
+    }
+    let as_stated = read(json.clone(), bytes)?.into_stated();
+    listed.extend(lacking.iter().map(added_token_json));
+    json["added_tokens"] = listed.into();
+    let bytes = json.to_string().into_bytes();
+    Ok(ParsedModel { as_stated, ..read(json, bytes)? })
+}
 
 /// `bytes` are what `json` was parsed from.
 pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
@@ -43,7 +63,7 @@ pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
             Definition::TokenizerJson(json, bytes)
         }
     };
-    Ok(ParsedModel { definition, info })
+    Ok(ParsedModel { definition, info, as_stated: None })
 }
 
 fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
@@ -51,13 +71,14 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
     let is_blank = |key: &str| model[key].is_null() || model[key] == "";
     let is_plain_bpe = (is_blank("type") || model["type"] == "BPE")
         && is_blank("continuing_subword_prefix")
-        && is_blank("end_of_word_suffix");
-    let (true, Some(vocab), Some(merges), Some(token_format)) = (
-        is_plain_bpe,
-        model["vocab"].as_object(),
-        model["merges"].as_array(),
-        stages.token_format(),
-    ) else {
+        && (is_blank("end_of_word_suffix") || clip::is_clip(model, stages));
+    let token_format = match is_blank("end_of_word_suffix") {
+        true => stages.token_format(),
+        false => Some(TokenFormat::EndOfWord),
+    };
+    let (true, Some(vocab), Some(merges), Some(token_format)) =
+        (is_plain_bpe, model["vocab"].as_object(), model["merges"].as_array(), token_format)
+    else {
         return Ok(None);
     };
 
@@ -72,18 +93,31 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
         token_format,
         falls_back && token_format == TokenFormat::Metaspace,
     );
-    let (merges, are_all) = strings.merges(merges.iter().map(|merge| match merge {
+    let (mut merges, are_all) = strings.merges(merges.iter().map(|merge| match merge {
         Value::String(line) => merge_parts(line),
         pair => pair[0].as_str().zip(pair[1].as_str()),
     }))?;
     let added = added_tokens(&json["added_tokens"], &strings, vocab.len() as u32);
 
     let whole_pieces = model["ignore_merges"] == true;
-    let (spec, alphabet) = if token_format == TokenFormat::ByteLevel {
+    let (spec, alphabet) = if token_format == TokenFormat::EndOfWord {
+        let word_ends = clip::word_ends(&strings).filter(|_| !whole_pieces);
+        let spec = word_ends.as_ref().map(|_| clip::spec(stages, added));
+        merges.splice(..0, word_ends.into_iter().flatten());
+        (spec, Alphabet::Bytes)
+    } else if token_format == TokenFormat::ByteLevel {
+        if stages.splits_written_digits() {
+            // Leaving out the merges across that split gives the same tokens as making it.
+            let written = |id: u32| token_strings[id as usize].unwrap_or_default();
+            let is_digit = |id| written(id).starts_with(char::is_numeric);
+            merges.retain(|&(left, right)| is_digit(left) == is_digit(right));
+        }
         let has_every_byte =
             (0..=u8::MAX).all(|byte| strings.id(&token_format.write(&[byte])).is_some());
         let drops_the_rest = is_blank("unk_token") && !falls_back;
-        (stages.byte_level(added).filter(|_| has_every_byte || drops_the_rest), Alphabet::Bytes)
+        let is_plain =
+            (has_every_byte || drops_the_rest) && !(whole_pieces && stages.splits_written_digits());
+        (stages.byte_level(added).filter(|_| is_plain), Alphabet::Bytes)
     } else {
         let is_plain = !strings.byte_ids.is_empty() && !whole_pieces;
         let spec = stages.metaspace(strings.char_spec(None, added), &strings.tokens);
@@ -117,15 +151,18 @@ fn added_tokens(listed: &Value, strings: &TokenStrings, mut next_id: u32) -> Vec
     added
 }
 
-/// Whether the normalizer leaves alone the tokens that are matched after it, and their edges.
+/// Whether the normalizer leaves alone the tokens that are matched after it, and their edges. A
+/// prefix space is the one change that the engine follows.
 fn matches_added_tokens(spec: &Spec) -> bool {
     spec.added.iter().filter(|token| token.stage == Stage::Normalized).all(|token| {
         let is_ascii_word = token.text.chars().all(|c| c.is_ascii_graphic());
         match spec.normalizer {
             Normalizer::None => true,
             Normalizer::Nfc => token.text.is_ascii(),
-            Normalizer::SentencePiece { dummy_prefix, .. } => {
-                is_ascii_word && !(dummy_prefix || token.lstrip || token.rstrip)
+            Normalizer::Lowercase => is_ascii_word && token.text == token.text.to_lowercase(),
+            Normalizer::SentencePiece { .. } => {
+                is_ascii_word
+                    && !(token.lstrip || token.rstrip || spec.prefixes_added && token.single_word)
             }
         }
     })

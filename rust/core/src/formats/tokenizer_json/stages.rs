@@ -5,10 +5,12 @@
 
 use omnitok_split::Pattern;
 use serde_json::Value;
+use unicode_categories::UnicodeCategories;
 
 use crate::spec::{AddedToken, Dialect, Normalizer, PrefixSpace, Spec, Split, Stages, TokenFormat};
 
 const METASPACE: &str = "\u{2581}";
+const THREE_DIGITS: [&str; 2] = ["[0-9][0-9][0-9]", "[0-9]{3}"];
 
 impl Stages<'_> {
     /// How token strings are written, as the decoder shows.
@@ -33,19 +35,34 @@ impl Stages<'_> {
             [only] if only["type"] == "NFC" => Normalizer::Nfc,
             _ => return None,
         };
-        let (last, splits) =
-            self.pre_tokenizers.split_last().filter(|(last, _)| last["type"] == "ByteLevel")?;
-        let prefix_space = match (last["add_prefix_space"].as_bool()?, splits) {
+        let at = self.pre_tokenizers.iter().position(|stage| stage["type"] == "ByteLevel")?;
+        let (splits, bytes) = (&self.pre_tokenizers[..at], self.pre_tokenizers[at]);
+        let prefix_space = match (bytes["add_prefix_space"].as_bool()?, splits) {
             (false, _) => PrefixSpace::Never,
             (true, []) => PrefixSpace::Always,
             (true, _) => return None,
         };
         let mut regexes = splits.iter().map(|split| regex_of(split)).collect::<Option<Vec<_>>>()?;
-        if last["use_regex"] != false {
+        if bytes["use_regex"] != false {
             regexes.push(Pattern::Gpt2.regexes()[0].into());
+        }
+        // Later stages see a character for each byte. ASCII digits are still themselves.
+        let later = &self.pre_tokenizers[at + 1..];
+        for stage in later.iter().skip(self.splits_written_digits().into()) {
+            regexes.push(regex_of(stage).filter(|regex| THREE_DIGITS.contains(&&**regex))?);
         }
         let spec = Spec::new(Split::Regexes(Dialect::Oniguruma, regexes), added);
         Some(Spec { normalizer, prefix_space, token_format: TokenFormat::ByteLevel, ..spec })
+    }
+
+    /// Whether it splits off runs of digits once each byte is a character, as Falcon does. Bytes
+    /// that are written `²` or `½` then count as digits, even inside a character.
+    pub fn splits_written_digits(&self) -> bool {
+        self.pre_tokenizers.windows(2).any(|both| {
+            both[0]["type"] == "ByteLevel"
+                && both[1]["type"] == "Digits"
+                && both[1]["individual_digits"] == false
+        })
     }
 
     /// Llama 2, Mistral and Gemma, whose `spec` lacks only what these stages say.
@@ -67,7 +84,7 @@ impl Stages<'_> {
         match (&self.normalizers[..], &self.pre_tokenizers[..]) {
             ([escape], splits) if escapes(escape) && splits.iter().all(is_idle) => {}
             ([prefix, escape], []) if prepends(prefix) && escapes(escape) => {
-                spec.normalizer = Normalizer::metaspace(true);
+                (spec.normalizer, spec.prefixes_added) = (Normalizer::metaspace(true), true);
             }
             ([], [only]) if only["type"] == "Metaspace" && only["replacement"] == METASPACE => {
                 spec.prefix_space = match only["prepend_scheme"].as_str() {
@@ -104,10 +121,19 @@ fn regex_of(stage: &Value) -> Option<String> {
         let repeat = if stage["individual_digits"].as_bool()? { "" } else { "+" };
         return Some([Pattern::SmolLm.regexes()[0], repeat].concat());
     }
+    if stage["type"] == "Punctuation" {
+        return (stage["behavior"] == "Contiguous").then(punctuation_regex);
+    }
     let regex = stage["pattern"]["Regex"].as_str().filter(|_| stage["type"] == "Split")?;
     // Our patterns leave no text unmatched, so there is then nothing to remove.
     let keeps_only_matches = stage["behavior"] == "Removed" && stage["invert"] == true;
     (stage["behavior"] == "Isolated"
         || keeps_only_matches && Pattern::recognize(&[regex]).is_some())
     .then(|| regex.into())
+}
+
+/// A run of what `tokenizers` takes for punctuation. Its tables are older than those of `\p{P}`.
+fn punctuation_regex() -> String {
+    let marks = ('\0'..'\u{20000}').filter(|c| c.is_ascii_punctuation() || c.is_punctuation());
+    format!("[{}]+", marks.map(|c| format!(r"\x{{{:X}}}", c as u32)).collect::<String>())
 }
