@@ -120,6 +120,7 @@ def test_single_tokens(pair):
         assert_agree(pair, "encode_single_token", token.encode())
 
 
+@pytest.mark.slow
 def test_unstable_endings(pair):
     def in_order(encoding, text):
         stable, completions = encoding.encode_with_unstable(text, allowed_special="all")
@@ -158,6 +159,7 @@ def test_bytes_that_are_not_utf8(pair):
             assert_agree(pair, "_encode_bytes", broken)
 
 
+@pytest.mark.slow
 def test_load(tmp_path):
     url = "https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
     ranks, path = theirs.load.load_tiktoken_bpe(url), str(tmp_path / "ranks")

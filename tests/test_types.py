@@ -19,7 +19,6 @@ assert_type(tokens, list[int])
 assert_type(num_tokens, int)
 assert_type(num_chars, int)
 assert_type(omnitok.Encoding([1], 1).tokens, list[int])
-omnitok.from_pretrained("any", mode=omnitok.register("mine", "module:Class"))
 
 omnitok.from_pretrained("gpt-4o", backend="natvie")  # type: ignore[arg-type]
 omnitok.from_pretrained("gpt-4o", mode="mistrel")  # type: ignore[arg-type]

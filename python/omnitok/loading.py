@@ -13,10 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any, Literal
 
-    from omnitok.registry import RegisteredMode
-
     BackendName = Literal["auto", "native", "tiktoken", "tokenizers", "python", "remote"]
-    Mode = Literal["auto", "hf", "slow", "mistral", "grok2", "deepseek_v32"] | RegisteredMode
+    Mode = Literal["auto", "hf", "slow", "mistral", "grok2", "deepseek_v32"]
 
 _REMOTE_OPTIONS = {"base_url", "server", "timeout"}
 

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NewType
-
-    RegisteredMode = NewType("RegisteredMode", str)
-else:
-    RegisteredMode = str
+    from typing import Any
 
 _BUILT_IN = ("auto", "hf", "slow", "mistral", "grok2", "deepseek_v32")
 
 _registered: dict[str, str | type] = {}
 
 
-def register(mode: str, tokenizer_class: str | type) -> RegisteredMode:
+def register(mode: str, tokenizer_class: str | type) -> None:
     """Make `from_pretrained(name, mode=mode)` call `tokenizer_class.from_pretrained`.
 
     The class may be named as `"module:Class"`, and is then imported on first use. Its
     `from_pretrained(name, **options)` returns an `omnitok.backends.Backend`.
-
-    It returns `mode`, as a type that a type checker accepts beside the built-in modes.
     """
     if not isinstance(mode, str):
         raise TypeError(f"mode must be str, not {type(mode).__name__}")
@@ -36,7 +30,6 @@ def register(mode: str, tokenizer_class: str | type) -> RegisteredMode:
 
         warnings.warn(f"the mode {mode!r} exists already, and is replaced", stacklevel=2)
     _registered[mode] = tokenizer_class
-    return RegisteredMode(mode)
 
 
 def find(mode: str) -> Any:
