@@ -8,6 +8,7 @@ mod document;
 mod files;
 mod model;
 mod mutate;
+mod request;
 mod seeds;
 mod split;
 
@@ -24,7 +25,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 7] = [
+pub const TARGETS: [Target; 8] = [
     Target { name: "ranks", seeds: seeds::ranks, check: model::check },
     Target { name: "json", seeds: seeds::json, check: model::check },
     Target { name: "sentencepiece", seeds: seeds::sentencepiece, check: model::check },
@@ -32,6 +33,7 @@ pub const TARGETS: [Target; 7] = [
     Target { name: "cache", seeds: cache::seeds, check: cache::check },
     Target { name: "split", seeds: split::seeds, check: split::check },
     Target { name: "document", seeds: document::seeds, check: document::check },
+    Target { name: "request", seeds: request::seeds, check: request::check },
 ];
 
 /// The target that `OMNITOK_FUZZ_TARGET` names.

@@ -118,6 +118,23 @@ function Tokenizer:chunk(text, max_tokens, opts)
   return chunks
 end
 
+--- A request's input tokens as its provider bills them, and where they go.
+---@param body table|string A request to OpenAI, Anthropic or Gemini, or its JSON.
+---@param opts? omnitok.RequestOptions
+---@return omnitok.RequestCount
+function Tokenizer:count_request(body, opts)
+  return require("omnitok.request").count(native_of(self), body, opts)
+end
+
+--- A copy of a request, less as many of its oldest turns as it takes to fit.
+---@param body table|string
+---@param max_tokens integer
+---@param opts? omnitok.RequestOptions
+---@return table
+function Tokenizer:trim_request(body, max_tokens, opts)
+  return require("omnitok.request").trim(native_of(self), body, max_tokens, opts)
+end
+
 --- What the library's methods on ids take.
 ---@param name string
 ---@param ids integer[]

@@ -23,6 +23,7 @@ __all__ = [
     "LimitError",
     "ModelNotFoundError",
     "RemoteError",
+    "RequestCount",
     "Tokenizer",
     "UnsupportedError",
     "__version__",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     )
     from omnitok.openai_api import tokenize
     from omnitok.registry import register
+    from omnitok.request import RequestCount
 
     __version__: str
 else:
@@ -59,7 +61,12 @@ else:
         if name == "__version__":
             value = import_module("importlib.metadata").version("omnitok")
         else:
-            homes = {"Chunk": "chunk", "register": "registry", "tokenize": "openai_api"}
+            homes = {
+                "Chunk": "chunk",
+                "RequestCount": "request",
+                "register": "registry",
+                "tokenize": "openai_api",
+            }
             value = getattr(import_module(f"omnitok.{homes.get(name, 'errors')}"), name)
         globals()[name] = value
         return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
 from omnitok.errors import UnsupportedError
@@ -31,4 +32,11 @@ def cost(model: str, input_tokens: int, output_tokens: int = 0) -> Decimal:
 
 
 def _names(model: str) -> list[str]:
-    return [model.lower().rpartition("/")[2]]
+    """A model's name as its maker spells it, and else as it was given."""
+    names = [model.lower().rpartition("/")[2]]
+    with contextlib.suppress(ImportError):
+        from omnitok._native import catalog_model
+
+        if own := catalog_model(model):
+            names.insert(0, own)
+    return names

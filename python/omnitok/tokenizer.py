@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from omnitok.chunk import Chunk
     from omnitok.column import Texts
     from omnitok.reference import Reference
+    from omnitok.request import RequestCount
 
 _new = object.__new__
 
@@ -262,6 +263,28 @@ class Tokenizer:
             Chunk(whole[start:end], start, end, count, tuple(headings))
             for (start, end), count, headings in found
         ]
+
+    def count_request(self, body: object, *, skip_unknown: bool = False) -> RequestCount:
+        """A whole request's input tokens, and where they go.
+
+        `body` is for Chat Completions, Responses, Anthropic's Messages or Gemini, as a dict, an
+        SDK's objects or JSON. What cannot be counted offline is an error, unless `skip_unknown`.
+        """
+        from omnitok import chat
+
+        return chat.count_request(self, body, bool(skip_unknown))
+
+    def trim_request(
+        self, body: object, max_tokens: int, *, skip_unknown: bool = False
+    ) -> dict[str, Any]:
+        """A new body that counts at most `max_tokens`, less as few of its oldest turns as may be.
+
+        It keeps the system prompt, the tools and the last user turn, and each call with its result.
+        """
+        from omnitok import chat
+
+        max_tokens = _token_count("max_tokens", max_tokens)
+        return chat.trim_request(self, body, max_tokens, bool(skip_unknown))
 
     def count_messages(
         self,

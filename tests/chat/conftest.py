@@ -22,3 +22,12 @@ def smol_with(tmp_path):
         return tmp_path
 
     return make
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    """SmolLM2's vocabulary with Qwen3's template, which has tools."""
+    folder = tmp_path_factory.mktemp("qwen")
+    shutil.copy(models.hub(models.SMOLLM2) / "tokenizer.json", folder)
+    shutil.copy(models.chat_templates() / "Qwen-Qwen3-0.6B.jinja", folder / "chat_template.jinja")
+    return omnitok.from_pretrained(folder)

@@ -1,4 +1,4 @@
-"""OpenAI's framing, and what every format refuses."""
+"""The cookbook's framing on the fallback backends, and what every format refuses."""
 
 import copy
 
@@ -29,7 +29,7 @@ def test_messages_cost_their_values_and_their_frames(backend):
 
 @pytest.mark.parametrize(("model", "per_function"), [("gpt-4o", 7), ("gpt-4", 10)])
 def test_tools_cost_their_descriptions_and_their_frames(model, per_function):
-    tok = omnitok.from_pretrained(model)
+    tok = omnitok.from_pretrained(model, backend="tiktoken")
     texts = size(
         model,
         "find_train:Find the next train <today>",
@@ -42,7 +42,9 @@ def test_tools_cost_their_descriptions_and_their_frames(model, per_function):
     assert tok.count_messages(QUESTION, tools=[]) == tok.count_messages(QUESTION)
 
 
-def test_calls_and_nested_parameters_are_not_free(tok):
+def test_calls_and_nested_parameters_are_not_free():
+    tok = omnitok.from_pretrained("gpt-4o", backend="tiktoken")
+
     def with_inner(description):
         inner = {"properties": {"x": {"description": description}}}
         parameters = {"properties": {"list": {"type": "array", "items": inner}}}
@@ -91,12 +93,12 @@ def looped():
         ([said("user", [{"type": "image", "image": object()}])], omnitok.UnsupportedError, "image"),
         ([said("user", [{"type": "input_audio"}])], omnitok.UnsupportedError, "cannot be counted"),
         ([said("user", "a", images=["b"])], omnitok.UnsupportedError, r"messages\[0\].*images"),
-        ([said("user", [{"type": "text"}])], ValueError, "text part"),
+        ([said("user", [{"type": "text"}])], ValueError, '"text"'),
         ([said("user", 3)], TypeError, "content"),
         ([said("user", object())], TypeError, "cannot be counted"),
         ([said("assistant", "", tool_calls="f")], TypeError, "tool_calls"),
         ([{"content": "a"}], ValueError, "role"),
-        (["a"], TypeError, r"messages\[0\] must be a dict"),
+        (["a"], TypeError, r"messages\[0\] must be (a dict|an object)"),
         ("a", TypeError, "list of dicts"),
         (said("user", "a"), TypeError, "list of dicts"),
         ([], ValueError, "empty"),

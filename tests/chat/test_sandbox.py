@@ -1,10 +1,12 @@
 """A template reaches no Python object, and takes bounded time and memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import omnitok
 from devkit import models
-from omnitok.chat import render_budget
+from omnitok.chat import sandbox
 from tests.chat.chats import QUESTION, said
 
 
@@ -72,12 +74,32 @@ def test_memory_is_bounded(smol, source):
         "{% set r = range(10**5) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
         "{% macro f(n) %}{% if n and (f(n - 1) or f(n - 1)) %}{% endif %}{% endmacro %}{{ f(40) }}",
         "{{ ('a' * 10**7)|select('in', 'b' * 10**7)|list }}",
+        "{{ ('a' * 10**6)|wordwrap(1) }}",
+        pytest.param("{% set a = [0] * 10**6 %}" + "{% if 1 in a %}{% endif %}" * 50, id="in"),
     ],
 )
 def test_time_is_bounded(smol, source, monkeypatch):
-    monkeypatch.setattr(render_budget, "MAX_SECONDS", 0.05)
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.05)
     with pytest.raises(omnitok.LimitError, match="seconds"):
         render(smol, source)
+
+
+@pytest.mark.slow
+def test_each_thread_has_its_own_time_and_no_stop_arrives_late(smol, monkeypatch):
+    def outcome(size):
+        try:
+            return (
+                render(smol, f"{{% for _ in range({size}) %}}{{{{ 1 }}}}{{% endfor %}}")
+                == "1" * size
+            )
+        except omnitok.LimitError:
+            return None
+
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.02)
+    # Some of these end just as their time does.
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(outcome, [10, *range(2_000, 100_000, 3_000), 10]))
+    assert set(outcomes) == {True, None} and outcomes[-1] and not outcomes[-2]
 
 
 def test_the_bounds_grow_with_the_chat(smol):

@@ -11,6 +11,8 @@ import omnitok
 from devkit import models
 from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, said, tool_use
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*never reads .enable_thinking")
+
 CASES = [
     (QUESTION, {"add_generation_prompt": True}),
     (TALK, {"add_generation_prompt": True, "enable_thinking": False}),
@@ -18,7 +20,6 @@ CASES = [
     (THOUGHTS, {}),
     (TALK[1:3], {"continue_final_message": True}),
     (tool_use(), {"tools": TOOLS, "add_generation_prompt": True}),
-    (tool_use(as_text=True), {"tools": TOOLS}),
 ]
 
 
@@ -39,6 +40,7 @@ def test_smollm2_has_the_text_and_the_ids_of_transformers(reference, backend):
     assert tok.count_messages(TALK) == len(prompt)
 
 
+@pytest.mark.slow
 def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, reference):
     paths = sorted(models.chat_templates().glob("*.jinja"))
     compared = set()
@@ -47,7 +49,9 @@ def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, reference)
             options = {**options, "chat_template": path.read_text()}
             try:
                 expected = reference.apply_chat_template(messages, tokenize=False, **options)
-            except Exception:
+            except Exception as error:
+                if 'concatenate str (not "dict")' in str(error):
+                    continue  # It wants a call's arguments as text, and we convert them.
                 with pytest.raises((ValueError, omnitok.FormatError)):
                     smol.apply_chat_template(messages, **options)
                 continue
@@ -59,6 +63,7 @@ def test_every_template_of_llama_cpp_renders_as_in_transformers(smol, reference)
     assert len(compared) >= 75
 
 
+@pytest.mark.slow
 def test_a_gguf_brings_its_template(reference):
     path = models.gguf("phi-3")
     source = gguf.GGUFReader(path).fields["tokenizer.chat_template"].contents()

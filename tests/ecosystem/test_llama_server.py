@@ -13,6 +13,7 @@ import pytest
 import omnitok
 from devkit import models, texts
 from devkit.fixtures import cache_dir, program
+from tests.chat import bodies
 
 KEY = "a-key-for-this-test"
 WIDTH, FEED_FORWARD = 32, 64
@@ -131,3 +132,15 @@ def test_its_anthropic_route_counts_a_text_and_its_framing(keyed_url):
     assert tok.count("Hello" + " world" * 10) == tok.count("Hello") + 10
     with pytest.raises(omnitok.RemoteError, match="HTTP 401"):
         omnitok.from_pretrained("tiny", base_url=keyed_url, server="anthropic").count("Hello")
+
+
+@pytest.mark.parametrize("server", ["llama.cpp", "anthropic"])
+def test_it_counts_a_request_as_we_do_with_the_same_template(model, server):
+    template = models.chat_templates() / "Qwen-Qwen3-0.6B.jinja"
+    ours = omnitok.from_pretrained(model)
+    expected = ours.count_messages(**bodies.chat(), chat_template=template.read_text())
+    with running(model, "--jinja", "--chat-template-file", template) as url:
+        theirs = omnitok.from_pretrained("tiny", base_url=url, server=server)
+        for body in (bodies.chat(), bodies.responses(), bodies.anthropic()):
+            # The server adds the BOS that this vocabulary asks for, and Qwen's template lacks.
+            assert theirs.count_request(body).total == expected + 1

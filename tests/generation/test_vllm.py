@@ -4,6 +4,9 @@ import functools
 import itertools
 import json
 import pickle
+import pkgutil
+import sys
+import tomllib
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +15,9 @@ from transformers import AutoTokenizer
 
 import omnitok
 from devkit import models
+from devkit.fixtures import ROOT
 from omnitok.compat.vllm import TokenizerLike, get_tokenizer, tokenizer_from_config
+from omnitok.compat.vllm.plugin import ServedTokenizer
 
 TEXTS = [
     "",
@@ -221,3 +226,49 @@ def test_bad_arguments_are_named():
         bert.convert_tokens_to_string(["no such"])
     with pytest.raises(ValueError, match="-1"):
         bert.decode([-1])
+
+
+@pytest.mark.parametrize("mode", ["omnitok", "deepseek_v4", "kimi_k3"])
+def test_vllms_newer_modes_load(mode):
+    tokenizer = get_tokenizer(models.hub(models.SMOLLM2), tokenizer_mode=mode)
+    assert tokenizer.encode(TEXTS[3]) == both(models.SMOLLM2)[1].encode(TEXTS[3])
+
+
+def test_the_entry_point_fills_both_registries_once(monkeypatch):
+    """These stand in for vLLM's. `tools/check_vllm.py` runs the real one."""
+    tokenizers, renderers = {}, {}
+
+    def registry(entries, name):
+        def register(mode, module, class_name):
+            assert entries.setdefault(mode, entry := f"{module}:{class_name}") is entry
+
+        return SimpleNamespace(register=register, **{name: entries})
+
+    module = SimpleNamespace(
+        TokenizerRegistry=registry(tokenizers, "tokenizers"),
+        RENDERER_REGISTRY=registry(renderers, "renderers"),
+    )
+    for name in ("tokenizers", "renderers"):
+        monkeypatch.setitem(sys.modules, f"vllm.{name}.registry", module)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for _ in range(2):
+        pkgutil.resolve_name(project["entry-points"]["vllm.general_plugins"]["omnitok"])()
+    assert pkgutil.resolve_name(tokenizers["omnitok"]) is ServedTokenizer
+    assert renderers == {"omnitok": "vllm.renderers.hf:HfRenderer"}
+
+
+@on_both_models
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_servers_tokenizer_has_offsets_and_masks(repo, side):
+    ours = ServedTokenizer.from_pretrained(models.hub(repo), truncation_side=side, token=None)
+    asked = {"return_offsets_mapping": True, "return_special_tokens_mask": True}
+    for limit in ({}, {"truncation": True, "max_length": 5}, {"add_special_tokens": False}):
+        assert ours(TEXTS[2], **asked, **limit) == both(repo, side)[1](TEXTS[2], **asked, **limit)
+
+
+def test_the_servers_tokenizer_takes_a_chat_as_the_renderer_passes_it():
+    ours = ServedTokenizer.from_pretrained(models.hub(models.SMOLLM2))
+    reference = both(models.SMOLLM2)[1]
+    assert ours.get_chat_template() == ours.chat_template == reference.get_chat_template()
+    options = {"conversation": MESSAGES, "tokenize": False, "chat_template": ours.chat_template}
+    assert ours.apply_chat_template(**options) == reference.apply_chat_template(**options)

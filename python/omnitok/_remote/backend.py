@@ -21,7 +21,7 @@ class RemoteBackend:
         self._client = client
         self._server = server
         provider, *rest = re.split("[/:]", model, maxsplit=1)
-        self._model = rest[0] if rest and provider.lower() in server.providers else model
+        self.model = rest[0] if rest and provider.lower() in server.providers else model
         self.engine = server.name
         # A service that only counts includes the framing of a chat.
         self.exact = server.encode is not None
@@ -58,11 +58,18 @@ class RemoteBackend:
             return len(self.encode(text, **options))
         if not text:
             return 0
-        reply = self._ask(route, {Slot.TEXT: text})
-        count = _answer(route, reply)
-        if type(count) is not int or count <= 0:
-            self._reject(route, "no tokens for a text that is not empty", reply)
-        return count
+        return self._count_in(route, self._ask(route, {Slot.TEXT: text}))
+
+    def ask_count(self, route: Route, fields: dict[str, Any]) -> int:
+        """The count that a route gives for its own request with these fields added."""
+        return self._count_in(route, self._ask(route, {}, fields))
+
+    def ask_text(self, route: Route, fields: dict[str, Any]) -> str:
+        """The same, for a route that gives text."""
+        reply = self._ask(route, {}, fields)
+        if not isinstance(text := _answer(route, reply), str):
+            self._reject(route, "no text", reply)
+        return repaired(text)
 
     def decode_bytes(self, ids: list[int], *, skip_special_tokens: bool) -> bytes:
         route, skip = self._server.decode, bool(skip_special_tokens)
@@ -139,9 +146,17 @@ class RemoteBackend:
         values = {Slot.TEXT: text, Slot.PARSE_SPECIAL: bool(parse), Slot.ADD_SPECIAL: bool(add)}
         return self._ask(route, values)
 
-    def _ask(self, route: Route, values: dict[Slot, Any]) -> Any:
-        request = route.filled({**values, Slot.MODEL: self._model or None})
-        return self._client.ask(self._server, self._path(route), request)
+    def _ask(
+        self, route: Route, values: dict[Slot, Any], fields: dict[str, Any] | None = None
+    ) -> Any:
+        request = route.filled({**values, Slot.MODEL: self.model or None})
+        return self._client.ask(self._server, self._path(route), {**request, **(fields or {})})
+
+    def _count_in(self, route: Route, reply: Any) -> int:
+        count = _answer(route, reply)
+        if type(count) is not int or count <= 0:
+            self._reject(route, "no tokens for a text that is not empty", reply)
+        return count
 
     def _ids(self, route: Route, reply: Any) -> list[int]:
         ids = _answer(route, reply)
@@ -152,7 +167,7 @@ class RemoteBackend:
         return ids
 
     def _path(self, route: Route) -> str:
-        return route.path.format(model=quote(self._model.removeprefix("models/"), safe=""))
+        return route.path.format(model=quote(self.model.removeprefix("models/"), safe=""))
 
     def _reject(self, route: Route, fault: str, reply: object) -> NoReturn:
         # Only its start is shown, and the whole may be huge or nested to the parser's limit.

@@ -14,6 +14,7 @@ from omnitok.chat.model import Model
 from omnitok.errors import FormatError, LimitError, UnsupportedError
 
 MAX_SCRIPT_BYTES = 4 << 20
+OPTIONS = ("thinking", "enable_thinking")
 
 _BOS, _EOS = "<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"
 _USER, _ASSISTANT = "<｜User｜>", "<｜Assistant｜>"
@@ -38,7 +39,7 @@ def prepare(model: Model, chat: Chat) -> tuple[Chat, Render]:
 
 
 def _render(wording: _Wording, chat: Chat) -> str:
-    thinking = bool(chat.options.get("thinking") or chat.options.get("enable_thinking"))
+    thinking = any(map(chat.options.get, OPTIONS))
     questions = (
         index for index, message in enumerate(chat.messages) if message["role"] in _USER_ROLES
     )

@@ -1,8 +1,7 @@
-"""What OpenAI adds around messages and tools.
+"""What OpenAI adds around messages and tools, for the backends that lack the core's rules.
 
-The format itself is not published. These are the costs of OpenAI's cookbook, which covers
-messages of text and tools with flat parameters. Tool calls and nested parameters are charged
-by the same rules.
+These are the costs of OpenAI's cookbook, which covers messages of text and tools with flat
+parameters. Tool calls and nested parameters are charged by the same rules.
 """
 
 from __future__ import annotations
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from omnitok.chat.conversation import Chat, Message, function_of, texts_of
-from omnitok.chat.model import Tokenizer
+from omnitok.chat.model import Model, Tokenizer
 
 #: A number of tokens, or a text that costs its own.
 Cost = int | str
@@ -26,10 +25,9 @@ _AFTER_TOOLS = 12
 ENCODINGS = tuple(_PER_FUNCTION)
 
 
-def count(tok: Tokenizer, encoding: str, chat: Chat, parse_special: bool) -> int:
-    if unknown := sorted(chat.options.keys() - {"add_generation_prompt"}):
-        raise TypeError(f"{tok.name!r} has no chat template to take the option {unknown[0]!r}")
-    costs: list[Cost] = [_PER_REPLY if chat.options.get("add_generation_prompt", True) else 0]
+def count(tok: Tokenizer, chat: Chat, opens_reply: bool, parse_special: bool) -> int:
+    encoding = str(Model.of(tok).info.encoding)
+    costs: list[Cost] = [_PER_REPLY if opens_reply else 0]
     for message in chat.messages:
         costs += _message(message)
     for function in map(function_of, chat.tools or ()):

@@ -5,30 +5,26 @@ from __future__ import annotations
 import json
 import re
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from omnitok._fallback.faults import is_panic
-from omnitok.chat.conversation import Chat, Message, function_of
+from omnitok.chat.conversation import Chat, Message, function_of, has_parts, texts_of
 from omnitok.chat.model import Model, Tokenizer
 from omnitok.errors import FormatError, LimitError, UnsupportedError
 
 _CALL_ID_CHARS = 9
-_REQUEST_OPTIONS = ("continue_final_message", "reasoning_effort", "tool_choice")
+OPTIONS = ("continue_final_message", "reasoning_effort", "tool_choice")
 
 _loaded: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
 
 
-def assemble(
-    tok: Tokenizer, model: Model, chat: Chat, parse_special: bool
-) -> tuple[list[int], Callable[[], str]]:
-    """The prompt's ids, and a function that decodes them."""
+def assemble(tok: Tokenizer, model: Model, chat: Chat, parse_special: bool) -> list[int]:
+    """The prompt's ids."""
     try:
         from mistral_common.exceptions import MistralCommonException
         from mistral_common.protocol.instruct.request import ChatCompletionRequest
-        from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 
         if model not in _loaded:
             _loaded[model] = _load(tok, model)
@@ -41,7 +37,7 @@ def assemble(
     assembler = _parsing_special(_loaded[model], tok) if parse_special else _loaded[model]
     messages = [_for_mistral(message) for message in chat.messages]
     tools = [{"type": "function", "function": function_of(tool)} for tool in chat.tools or ()]
-    options = {key: chat.options[key] for key in _REQUEST_OPTIONS if key in chat.options}
+    options = {key: chat.options[key] for key in OPTIONS if key in chat.options}
     try:
         request = ChatCompletionRequest.from_openai(messages, tools or None, **options)
         ids: list[int] = assembler.encode_chat_completion(request).tokens
@@ -53,7 +49,14 @@ def assemble(
         if not is_panic(error):
             raise
         raise LimitError(f"mistral-common gives up on these messages: {error}") from error
-    return ids, lambda: str(assembler.decode(ids, SpecialTokenPolicy.KEEP))
+    return ids
+
+
+def decode(tok: Tokenizer, ids: list[int]) -> str:
+    """The text of ids that `assemble` gave."""
+    from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
+
+    return str(_loaded[Model.of(tok)].decode(ids, SpecialTokenPolicy.KEEP))
 
 
 def _load(tok: Tokenizer, model: Model) -> Any:
@@ -76,6 +79,8 @@ def _load(tok: Tokenizer, model: Model) -> Any:
 def _for_mistral(message: Message) -> Message:
     """The message with call ids of Mistral's length, and arguments as JSON text."""
     message = dict(message)
+    if "content" in message and not has_parts(message):
+        [message["content"]] = texts_of(message)
     if isinstance(message.get("tool_call_id"), str):
         message["tool_call_id"] = message["tool_call_id"][-_CALL_ID_CHARS:]
     if "tool_calls" in message:

@@ -1,11 +1,10 @@
-"""The time and the memory that one rendering of a template may take.
+"""The memory that one rendering of a template may take.
 
 Sizes are in characters, and a list or a dict is as large as all that it holds. An operation whose
 result can dwarf its operands is checked before it runs; any other, by its result.
 """
 
 import re
-import time
 from collections.abc import ItemsView, Iterable, KeysView, Sized, ValuesView
 from typing import Any, TypeVar
 
@@ -13,7 +12,6 @@ from omnitok.errors import LimitError
 
 T = TypeVar("T")
 
-MAX_SECONDS = 10
 #: Each is a number of characters, and a multiple of the chat's size that is added to it.
 MAX_VALUE = (1 << 24, 10)
 MAX_TOTAL = (1 << 27, 100)
@@ -21,6 +19,7 @@ MAX_NUMBER_BITS = 1 << 12
 
 _CONTAINERS = (list, tuple, set, KeysView, ValuesView, ItemsView)
 _POINTER_SIZE = 8
+_DATE_CHARS = 4
 #: Operations that fill up to a width, and those that may insert an operand at every character.
 _PADS = ("center", "ljust", "rjust", "zfill", "to_bytes", "batch", "slice")
 _INSERTS = ("expandtabs", "indent", "translate", "urlize", "wordwrap")
@@ -34,20 +33,15 @@ class RenderBudget:
         chat_size = self._size(variables)
         self._max_value = MAX_VALUE[0] + MAX_VALUE[1] * chat_size
         self._left = MAX_TOTAL[0] + MAX_TOTAL[1] * chat_size
-        self._deadline = time.monotonic() + MAX_SECONDS
-        self._processor_deadline = time.thread_time() + MAX_SECONDS
 
     def charge(self, value: T) -> T:
-        """Charges for a new value, and looks at the clock."""
+        """Charges for a new value."""
         if isinstance(value, str | bytes):
             self._spend(len(value), len(value))
         elif isinstance(value, (dict, *_CONTAINERS)) and id(value) not in self._sizes:
             self._spend(self._size(value), _POINTER_SIZE * (len(value) + _POINTER_SIZE))
         elif isinstance(value, int):
             self._check_bits(value.bit_length())
-        # Only the processor's time counts, but the wall clock is far cheaper to read.
-        if time.monotonic() > self._deadline and time.thread_time() > self._processor_deadline:
-            raise LimitError(f"runs for more than {MAX_SECONDS} seconds")
         return value
 
     def join(self, pieces: Iterable[str]) -> str:
@@ -83,6 +77,9 @@ class RenderBudget:
                 return len(subject) * self._size(subject)
             case "%" | "format" | "format_map", str() | bytes(), _:
                 return self._formatted(str(subject), others)
+            case "strftime_now", str(), _:
+                # Python tries ever larger buffers of wide characters.
+                return _POINTER_SIZE * (_widths(subject) + _DATE_CHARS * subject.count("%"))
             case "tojson", _, _:
                 # Its output is charged as it comes, but for one line's indentation.
                 return 100 * max((abs(o) for o in others if isinstance(o, int)), default=0)
@@ -97,8 +94,7 @@ class RenderBudget:
     def _formatted(self, pattern: str, values: tuple[Any, ...]) -> int:
         if re.search(r"%[^a-zA-Z%]{0,20}\*|\{[^{}]*:[^{}]*\{", pattern):
             raise LimitError("formats with a width that it computes")
-        widths = sum(int(digits[:20]) for digits in re.findall(r"[1-9]\d*", pattern))
-        return widths + (pattern.count("%") + pattern.count("{")) * self._size(values)
+        return _widths(pattern) + (pattern.count("%") + pattern.count("{")) * self._size(values)
 
     def _size(self, value: object) -> int:
         if isinstance(value, str | bytes):
@@ -122,3 +118,7 @@ class RenderBudget:
     def _check_bits(bits: int) -> None:
         if bits > MAX_NUMBER_BITS:
             raise LimitError(f"makes a number of more than {MAX_NUMBER_BITS:,} bits")
+
+
+def _widths(pattern: str) -> int:
+    return sum(int(digits[0][:20]) for digits in re.finditer(r"[1-9]\d*", pattern))

@@ -1,7 +1,7 @@
-"""Jinja as transformers sets it up, with every loop, call and new value charged to a budget.
+"""Jinja as transformers sets it up, within limits of time and memory.
 
-A template comes with a model, from anyone. Jinja's sandbox keeps it away from Python's objects;
-the budget keeps it from taking the machine's time and memory.
+A template comes with a model, from anyone. Jinja's sandbox keeps it away from Python's objects,
+a watchdog limits its time, and each new value is charged to a budget of memory.
 """
 
 import functools
@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import jinja2
 from jinja2 import nodes
@@ -21,21 +21,40 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
+from omnitok.chat import watchdog
 from omnitok.chat.render_budget import RenderBudget
 from omnitok.errors import FormatError, LimitError
 
+T = TypeVar("T")
+
 MAX_SOURCE_CHARS = 1 << 20
+MAX_SECONDS = 10
 
 _budget: ContextVar[RenderBudget] = ContextVar("budget")
 
 
 def render(source: str, variables: dict[str, Any], model: str) -> str:
+    budget = RenderBudget(variables)
+    return _run(source, model, budget, lambda: _compile(source).template.render(variables))
+
+
+@functools.lru_cache(maxsize=32)
+def names_read(source: str, model: str) -> frozenset[str]:
+    """The names of the variables that a template reads."""
+    return _run(source, model, RenderBudget({}), lambda: _compile(source).names_read)
+
+
+def _run(source: str, model: str, budget: RenderBudget, work: Callable[[], T]) -> T:
     whose = f"the chat template of {model!r}"
     if len(source) > MAX_SOURCE_CHARS:
         raise LimitError(f"{whose} is longer than {MAX_SOURCE_CHARS:,} characters")
-    token = _budget.set(RenderBudget(variables))
+    token = _budget.set(budget)
     try:
-        return _compile(source).render(variables)
+        return watchdog.run_within(MAX_SECONDS, work)
+    except watchdog.OutOfTimeError:
+        raise LimitError(
+            f"{whose} runs for more than {MAX_SECONDS} seconds; pass another as chat_template"
+        ) from None
     except LimitError as error:
         raise LimitError(f"{whose} {error}; pass another as chat_template") from None
     except (RecursionError, MemoryError):
@@ -52,12 +71,18 @@ def render(source: str, variables: dict[str, Any], model: str) -> str:
         _budget.reset(token)
 
 
+class _Compiled(NamedTuple):
+    template: jinja2.Template
+    names_read: frozenset[str]
+
+
 @functools.lru_cache(maxsize=32)
-def _compile(source: str) -> jinja2.Template:
+def _compile(source: str) -> _Compiled:
     environment = _environment()
     tree = _Charging().visit(environment.parse(source))
     tree.set_environment(environment)
-    return environment.from_string(tree)
+    names = frozenset(name.name for name in tree.find_all(nodes.Name) if name.ctx == "load")
+    return _Compiled(environment.from_string(tree), names)
 
 
 @functools.cache
@@ -73,11 +98,11 @@ def _environment() -> jinja2.Environment:
     environment.filters = {name: _charged(name, filter) for name, filter in filters.items()}
     tests: dict[str, Any] = environment.tests
     environment.tests = {name: _charged(name, test) for name, test in tests.items()}
-    environment.filters["charged"] = _charge
+    environment.filters.update(charged=_charge, interruptible=lambda value: value)
     del environment.globals["lipsum"]
     environment.globals.update(
         raise_exception=_refuse,
-        strftime_now=lambda format: datetime.now().strftime(format),
+        strftime_now=_charged("strftime_now", lambda format: datetime.now().strftime(format)),
         namespace=_Namespace,
         dict=lambda *args, **kwargs: dict(*args, **kwargs),
     )
@@ -85,7 +110,7 @@ def _environment() -> jinja2.Environment:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["+", "*", "**", "%"])
+    intercepted_binops = frozenset(["+", "-", "*", "**", "%"])
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         budget = _budget.get()
@@ -108,12 +133,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 class _Charging(NodeTransformer):
-    """Charges for what Jinja has no hook for: loops, literals, slices and `~`."""
+    """Charges for what Jinja has no hook for: literals, slices and `~`."""
 
-    def visit_For(self, node: nodes.For) -> nodes.Node:
+    def visit_Operand(self, node: nodes.Operand) -> nodes.Node:
+        """Python lets the watchdog in only at a call or a loop, and a comparison has neither."""
         self.generic_visit(node)
-        node.body.insert(0, nodes.ExprStmt(self._filter(nodes.Const(None)), lineno=node.lineno))
-        node.test = node.test and self._filter(node.test)
+        if not isinstance(node.expr, nodes.Const) or node.op in ("in", "notin"):
+            node.expr = self._filter(node.expr, "interruptible")
         return node
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:

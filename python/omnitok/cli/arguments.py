@@ -23,6 +23,7 @@ COMMANDS = {
     "decode": "print the text of the ids in each input",
     "truncate": "print as much of each input as fits in a number of tokens",
     "chunk": "split each input into chunks that fit, as JSON Lines",
+    "request": "count a request to a model and say where its tokens go, or trim it",
     "show": "show the tokens of each input: in colours, or else between bars",
     "models": "list the models that are known by name",
     "completion": "print a script for a shell that completes commands, options and models",

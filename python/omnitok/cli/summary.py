@@ -146,7 +146,7 @@ class Summary:
         if all(column.cost is None for column in self._columns):
             return []
         cells = [
-            ("?", DIM) if c.cost is None else (c.mark + self._sign(c.total) + _dollars(c.cost), "")
+            ("?", DIM) if c.cost is None else (c.mark + self._sign(c.total) + dollars(c.cost), "")
             for c in self._columns
         ]
         return [[*cells, (label, DIM)]]
@@ -161,6 +161,6 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 10 else f"{share:,.0%}"
 
 
-def _dollars(cost: Decimal) -> str:
+def dollars(cost: Decimal) -> str:
     """In cents, or to three digits if that is finer."""
     return f"${abs(cost):.{max(2, 2 - cost.adjusted()) if cost else 2}f}"

@@ -1,5 +1,6 @@
 //! The models that are known by name, from the catalog that the Python package also carries.
 
+pub mod billing;
 mod gguf;
 mod lookup;
 mod name;

@@ -21,6 +21,7 @@ mod engine;
 mod formats;
 mod load;
 mod parallel;
+mod request;
 mod spec;
 mod text;
 mod tokenizer;
@@ -35,6 +36,10 @@ pub use formats::Overrides;
 pub use load::LoadOptions;
 pub use omnitok_catalog::CATALOG;
 pub use omnitok_fetch::{FetchOptions, shown as shown_name};
+pub use request::{
+    CountedBy, Json, Opened, PartKind, Request, RequestCount, RequestOptions, RequestPart, Shape,
+    Written,
+};
 pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
 pub use text::{Sliceable, Text};
 pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

@@ -21,6 +21,9 @@ pub enum Error {
     /// An argument has a value that makes no sense.
     #[error("{0}")]
     Argument(String),
+    /// A value in a request is of the wrong type.
+    #[error("{0}")]
+    Type(String),
     /// The input is past a stated limit.
     #[error("{0}")]
     Limit(String),

@@ -10,6 +10,7 @@ mod failure;
 mod files;
 mod job;
 mod last_piece;
+mod request;
 mod tokenizer;
 
 use mlua::prelude::*;

@@ -11,6 +11,7 @@ use crate::failure::answer;
 use crate::files;
 use crate::job::Job;
 use crate::last_piece::LastPiece;
+use crate::request;
 
 pub struct Tokenizer(pub omnitok::Tokenizer);
 
@@ -100,6 +101,12 @@ impl LuaUserData for Tokenizer {
                 let prompt = decoder::ids(&this.0, &prompt)?;
                 this.0.stream_decoder(&prompt, skip_special).map(StreamDecoder)
             })
+        });
+        methods.add_method("count_request", |lua, this, (body, skip_unknown)| {
+            answer(lua, || request::count(&this.0, body, skip_unknown))
+        });
+        methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
+            answer(lua, || request::trim(&this.0, body, max_tokens, skip_unknown))
         });
         methods.add_method("document", |_, this, Flags(options)| {
             Ok(Document::new(this.0.clone(), options))

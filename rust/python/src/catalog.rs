@@ -27,3 +27,9 @@ pub fn catalog_entry(name: &str) -> Option<Entry> {
         context_window: entry.context_window,
     })
 }
+
+/// The maker's own name for a model that loads with no option.
+#[pyfunction]
+pub fn catalog_model(name: &str) -> Option<String> {
+    CATALOG.find(name).filter(|entry| !entry.is_newer).map(|entry| entry.model)
+}

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use omnitok::Error;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
@@ -44,6 +44,7 @@ pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::ModelNotFound(_) => ModelNotFoundError::new_err(message),
         Error::Unsupported(_) => UnsupportedError::new_err(message),
+        Error::Type(_) => PyTypeError::new_err(message),
         Error::Limit(_) => LimitError::new_err(message),
         Error::Memory(_) => OutOfMemoryError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(message),

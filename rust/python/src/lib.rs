@@ -13,6 +13,7 @@ mod input;
 mod lists;
 mod load;
 mod lock;
+mod request;
 mod rows;
 mod surrogates;
 mod text;
@@ -23,13 +24,14 @@ mod vocab;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use super::catalog::{catalog_entry, catalog_names};
+    use super::catalog::{catalog_entry, catalog_model, catalog_names};
     #[pymodule_export]
     use super::column::{CountColumn, IdColumn, count_column, encode_column, model_inputs};
     #[pymodule_export]
     use super::{
         decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
-        info::shown_name, load::load, tokenizer::Counter, tokenizer::Tokenizer, vocab::Vocab,
+        info::shown_name, load::load, request::Parts, request::Request, tokenizer::Counter,
+        tokenizer::Tokenizer, vocab::Vocab,
     };
 
     #[pymodule_export]

@@ -9,6 +9,19 @@ from omnitok.compat.vllm.tokenizer import TokenizerLike
 # A prompt's end matters most to a model that continues it, and its start to one that embeds it.
 _TRUNCATION_SIDES = {"generate": "left", "draft": "left", "pooling": "right"}
 
+#: vLLM's modes that read transformers' files, and differ from `hf` only in how it renders a chat.
+_READ_AS_HF = (
+    "cohere",
+    "deepseek_v4",
+    "deepseek_v41",
+    "glm5_next",
+    "hy_v4",
+    "inkling",
+    "kimi_k3",
+    "qwen4",
+)
+_MODES = {"omnitok": "auto", **dict.fromkeys(_READ_AS_HF, "hf")}
+
 
 def get_tokenizer(
     name: str | os.PathLike[str],
@@ -26,7 +39,7 @@ def get_tokenizer(
     Args:
         name: A model, a repository, a file or a folder.
         tokenizer_cls: A class whose `from_pretrained` is called instead, whatever the mode.
-        tokenizer_mode: omnitok's `mode`.
+        tokenizer_mode: omnitok's `mode`, or one of vLLM's.
         runner_type: `generate` and `draft` truncate on the left and `pooling` on the right,
             unless `truncation_side` is given.
         options: These, and the other arguments, go to `from_pretrained`.
@@ -42,7 +55,7 @@ def get_tokenizer(
         options["use_fast"] = False
     if tokenizer_cls is None:
         tokenizer_cls = TokenizerLike
-        options["mode"] = tokenizer_mode
+        options["mode"] = _MODES.get(tokenizer_mode, tokenizer_mode)
 
     tokenizer = tokenizer_cls.from_pretrained(
         name,

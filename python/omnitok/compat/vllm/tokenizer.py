@@ -9,7 +9,7 @@ from typing import Any, Self, SupportsIndex, cast, overload
 
 import omnitok
 from omnitok.compat.vllm import configuration
-from omnitok.compat.vllm.markers import Markers, truncate_pair
+from omnitok.compat.vllm.framing import Framing, truncate_pair
 
 
 class BatchEncoding(dict[str, Any]):
@@ -23,7 +23,7 @@ class BatchEncoding(dict[str, Any]):
 
 
 class TokenizerLike:
-    """Any omnitok tokenizer, as vLLM expects one. Unlike omnitok, it adds markers by default."""
+    """Any omnitok tokenizer, as vLLM expects one. It adds special tokens by default."""
 
     def __init__(self, tok: omnitok.Tokenizer, *, truncation_side: str = "right") -> None:
         if truncation_side not in ("left", "right"):
@@ -35,7 +35,7 @@ class TokenizerLike:
     def from_pretrained(
         cls,
         path_or_repo_id: str | os.PathLike[str],
-        *,
+        *args: Any,
         trust_remote_code: bool = False,
         revision: str | None = None,
         download_dir: str | None = None,
@@ -46,7 +46,7 @@ class TokenizerLike:
     ) -> Self:
         """The same call gives the same object. `options` go to `omnitok.from_pretrained`.
 
-        `trust_remote_code` and `use_fast` change nothing: no model's code is ever run, and
+        `args`, `trust_remote_code` and `use_fast` change nothing: no model's code is ever run, and
         every backend gives the same ids.
         """
         name = path_or_repo_id
@@ -121,8 +121,8 @@ class TokenizerLike:
         return self._tok.vocab.added
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        markers = self._markers
-        return len(markers.before + markers.after + (markers.between() if pair else []))
+        framing = self._framing
+        return len(framing.before + framing.after + (framing.between() if pair else []))
 
     def encode(
         self,
@@ -131,7 +131,7 @@ class TokenizerLike:
         max_length: int | None = None,
         add_special_tokens: bool = True,
     ) -> list[int]:
-        """The text's ids. `max_length` counts the markers, and alone it implies `truncation`."""
+        """The text's ids. `max_length` counts special tokens, and alone implies `truncation`."""
         limit = self._limit(truncation, max_length)
         if limit is None:
             return self._tok.encode(text, add_special_tokens=add_special_tokens).tokens
@@ -157,7 +157,7 @@ class TokenizerLike:
             for first, second in zip(firsts, seconds, strict=True)
         ]
         inputs = {"input_ids": [first + second for first, second in rows]}
-        if self._markers.has_segments:
+        if self._framing.has_segments:
             inputs["token_type_ids"] = [[0] * len(a) + [1] * len(b) for a, b in rows]
         inputs["attention_mask"] = [[1] * len(ids) for ids in inputs["input_ids"]]
         if isinstance(text, str):
@@ -201,9 +201,10 @@ class TokenizerLike:
 
     def apply_chat_template(
         self,
-        messages: Sequence[dict[str, Any]],
+        messages: Sequence[dict[str, Any]] | None = None,
         tools: Sequence[dict[str, Any]] | None = None,
         *,
+        conversation: Sequence[dict[str, Any]] | None = None,
         tokenize: bool = True,
         parse_special: bool = True,
         truncation: bool = False,
@@ -214,9 +215,12 @@ class TokenizerLike:
         """The prompt's ids, or its text with `tokenize=False`.
 
         As in transformers, special-token text in a message is parsed, unless `parse_special=False`.
+        `conversation` is what vLLM has made of the messages, and comes first if both are given.
         """
+        if (chat := messages if conversation is None else conversation) is None:
+            raise TypeError("apply_chat_template needs messages")
         prompt: Any = self._tok.apply_chat_template(
-            messages, tools=tools, tokenize=tokenize, parse_special=parse_special, **options
+            chat, tools=tools, tokenize=tokenize, parse_special=parse_special, **options
         )
         if not tokenize:
             return prompt
@@ -238,8 +242,8 @@ class TokenizerLike:
         return frozenset(self.all_special_ids)
 
     @cached_property
-    def _markers(self) -> Markers:
-        return Markers(self._tok)
+    def _framing(self) -> Framing:
+        return Framing(self._tok)
 
     def _token(self, id: SupportsIndex) -> str:
         id = operator.index(id)
@@ -259,18 +263,18 @@ class TokenizerLike:
     def _segments(
         self, first: list[int], second: list[int] | None, marked: bool, limit: int | None
     ) -> tuple[list[int], list[int]]:
-        """Both texts' ids, cut to fit and with their markers. A lone text's second is empty."""
-        before, after = (self._markers.before, self._markers.after) if marked else ([], [])
-        between = self._markers.between() if marked and second is not None else []
+        """Both texts' ids, cut to fit and framed. A lone text's second is empty."""
+        before, after = (self._framing.before, self._framing.after) if marked else ([], [])
+        between = self._framing.between() if marked and second is not None else []
         rest = second or []
         if limit is not None:
-            marker_count = len(before + between + after)
-            if limit < marker_count:
+            special_count = len(before + between + after)
+            if limit < special_count:
                 raise ValueError(
-                    f"max_length must be at least {marker_count}, the number of markers, "
+                    f"max_length must be at least {special_count}, the number of special tokens, "
                     f"not {limit}"
                 )
-            first, rest = truncate_pair(first, rest, limit - marker_count, self._truncation_side)
+            first, rest = truncate_pair(first, rest, limit - special_count, self._truncation_side)
         if second is None:
             return before + first + after, []
         return before + first + between, rest + after

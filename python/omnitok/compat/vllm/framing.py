@@ -1,9 +1,9 @@
-"""The markers that a model puts around one text or a pair, and truncation that leaves them room."""
+"""The special tokens around one text or a pair, and truncation that leaves them room."""
 
 from omnitok import Tokenizer, UnsupportedError
 
 
-class Markers:
+class Framing:
     """The ids `before` and `after` a text, found by encoding one with and without them."""
 
     def __init__(self, tok: Tokenizer) -> None:
@@ -28,7 +28,7 @@ class Markers:
             return self.after * 2
         raise UnsupportedError(
             f"how {self._tok.name!r} marks a pair of texts is not known; "
-            "write the markers into one text, and pass add_special_tokens=False"
+            "write the special tokens into one text, and pass add_special_tokens=False"
         )
 
     def _spelled(self) -> list[str]:

@@ -1,0 +1,76 @@
+"""A request's input tokens, and where they go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from omnitok import _prices
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+
+class RequestPart(NamedTuple):
+    """A part of a request. The first part of a message also has the tokens of its frame."""
+
+    kind: str
+    """`system`, `message`, `tool`, `tool_call`, `tool_result`, `thinking`, `image`, `document`,
+    `schema` or `overhead`."""
+    path: str
+    """Where it is in the body, such as `messages[3].content[1]`. The overhead has no path."""
+    name: str
+    """The role of its message, or the name of its tool or schema."""
+    num_tokens: int
+
+
+class RequestCount:
+    """What `Tokenizer.count_request` finds."""
+
+    __slots__ = ("_model", "_parts", "_rows", "exact", "skipped", "total")
+
+    total: int
+    """The input tokens, cached ones included."""
+    exact: bool
+    """True for an open model's own template and for a server's answer, if nothing was skipped."""
+    skipped: list[str]
+    """The paths of what `skip_unknown` left out."""
+
+    def __init__(
+        self,
+        model: str,
+        total: int,
+        exact: bool,
+        skipped: list[str],
+        rows: Callable[[], Iterable[tuple[str, str, str, int]]],
+    ) -> None:
+        self._model, self._rows = model, rows
+        self._parts: list[RequestPart] | None = None
+        self.total, self.exact, self.skipped = total, exact, skipped
+
+    @property
+    def parts(self) -> list[RequestPart]:
+        """Tools, the output schema, the messages and the overhead. They add up to `total`."""
+        if self._parts is None:
+            self._parts = list(map(RequestPart._make, self._rows()))
+        return self._parts
+
+    def cost(self, *, output_tokens: int = 0) -> Decimal:
+        """The list price in US dollars, with no token cached. It needs the extra `prices`."""
+        if not isinstance(output_tokens, int):
+            raise TypeError(f"output_tokens must be an int, not {type(output_tokens).__name__}")
+        if output_tokens < 0:
+            raise ValueError(f"output_tokens must be 0 or more, not {output_tokens}")
+        return _prices.cost(self._model, self.total, output_tokens)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, RequestCount):
+            return NotImplemented
+        return (self.exact, self.skipped, self.parts) == (other.exact, other.skipped, other.parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RequestCount, (self._model, self.total, self.exact, self.skipped, self.parts.copy)
+
+    def __repr__(self) -> str:
+        skipped = f", skipped={self.skipped}" if self.skipped else ""
+        return f"RequestCount(total={self.total}, exact={self.exact}{skipped})"

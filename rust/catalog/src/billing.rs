@@ -1,0 +1,337 @@
+//! What each provider bills around a request's text. `billing.toml` has the figures, in tokens.
+
+use once_cell::race::OnceBox;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use crate::{Entry, Family};
+
+/// How a model's requests are billed.
+#[derive(Debug, Clone, Copy)]
+pub enum Rules<'a> {
+    /// As OpenAI bills.
+    OpenAi(&'a OpenAi),
+    /// As Anthropic bills.
+    Claude(&'a Claude),
+    /// As Google bills.
+    Gemini(Gemini),
+}
+
+/// The rules for a model, if it takes chats.
+pub fn find(entry: &Entry) -> Option<Rules<'static>> {
+    static BILLING: OnceBox<Billing> = OnceBox::new();
+    let billing = BILLING.get_or_init(|| Box::new(Billing::parse(include_str!("../billing.toml"))));
+    Some(match entry.family {
+        Family::OpenAi => Rules::OpenAi(row(&billing.openai, entry)?),
+        Family::Claude => Rules::Claude(row(&billing.claude, entry)?),
+        Family::Gemini if entry.on_vertex => {
+            Rules::Gemini(row(&billing.gemini, entry)?.on_vertex())
+        }
+        Family::Gemini => Rules::Gemini(*row(&billing.gemini, entry)?),
+    })
+}
+
+/// Each table's `models`, and its figures.
+type Rows<T> = Vec<(Vec<String>, T)>;
+
+fn row<'a, T>(rows: &'a Rows<T>, entry: &Entry) -> Option<&'a T> {
+    [&entry.model, entry.encoding].into_iter().find_map(|name| {
+        let prefixes = rows.iter().flat_map(|(models, it)| models.iter().map(move |m| (m, it)));
+        let matches = prefixes.filter(|(prefix, _)| name.starts_with(prefix.as_str()));
+        matches.max_by_key(|(prefix, _)| prefix.len()).map(|(_, figures)| figures)
+    })
+}
+
+struct Billing {
+    openai: Rows<OpenAi>,
+    claude: Rows<Claude>,
+    gemini: Rows<Gemini>,
+}
+
+const VALID: &str = "the embedded billing rules are valid";
+
+impl Billing {
+    fn parse(source: &str) -> Self {
+        let all: Table = toml::from_str(source).expect(VALID);
+        Self {
+            openai: rows(&all["openai"]),
+            claude: rows(&all["claude"]),
+            gemini: rows(&all["gemini"]),
+        }
+    }
+}
+
+fn rows<T: DeserializeOwned>(tables: &Value) -> Rows<T> {
+    let row = |own: &Value| {
+        let mut fields = own.as_table().expect(VALID).clone();
+        while let Some(like) = fields.remove("like") {
+            let mut inherited =
+                tables[like.as_str().expect(VALID)].as_table().expect(VALID).clone();
+            inherited.extend(fields);
+            fields = inherited;
+        }
+        let models = fields.remove("models").expect(VALID).try_into().expect(VALID);
+        (models, fields.try_into().expect(VALID))
+    };
+    tables.as_table().expect(VALID).values().map(row).collect()
+}
+
+/// How the length of encrypted thinking, which is all that can be known of it, follows its tokens.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Encrypted {
+    envelope_chars: usize,
+    chars_per_token: f64,
+}
+
+impl Encrypted {
+    /// An estimate of the tokens in so many characters.
+    pub fn tokens(&self, char_count: usize) -> usize {
+        (char_count.saturating_sub(self.envelope_chars) as f64 / self.chars_per_token) as usize
+    }
+}
+
+/// The figures for one of OpenAI's models.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpenAi {
+    /// The opening of the reply.
+    pub reply: usize,
+    /// A message's frame, with its role.
+    pub message: usize,
+    /// More for an assistant's text.
+    pub assistant: usize,
+    /// The hidden prompt of `reasoning.mode: "pro"`.
+    pub pro_mode: usize,
+    /// A text document's frame.
+    pub document: usize,
+    /// Reasoning that is sent back.
+    pub encrypted: Encrypted,
+    /// How images are measured.
+    pub image: OpenAiImage,
+    /// Through Chat Completions.
+    pub chat: OpenAiApi,
+    /// Through Responses.
+    pub responses: OpenAiApi,
+}
+
+/// What differs between OpenAI's two APIs.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpenAiApi {
+    /// Having tools.
+    pub tools: usize,
+    /// The same, where the first message is a system prompt.
+    pub tools_beside_system: usize,
+    /// The text before the declarations.
+    pub tools_open: String,
+    /// The text after them.
+    pub tools_close: String,
+    /// Whether tools and a schema follow the system prompt after a blank line.
+    pub joins_system: bool,
+    /// Forcing a tool, less its name, unless that is free.
+    pub forced_tool: Option<usize>,
+    /// Whether requiring a call forces the tool, where there is only one.
+    pub forces_lone_tool: bool,
+    /// `tool_choice: "none"`.
+    pub no_tool: usize,
+    /// Having an output schema.
+    pub schema: usize,
+    /// The same, beside a system prompt.
+    pub schema_beside_system: usize,
+    /// The same, beside tools.
+    pub schema_beside_tools: usize,
+    /// If a reply that cannot be a call opens with the schema's name: the frame around that.
+    pub schema_in_reply: Option<usize>,
+    /// The same for each earlier reply.
+    pub schema_in_history: Option<usize>,
+    /// A call's frame.
+    pub call: usize,
+    /// A result's frame.
+    pub result: usize,
+    /// More for a lone call that has the id of a stored item.
+    pub stored_call: usize,
+    /// Whether arguments are written again without spaces.
+    pub compacts_arguments: bool,
+    /// If parallel calls are wrapped in one call.
+    pub parallel: Option<ParallelCalls>,
+}
+
+/// Parallel calls as one call to `multi_tool_use.parallel`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ParallelCalls {
+    /// The frame of them all.
+    pub calls: usize,
+    /// The frame of each result.
+    pub result: usize,
+    /// Whether each result names its tool.
+    pub names_results: bool,
+}
+
+/// How one of OpenAI's models measures an image.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "lowercase")]
+pub enum OpenAiImage {
+    /// In squares of 512 pixels.
+    Tiles {
+        /// Each image.
+        base: usize,
+        /// Each square.
+        tile: usize,
+    },
+    /// In squares of 32 pixels. Each detail has a longest side and a most patches.
+    Patches {
+        /// Each image.
+        frame: usize,
+        /// Tokens for each patch.
+        factor: f64,
+        /// The limits for any detail that has none of its own.
+        auto: [usize; 2],
+        /// Those of `detail: "low"`.
+        low: Option<[usize; 2]>,
+        /// Those of `detail: "high"`.
+        high: Option<[usize; 2]>,
+        /// Those of `detail: "original"`.
+        original: Option<[usize; 2]>,
+    },
+}
+
+/// The figures for one of Anthropic's models.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Claude {
+    /// The frame of a request with one message.
+    pub frame: usize,
+    /// Each further message.
+    pub message: usize,
+    /// More where the assistant speaks first.
+    pub assistant_first: usize,
+    /// Having a system prompt.
+    pub system: usize,
+    /// Between any two of tools, a system prompt, and the instructions for a schema or thinking.
+    pub section_break: usize,
+    /// Having tools that may be called.
+    pub tools: usize,
+    /// Having tools of which one must be called.
+    pub tools_forced: usize,
+    /// Naming that one, less its name.
+    pub forced_tool: usize,
+    /// `tools` and `tools_forced` under `disable_parallel_tool_use`, where they are known.
+    pub tools_one_at_a_time: Option<[usize; 2]>,
+    /// Having an output schema.
+    pub schema: usize,
+    /// Turning on extended thinking.
+    pub thinking: usize,
+    /// The frame of thinking that is sent back.
+    pub thinking_block: usize,
+    /// Whether thinking from before the last user turn is billed.
+    pub keeps_thinking: bool,
+    /// Having a `task_budget`.
+    pub task_budget: usize,
+    /// Thinking that is sent back redacted.
+    pub encrypted: Encrypted,
+    /// The frames of a message's calls and of their results.
+    pub calls: usize,
+    /// More for each argument.
+    pub argument: usize,
+    /// More for each call, where a message has several.
+    pub parallel_call: usize,
+    /// More for a message that goes on after its results.
+    pub after_results: usize,
+    /// How images are measured.
+    pub image: ClaudeImage,
+    /// A text document's frame.
+    pub document: usize,
+    /// The frame of its title or its context.
+    pub document_title: usize,
+    /// The instructions for citing documents.
+    pub citations: usize,
+}
+
+/// How Claude measures an image, in squares of 28 pixels.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClaudeImage {
+    /// Each image.
+    pub frame: usize,
+    /// More for one in a tool's result.
+    pub in_result: usize,
+    /// The longest side, in pixels.
+    pub max_side: usize,
+    /// The most squares.
+    pub max_patches: usize,
+}
+
+/// The figures for one of Google's models.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gemini {
+    /// The frame of each content, and of the system instruction.
+    pub content: usize,
+    /// How tools, calls and results are written.
+    pub syntax: GeminiSyntax,
+    /// Whether each `type` in a schema is a token, where the syntax is plain.
+    pub counts_types: bool,
+    /// A call's frame.
+    pub call: usize,
+    /// A result's frame.
+    pub result: usize,
+    /// Which thought signatures are billed.
+    pub signatures: Signatures,
+    /// What one costs then.
+    pub encrypted: Encrypted,
+    /// How images are measured.
+    pub image: GeminiImage,
+    /// An image, a tile or the default budget of patches.
+    pub image_tokens: usize,
+    /// The longest side of an image that is not cut into tiles.
+    pub max_untiled_side: usize,
+}
+
+impl Gemini {
+    /// The same model's figures on Vertex AI.
+    fn on_vertex(self) -> Self {
+        let image =
+            if self.image == GeminiImage::Patches { self.image } else { GeminiImage::Tiles };
+        let (syntax, signatures) = (GeminiSyntax::Plain, Signatures::Free);
+        Self { content: 0, call: 0, result: 0, syntax, signatures, image, ..self }
+    }
+}
+
+/// How Gemini is billed for tools, calls and results.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GeminiSyntax {
+    /// For their names, keys and strings alone.
+    Plain,
+    /// For Python's functions and dataclasses.
+    Python,
+    /// For Gemma 4's syntax.
+    Gemma,
+}
+
+/// Which of Gemini's thought signatures are billed.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signatures {
+    /// None.
+    Free,
+    /// Those after the last user turn.
+    LastTurn,
+    /// All.
+    All,
+}
+
+/// How Gemini measures an image.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GeminiImage {
+    /// Each is the same.
+    Fixed,
+    /// A large one is cut into tiles, and also shown whole.
+    Tiles,
+    /// It is scaled to a budget of patches.
+    Patches,
+}

@@ -1,0 +1,206 @@
+//! What OpenAI bills. Tools are TypeScript declarations, and an output schema is compact JSON.
+
+use omnitok_catalog::billing::{self, OpenAiApi, OpenAiImage};
+
+use super::{Place, Prompt, Provider, typescript, when};
+use crate::error::Result;
+use crate::request::form::{Block, Call, Content, Detail, Output, Role, Shape};
+use crate::request::form::{Tool, ToolChoice, ToolResult};
+use crate::request::json::{Json, Style};
+use crate::request::media::Size;
+
+const TILE_SIDE: usize = 512;
+const PATCH_SIDE: usize = 32;
+
+/// It is counted with the declaration that follows, whose `//` joins its token.
+const AFTER_TOOL: &str = ";\n\n";
+
+/// A model, through one of the two APIs.
+pub struct OpenAi<'a> {
+    model: &'a billing::OpenAi,
+    api: &'a OpenAiApi,
+}
+
+impl<'a> OpenAi<'a> {
+    /// Another provider's shape is billed as a gateway would send it, by Chat Completions.
+    pub fn new(model: &'a billing::OpenAi, shape: Shape) -> Self {
+        Self { model, api: if shape == Shape::Responses { &model.responses } else { &model.chat } }
+    }
+
+    fn tool_choice(&self, prompt: &Prompt) -> Result<usize> {
+        let forced = match (prompt.request.tool_choice, &prompt.request.tools[..]) {
+            (ToolChoice::None, _) => return Ok(self.api.no_tool),
+            (ToolChoice::Named(name), _) => name,
+            (ToolChoice::Required, [tool]) if self.api.forces_lone_tool => tool.name,
+            _ => return Ok(0),
+        };
+        self.api.forced_tool.map_or(Ok(0), |frame| Ok(frame + prompt.count(forced)?))
+    }
+
+    fn call(&self, prompt: &Prompt, place: Place, call: &Call) -> Result<usize> {
+        let parsed = self.api.compacts_arguments.then(|| call.parsed_arguments());
+        let arguments = parsed.as_deref().unwrap_or(call.arguments).to_text(Style::Compact);
+        if place.call_count > 1 && self.api.parallel.is_some() {
+            // From one entry's key to the next, so that no token of the list is cut.
+            let name = call.name;
+            let entry =
+                format!(r#"recipient_name":"functions.{name}","parameters":{arguments}}},{{""#);
+            return prompt.count(&entry);
+        }
+        let stored = when(call.is_stored && place.call_count == 1, self.api.stored_call);
+        Ok(self.api.call + stored + prompt.count_each([call.name, &arguments])?)
+    }
+
+    fn result(&self, prompt: &Prompt, result: &ToolResult) -> Result<usize> {
+        let (frame, name) = match self.api.parallel.as_ref().filter(|_| result.is_parallel) {
+            Some(parallel) if parallel.names_results => (parallel.result, result.name),
+            Some(parallel) => (parallel.result, ""),
+            None => (self.api.result, result.name),
+        };
+        Ok(frame + prompt.count_each([name, &result.text("", Style::Compact)])?)
+    }
+}
+
+impl Provider for OpenAi<'_> {
+    fn overhead(&self, prompt: &Prompt) -> Result<usize> {
+        let (api, settings) = (self.api, &prompt.request.settings);
+        let mut total = when(!settings.no_generation_prompt, self.model.reply)
+            + when(settings.pro_mode, self.model.pro_mode);
+        if prompt.has_tools() {
+            total += if prompt.system().is_some() { api.tools_beside_system } else { api.tools };
+            total += prompt.count(&[AFTER_TOOL, &api.tools_close].concat())?;
+            total += self.tool_choice(prompt)?;
+        }
+        Ok(total)
+    }
+
+    fn tool(&self, prompt: &Prompt, index: usize, tool: &Tool) -> Result<usize> {
+        let parameters = tool.parameters.as_ref().map(|it| prompt.expand(it)).transpose()?;
+        let mut text = String::from(if index == 0 { &self.api.tools_open } else { AFTER_TOOL });
+        typescript::declare(&mut text, tool, parameters.as_ref());
+        prompt.count(&text)
+    }
+
+    fn output(&self, prompt: &Prompt, output: &Output) -> Result<usize> {
+        let Output { name, description, schema, .. } = output;
+        let mut text = format!("# Response Formats\n\n## {name}\n\n");
+        typescript::comment(&mut text, description);
+        shown_schema(&schema.json).write_into(&mut text, Style::Compact);
+        let frame = match (prompt.has_tools(), prompt.system()) {
+            (true, _) => self.api.schema_beside_tools,
+            (false, Some(_)) => self.api.schema_beside_system,
+            (false, None) => self.api.schema,
+        };
+        let in_reply =
+            schema_name(prompt, self.api.schema_in_reply.filter(|_| !prompt.has_tools()))?;
+        Ok(frame + in_reply + prompt.count(&text)?)
+    }
+
+    fn frame(&self, prompt: &Prompt, place: Place) -> Result<usize> {
+        let message = place.message;
+        let parallel = self.api.parallel.as_ref().filter(|_| place.call_count > 1);
+        let mut total = parallel.map_or(0, |parallel| parallel.calls);
+        // Calls and results have frames of their own.
+        let is_spoken = |block: &Block| match block.content {
+            Content::Text(text) => {
+                !text.is_empty() || place.call_count == 0 || message.items.len() > 1
+            }
+            Content::Image(_) | Content::Document { .. } => true,
+            _ => false,
+        };
+        if message.blocks.is_empty() || message.blocks.iter().any(is_spoken) {
+            total += self.model.message;
+            if message.role == Role::Assistant {
+                total += self.model.assistant + schema_name(prompt, self.api.schema_in_history)?;
+            }
+        }
+        if let Some(name) = message.name {
+            total += prompt.count(&[":", name].concat())?;
+        }
+        Ok(total)
+    }
+
+    fn block(&self, prompt: &Prompt, place: Place, content: &Content) -> Result<usize> {
+        let leads_into_tools = self.api.joins_system
+            && (prompt.has_tools() || prompt.request.output.is_some())
+            && place.message.role == Role::System
+            && place.previous.is_none()
+            && place.block_after.is_none();
+        Ok(match content {
+            Content::Text(text) if leads_into_tools => {
+                prompt.count_joined(place, &[text, "\n\n"].concat())?
+            }
+            Content::Text(text) => prompt.count_joined(place, text)?,
+            Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
+            Content::Encrypted { char_count } if place.is_in_last_turn => {
+                self.model.encrypted.tokens(*char_count)
+            }
+            Content::Thinking(_) | Content::Encrypted { .. } => 0,
+            Content::Image(image) => image_tokens(&self.model.image, image.size, image.detail),
+            Content::Document { text, labels } => {
+                self.model.document + prompt.count(text)? + prompt.count_each(labels)?
+            }
+            Content::Call(call) => self.call(prompt, place, call)?,
+            Content::Result(result) => self.result(prompt, result)?,
+        })
+    }
+}
+
+/// The output schema's name in a frame, if there are both.
+fn schema_name(prompt: &Prompt, frame: Option<usize>) -> Result<usize> {
+    let both = frame.zip(prompt.request.output.as_ref());
+    both.map_or(Ok(0), |(frame, output)| Ok(frame + prompt.count(output.name)?))
+}
+
+/// A schema less the keywords that only the sampler needs. A property may have such a name too,
+/// and its value is then an object.
+fn shown_schema(schema: &Json) -> Json {
+    let is_hidden = |key: &str, value: &Json| match (key, value) {
+        ("required", Json::Array(_)) | ("additionalProperties", Json::Bool(_)) => true,
+        ("$schema", Json::String(_)) => true,
+        ("format", Json::String(_)) => schema.text("type") != Some("string"),
+        _ => false,
+    };
+    match schema {
+        Json::Object(fields) => {
+            let shown = fields.iter().filter(|(key, value)| !is_hidden(key, value));
+            Json::Object(shown.map(|(key, value)| (key.clone(), shown_schema(value))).collect())
+        }
+        Json::Array(items) => Json::Array(items.iter().map(shown_schema).collect()),
+        other => other.clone(),
+    }
+}
+
+fn image_tokens(rules: &OpenAiImage, size: Size, detail: Detail) -> usize {
+    match *rules {
+        OpenAiImage::Tiles { base, .. } if detail == Detail::Low => base,
+        OpenAiImage::Tiles { base, tile } => {
+            let size = size.within(2048);
+            base + tile * size.shrunk(768.0 / size.shortest() as f64, f64::floor).squares(TILE_SIDE)
+        }
+        OpenAiImage::Patches { frame, factor, auto, low, high, original } => {
+            let limits = match detail {
+                Detail::Low => low,
+                Detail::High => high,
+                Detail::Original => original,
+                Detail::Auto | Detail::Medium => None,
+            };
+            let [max_side, max_patches] = limits.unwrap_or(auto);
+            let patches = patch_count(size.within(max_side), max_patches);
+            // 1.2 is a little more than that as a float.
+            frame + (patches as f64 * factor - 1e-6).ceil() as usize
+        }
+    }
+}
+
+/// An image over the budget is shrunk to its area, and then until a side is whole patches.
+fn patch_count(size: Size, max_patches: usize) -> usize {
+    if size.squares(PATCH_SIDE) <= max_patches {
+        return size.squares(PATCH_SIDE);
+    }
+    let [width, height] = [size.width, size.height].map(|side| side as f64 / PATCH_SIDE as f64);
+    let to_area = (max_patches as f64 / (width * height)).sqrt();
+    let to_whole = |side: f64| (side * to_area).floor().max(1.0) / side;
+    let shrunk = size.shrunk(to_whole(width).min(to_whole(height)), f64::floor);
+    shrunk.squares(PATCH_SIDE).min(max_patches)
+}

@@ -1,0 +1,216 @@
+//! A JSON Schema with its references followed, as providers write one out for a model.
+//!
+//! A schema may hold itself, as a tree's node does: the inner one is then left open. A `$ref` that
+//! leads only to other `$ref`s, and back, means nothing and is an error.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::ptr;
+
+use super::form::SchemaField;
+use super::json::{Json, MAX_DEPTH};
+use crate::error::{Error, Result};
+
+/// A few definitions that each use the next one twice come to billions. This is how many bytes
+/// following the references of one request may add, at [`SCHEMA_BYTES`] and its text for each.
+const MAX_ADDED_BYTES: usize = 1 << 24;
+const SCHEMA_BYTES: usize = 64;
+
+static OPEN: Json = Json::Null;
+
+pub struct Schema<'a> {
+    /// As written, and what its `$ref` leads to. The first one's keywords win.
+    sources: [&'a Json; 2],
+    pub alternatives: Vec<Schema<'a>>,
+    pub items: Option<Box<Schema<'a>>>,
+    pub properties: Vec<Property<'a>>,
+}
+
+pub struct Property<'a> {
+    pub name: &'a str,
+    pub is_required: bool,
+    pub schema: Schema<'a>,
+}
+
+impl<'a> Schema<'a> {
+    pub fn get(&self, keyword: &str) -> Option<&'a Json> {
+        self.sources.iter().find_map(|source| source.get(keyword))
+    }
+
+    /// The same, where null is a value too, as it is for `default`.
+    pub fn get_or_null(&self, keyword: &str) -> Option<&'a Json> {
+        let mut fields = self.sources.iter().flat_map(|source| source.fields());
+        fields.find(|(key, _)| key == keyword).map(|(_, value)| value)
+    }
+
+    pub fn text(&self, keyword: &str) -> &'a str {
+        self.get(keyword).and_then(Json::as_str).unwrap_or_default()
+    }
+
+    /// The names of its types. Without a `type`, its other keywords may tell.
+    pub fn types(&self) -> Vec<&'a str> {
+        match self.get("type") {
+            Some(Json::String(name)) => vec![name],
+            Some(names) => {
+                // A name that came twice would have its schema written twice, at every level.
+                let mut seen = HashSet::new();
+                names
+                    .items()
+                    .iter()
+                    .filter_map(Json::as_str)
+                    .filter(|&it| seen.insert(it))
+                    .collect()
+            }
+            None if !self.properties.is_empty() => vec!["object"],
+            None if self.items.is_some() => vec!["array"],
+            None => Vec::new(),
+        }
+    }
+
+    /// The values that it allows, if it lists them.
+    pub fn values(&self) -> &'a [Json] {
+        let only = || self.get("const").map(std::slice::from_ref);
+        self.get("enum").map(Json::items).or_else(only).unwrap_or_default()
+    }
+}
+
+/// Refuses a schema with a `$ref` that loops.
+pub fn check(schema: &Json, path: &str) -> Result<()> {
+    let mut references = References::new(schema);
+    schema.find_path(&mut |json| references.follow(json).is_none()).map_or(Ok(()), |(steps, _)| {
+        Err(Error::Argument(format!(
+            "{path}{steps}.$ref loops, or passes through more than {MAX_DEPTH} others, and reaches \
+             no schema; point it at one"
+        )))
+    })
+}
+
+/// Follows the references of one request's schemas.
+#[derive(Default)]
+pub struct Expander {
+    added_bytes: Cell<usize>,
+}
+
+impl Expander {
+    pub fn expand<'a>(&self, field: &'a SchemaField) -> Result<Schema<'a>> {
+        let root = &*field.json;
+        let (references, added_bytes) = (References::new(root), &self.added_bytes);
+        let mut walk = Walk { references, enclosing: Vec::new(), added_bytes };
+        walk.schema(root, false).ok_or_else(|| {
+            Error::Limit(format!(
+                "{} is over {} MiB or nested more than {MAX_DEPTH} deep once each $ref is \
+                 followed; simplify it",
+                field.path,
+                MAX_ADDED_BYTES >> 20
+            ))
+        })
+    }
+}
+
+struct Walk<'a, 'b> {
+    references: References<'a>,
+    enclosing: Vec<&'a Json>,
+    added_bytes: &'b Cell<usize>,
+}
+
+impl<'a> Walk<'a, '_> {
+    /// `None` past a limit. `is_copy` says that a reference led here.
+    fn schema(&mut self, written: &'a Json, is_copy: bool) -> Option<Schema<'a>> {
+        // Pydantic 1 wraps a reference so, to give it a description.
+        let wrapped = written.get("allOf").map(Json::items).filter(|all| all.len() == 1);
+        let mut target = self.references.follow(wrapped.map_or(written, |all| &all[0]))?;
+        if self.enclosing.iter().any(|&outer| ptr::eq(outer, target)) {
+            target = &OPEN;
+        }
+        let is_copy = is_copy || !ptr::eq(written, target);
+        if is_copy {
+            self.added_bytes
+                .update(|len| len + SCHEMA_BYTES + own_bytes(written) + own_bytes(target));
+        }
+        if self.added_bytes.get() > MAX_ADDED_BYTES || self.enclosing.len() > MAX_DEPTH {
+            return None;
+        }
+
+        self.enclosing.push(target);
+        let (alternatives, properties) = (Vec::new(), Vec::new());
+        let mut schema =
+            Schema { sources: [written, target], alternatives, items: None, properties };
+        for inner in
+            ["anyOf", "oneOf"].iter().filter_map(|key| target.get(key)).flat_map(Json::items)
+        {
+            schema.alternatives.push(self.schema(inner, is_copy)?);
+        }
+        if let Some(items) = schema.get("items") {
+            schema.items = Some(Box::new(self.schema(items, is_copy)?));
+        }
+        let required = schema.get("required").map(Json::items).unwrap_or_default();
+        let required: HashSet<_> = required.iter().filter_map(Json::as_str).collect();
+        for (name, inner) in schema.get("properties").map(Json::fields).unwrap_or_default() {
+            let (is_required, inner) = (required.contains(&**name), self.schema(inner, is_copy)?);
+            schema.properties.push(Property { name, is_required, schema: inner });
+        }
+        for part in target.get("allOf").map(Json::items).unwrap_or_default() {
+            schema.properties.append(&mut self.schema(part, is_copy)?.properties);
+        }
+        self.enclosing.pop();
+        Some(schema)
+    }
+}
+
+/// About how much text a schema has, less that of the schemas inside it.
+fn own_bytes(schema: &Json) -> usize {
+    fn all_bytes(json: &Json) -> usize {
+        let fields = json.fields().iter().map(|(key, value)| key.len() + all_bytes(value));
+        let inner: usize = fields.chain(json.items().iter().map(all_bytes)).sum();
+        1 + inner + json.as_str().map_or(0, str::len)
+    }
+    let own = schema.fields().iter().map(|(keyword, value)| match &**keyword {
+        "properties" => value.fields().iter().map(|(name, _)| name.len()).sum(),
+        "items" | "anyOf" | "oneOf" | "allOf" | "$defs" | "definitions" => 0,
+        _ => all_bytes(value),
+    });
+    own.sum()
+}
+
+/// Finds what the references in one schema point at.
+struct References<'a> {
+    root: &'a Json,
+    /// The fields of each object that a pointer has passed, so that many definitions stay quick.
+    indexes: HashMap<*const Json, HashMap<&'a str, &'a Json>>,
+    /// Where each pointer that has been followed ends.
+    targets: HashMap<&'a str, &'a Json>,
+}
+
+impl<'a> References<'a> {
+    fn new(root: &'a Json) -> Self {
+        Self { root, indexes: HashMap::new(), targets: HashMap::new() }
+    }
+
+    /// The first schema from `json` on that is not a reference, or `None` for a loop.
+    fn follow(&mut self, json: &'a Json) -> Option<&'a Json> {
+        self.follow_within(json, MAX_DEPTH)
+    }
+
+    fn follow_within(&mut self, json: &'a Json, max_steps: usize) -> Option<&'a Json> {
+        let Some(pointer) = json.text("$ref") else { return Some(json) };
+        if let Some(target) = self.targets.get(pointer) {
+            return Some(target);
+        }
+        // What is in another document, or nowhere, could be anything.
+        let next = self.find(pointer).unwrap_or(&OPEN);
+        let target = self.follow_within(next, max_steps.checked_sub(1)?)?;
+        self.targets.insert(pointer, target);
+        Some(target)
+    }
+
+    fn find(&mut self, pointer: &str) -> Option<&'a Json> {
+        pointer.strip_prefix('#')?.split('/').skip(1).try_fold(self.root, |json, step| {
+            if let Json::Array(items) = json {
+                return items.get(step.parse::<usize>().ok()?);
+            }
+            let index = || json.fields().iter().map(|(key, value)| (&**key, value)).collect();
+            let key = step.replace("~1", "/").replace("~0", "~");
+            self.indexes.entry(json).or_insert_with(index).get(&*key).copied()
+        })
+    }
+}

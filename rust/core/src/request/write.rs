@@ -1,0 +1,290 @@
+//! Writes a request in any shape, as a gateway would, for a chat template or a server to count.
+//!
+//! Thinking is signed or encrypted for one provider, and no other takes it. So it is left out,
+//! except in Chat Completions, where open models take it as text.
+
+use super::form::{
+    self, Block, Call, Content, Detail, Image, Message, Request, Role, Shape, Skipped,
+};
+use super::form::{Tool, ToolChoice, ToolResult};
+use super::json::{Json, Style};
+use crate::error::Result;
+
+/// A request in the shape that was asked for.
+pub struct Written {
+    /// `None` if the body is in that shape already.
+    pub body: Option<Json>,
+    /// The paths of what was left out.
+    pub skipped: Vec<String>,
+}
+
+impl Request<'_> {
+    /// The request as a server's API takes it. A server counts what we cannot, so nothing is
+    /// skipped unless the body has to be converted.
+    pub fn for_server(&self, shape: Shape, skip_unknown: bool) -> Result<Written> {
+        if self.shape == shape && !self.is_mixed {
+            return Ok(Written { body: None, skipped: Vec::new() });
+        }
+        let skipped = form::skipped_paths(&self.skipped, skip_unknown)?;
+        Ok(Written { body: Some(Writer { shape, takes_images: true }.body(self)), skipped })
+    }
+
+    /// The request as a chat template takes it: in Chat Completions' shape, and without images,
+    /// whose tokens only the model's own processor knows.
+    pub fn for_template(&self, skip_unknown: bool) -> Result<Written> {
+        let mut skipped = self.skipped.clone();
+        let mut has_document = false;
+        for block in self.messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner) {
+            has_document |= matches!(block.content, Content::Document { .. });
+            if let Content::Image(_) = block.content {
+                let what = "an image for an open model".into();
+                skipped.push(Skipped { path: block.path.clone(), what });
+            }
+        }
+        let is_ready =
+            self.shape == Shape::Chat && !self.is_mixed && !has_document && skipped.is_empty();
+        let skipped = form::skipped_paths(&skipped, skip_unknown)?;
+        let writer = Writer { shape: Shape::Chat, takes_images: false };
+        Ok(Written { body: (!is_ready).then(|| writer.body(self)), skipped })
+    }
+}
+
+/// An object of the fields that are not null.
+macro_rules! object {
+    ($($key:literal: $value:expr),* $(,)?) => {
+        Json::object([$(($key, Json::from($value))),*])
+    };
+}
+
+struct Writer {
+    shape: Shape,
+    takes_images: bool,
+}
+
+impl Writer {
+    fn body(&self, request: &Request) -> Json {
+        let keeps_system_apart = matches!(self.shape, Shape::Anthropic | Shape::Gemini);
+        let (system, messages): (Vec<_>, Vec<_>) = (request.messages.iter())
+            .partition(|message| keeps_system_apart && message.role == Role::System);
+        let system = some(system.iter().flat_map(|it| self.parts(&it.blocks, it.role)).collect());
+        let history: Vec<_> = messages.iter().flat_map(|message| self.items(message)).collect();
+        let tools = some(request.tools.iter().map(|tool| self.tool(tool)).collect());
+        let choice = tools.as_ref().and_then(|_| self.tool_choice(request.tool_choice));
+        let output = request.output.as_ref().map(|it| (it.name, it.schema.json.as_ref().clone()));
+        match self.shape {
+            Shape::Chat => object! {
+                "messages": history, "tools": tools, "tool_choice": choice,
+                "response_format": output.map(|(name, schema)| object! {
+                    "type": "json_schema", "json_schema": object! { "name": name, "schema": schema },
+                }),
+            },
+            Shape::Responses => object! {
+                "input": history, "tools": tools, "tool_choice": choice,
+                "text": output.map(|(name, schema)| object! {
+                    "format": object! { "type": "json_schema", "name": name, "schema": schema },
+                }),
+            },
+            Shape::Anthropic => object! {
+                "system": system, "messages": history, "tools": tools, "tool_choice": choice,
+                "output_config": output.map(|(_, schema)| object! {
+                    "format": object! { "type": "json_schema", "schema": schema },
+                }),
+            },
+            Shape::Gemini => object! {
+                "systemInstruction": system.map(|parts| object! { "parts": parts }),
+                "contents": history,
+                "tools": tools.map(|tools| vec![object! { "functionDeclarations": tools }]),
+                "toolConfig": choice.map(|choice| object! { "functionCallingConfig": choice }),
+                "generationConfig": output.map(|(_, schema)| object! {
+                    "responseMimeType": "application/json", "responseJsonSchema": schema,
+                }),
+            },
+        }
+    }
+
+    /// A message as items of the body's list. OpenAI's APIs give each result one of its own.
+    fn items(&self, message: &Message) -> Vec<Json> {
+        let role = match (message.role, self.shape) {
+            (Role::System, _) => "system",
+            (Role::User, _) => "user",
+            (Role::Assistant, Shape::Gemini) => "model",
+            (Role::Assistant, _) => "assistant",
+        };
+        let mut results: Vec<_> = message.results().map(|result| self.result(result)).collect();
+        let calls: Vec<_> = message.calls().map(|call| self.call(call)).collect();
+        let mut parts = self.parts(&message.blocks, message.role);
+        if matches!(self.shape, Shape::Chat | Shape::Gemini) {
+            // A result is only text or data there, so its files follow it.
+            let files = message.results().flat_map(|it| &it.blocks).filter(|it| !it.is_text());
+            parts.splice(..0, files.filter_map(|file| self.part(&file.content, message.role)));
+        }
+        match self.shape {
+            Shape::Anthropic | Shape::Gemini => {
+                let all = some([results, parts, calls].concat());
+                let key = if self.shape == Shape::Gemini { "parts" } else { "content" };
+                Vec::from_iter(
+                    all.map(|all| Json::object([("role", role.into()), (key, all.into())])),
+                )
+            }
+            Shape::Responses => {
+                let spoken = some(parts).map(|parts| object! { "role": role, "content": parts });
+                results.into_iter().chain(spoken).chain(calls).collect()
+            }
+            Shape::Chat if parts.is_empty() && !results.is_empty() => results,
+            Shape::Chat => {
+                let thoughts = message.blocks.iter().filter_map(|block| match block.content {
+                    Content::Thinking(text) if !text.is_empty() => Some(text),
+                    _ => None,
+                });
+                let content = match &parts[..] {
+                    [] => "".into(),
+                    [only] if only.text("type") == Some("text") => only.text("text").into(),
+                    _ => Json::Array(parts),
+                };
+                results.push(object! {
+                    "role": role, "name": message.name, "content": content,
+                    "reasoning_content": some(thoughts.collect()).map(|all| all.join("\n")),
+                    "tool_calls": some(calls),
+                });
+                results
+            }
+        }
+    }
+
+    fn parts(&self, blocks: &[Block], role: Role) -> Vec<Json> {
+        blocks.iter().filter_map(|block| self.part(&block.content, role)).collect()
+    }
+
+    /// A text or a file. Calls and results are written apart.
+    fn part(&self, content: &Content, role: Role) -> Option<Json> {
+        let text = match content {
+            Content::Text(text) => text.to_string(),
+            Content::Data(data) => data.write(Style::Spaced),
+            Content::Document { text, labels } => [&labels[..], &[text]].concat().join("\n"),
+            Content::Image(image) if self.takes_images => return Some(self.image(image)),
+            _ => return None,
+        };
+        (!text.is_empty()).then(|| match (self.shape, role) {
+            (Shape::Gemini, _) => object! { "text": text },
+            (Shape::Responses, Role::Assistant) => object! { "type": "output_text", "text": text },
+            (Shape::Responses, _) => object! { "type": "input_text", "text": text },
+            _ => object! { "type": "text", "text": text },
+        })
+    }
+
+    fn image(&self, &Image { media_type, base64, detail, .. }: &Image) -> Json {
+        let data = base64.replace('-', "+").replace('_', "/");
+        let url = || format!("data:{media_type};base64,{data}");
+        let detail = match detail {
+            Detail::Auto | Detail::Medium => "auto",
+            Detail::Low => "low",
+            Detail::High => "high",
+            Detail::Original => "original",
+        };
+        match self.shape {
+            Shape::Chat => object! { "type": "image_url", "image_url": object! { "url": url() } },
+            Shape::Responses => {
+                object! { "type": "input_image", "image_url": url(), "detail": detail }
+            }
+            Shape::Anthropic => object! {
+                "type": "image",
+                "source": object! { "type": "base64", "media_type": media_type, "data": data },
+            },
+            Shape::Gemini => {
+                object! { "inlineData": object! { "mimeType": media_type, "data": data } }
+            }
+        }
+    }
+
+    fn call(&self, call: &Call) -> Json {
+        let (name, id) = (call.name, call.id.unwrap_or(call.name));
+        let text = || call.arguments.to_text(Style::Spaced).into_owned();
+        let data = || call.argument_object().into_owned();
+        match self.shape {
+            Shape::Chat => object! {
+                "id": id, "type": "function", "function": object! { "name": name, "arguments": text() },
+            },
+            Shape::Responses => {
+                object! { "type": "function_call", "call_id": id, "name": name, "arguments": text() }
+            }
+            Shape::Anthropic => {
+                object! { "type": "tool_use", "id": id, "name": name, "input": data() }
+            }
+            Shape::Gemini => object! { "functionCall": object! { "name": name, "args": data() } },
+        }
+    }
+
+    fn result(&self, result: &ToolResult) -> Json {
+        let (name, id) = (result.name, result.id.unwrap_or(result.name));
+        let text = || result.text("\n", Style::Spaced).into_owned();
+        let content = || match result.blocks.iter().all(Block::is_text) {
+            true => Json::from(text()),
+            false => self.parts(&result.blocks, Role::User).into(),
+        };
+        match self.shape {
+            Shape::Chat => object! {
+                "role": "tool", "tool_call_id": id, "name": Some(name).filter(|it| !it.is_empty()),
+                "content": text(),
+            },
+            Shape::Responses => {
+                object! { "type": "function_call_output", "call_id": id, "output": content() }
+            }
+            Shape::Anthropic => {
+                object! { "type": "tool_result", "tool_use_id": id, "content": content() }
+            }
+            Shape::Gemini => object! {
+                "functionResponse": object! { "name": name, "response": result.data().into_owned() },
+            },
+        }
+    }
+
+    fn tool(&self, tool: &Tool) -> Json {
+        let (name, description) = (tool.name, tool.description);
+        let schema = match &tool.parameters {
+            Some(schema) if !schema.json.fields().is_empty() => schema.json.as_ref().clone(),
+            _ => object! { "type": "object", "properties": object! {} },
+        };
+        match self.shape {
+            Shape::Chat => object! {
+                "type": "function",
+                "function": object! { "name": name, "description": description, "parameters": schema },
+            },
+            Shape::Responses => object! {
+                "type": "function", "name": name, "description": description, "parameters": schema,
+            },
+            Shape::Anthropic => {
+                object! { "name": name, "description": description, "input_schema": schema }
+            }
+            Shape::Gemini => {
+                object! { "name": name, "description": description, "parametersJsonSchema": schema }
+            }
+        }
+    }
+
+    fn tool_choice(&self, choice: ToolChoice) -> Option<Json> {
+        Some(match (self.shape, choice) {
+            (_, ToolChoice::Auto) => return None,
+            (Shape::Chat | Shape::Responses, ToolChoice::None) => "none".into(),
+            (Shape::Chat | Shape::Responses, ToolChoice::Required) => "required".into(),
+            (Shape::Chat, ToolChoice::Named(name)) => {
+                object! { "type": "function", "function": object! { "name": name } }
+            }
+            (Shape::Responses, ToolChoice::Named(name)) => {
+                object! { "type": "function", "name": name }
+            }
+            (Shape::Anthropic, ToolChoice::None) => object! { "type": "none" },
+            (Shape::Anthropic, ToolChoice::Required) => object! { "type": "any" },
+            (Shape::Anthropic, ToolChoice::Named(name)) => object! { "type": "tool", "name": name },
+            (Shape::Gemini, ToolChoice::None) => object! { "mode": "NONE" },
+            (Shape::Gemini, ToolChoice::Required) => object! { "mode": "ANY" },
+            (Shape::Gemini, ToolChoice::Named(name)) => {
+                object! { "mode": "ANY", "allowedFunctionNames": vec![Json::from(name)] }
+            }
+        })
+    }
+}
+
+/// The list, unless it is empty.
+fn some<T>(items: Vec<T>) -> Option<Vec<T>> {
+    (!items.is_empty()).then_some(items)
+}
