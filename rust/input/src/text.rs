@@ -49,14 +49,16 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<Option<FileText>> {
     Ok(Some(FileText { text, is_guessed }))
 }
 
-/// Text has no NUL. If it is not UTF-8, at most one byte in 100 is a control code, as for chardet.
+/// Text has no NUL. What is not UTF-8 is also binary, as it is for chardet, if it is a PDF or more
+/// than one byte in 100 is a control code.
 fn is_binary(head: &[u8]) -> bool {
     if let Some(text) = decode_by_bom(head) {
         return text.contains('\0');
     }
     let is_utf8 = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
     let controls = head.iter().filter(|byte| matches!(byte, ..0x09 | 0x0E..0x20));
-    head.contains(&0) || !is_utf8 && controls.count() * 100 > head.len()
+    head.contains(&0)
+        || !is_utf8 && (head.starts_with(b"%PDF-") || controls.count() * 100 > head.len())
 }
 
 fn decode_by_bom(bytes: &[u8]) -> Option<String> {
