@@ -23,7 +23,7 @@ VERSIONS = ["nvim=0.10", "nvim"]
 LIBRARY = ROOT / "lua/omnitok/native.so"
 STATUSLINE = "[%{%v:lua.require'omnitok'.statusline({'highlight': v:true})%}]"
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _INIT = """
     local plugin = ...
     vim.opt.runtimepath:prepend(plugin)
@@ -91,7 +91,7 @@ class Editor:
         command = [program("nvim", version), "--clean", "--headless", "--listen", address]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=_environment())
         # An editor that is stuck at a prompt would hang the test.
-        self._watchdog = threading.Timer(5 * _PATIENCE_SECONDS, self.process.kill)
+        self._watchdog = threading.Timer(5 * _TIMEOUT_SECONDS, self.process.kill)
         self._watchdog.start()
         self.wait_for(lambda: _is_listening(address), True)
         self.nvim = pynvim.attach("socket", path=str(address))
@@ -163,14 +163,14 @@ class Editor:
         """Types `:qa!`, and gives the exit status."""
         with contextlib.suppress(EOFError, OSError):
             self.type(":qa!<CR>")
-        return self.process.wait(_PATIENCE_SECONDS)
+        return self.process.wait(_TIMEOUT_SECONDS)
 
     def notices(self):
         return self.lua("return notices")
 
     def wait_for(self, observe, expected):
         """Waits, with no key typed, until `observe()` gives what is expected."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while (seen := observe()) != expected and time.monotonic() < deadline:
             time.sleep(0.002)
         assert seen == expected, f"{seen!r} is not {expected!r}"
@@ -184,6 +184,12 @@ class Editor:
         self.type(keys)
         self.wait_for(lambda: len(self.notices()), 1)
         return self.notices()[0]
+
+    def health(self):
+        """The report of `:checkhealth omnitok`."""
+        self.nvim.command("checkhealth omnitok")
+        self.wait_for(lambda: self.nvim.current.buffer.options["filetype"], "checkhealth")
+        return "\n".join(self.nvim.current.buffer)
 
     def build(self):
         """Runs `:Omnitok build`, and gives the notice with which it ends."""

@@ -1,4 +1,4 @@
---- Which lines of a buffer have changed, and reading them.
+--- Records which lines of a buffer have changed, and reads them.
 ---
 --- A buffer's text is its lines joined by LF, with a final LF where 'endofline' is set. Neovim's
 --- events come while the text is not yet final, so they only mark lines, which are read later.
@@ -16,7 +16,7 @@ local END = 2 ^ 31
 ---@field private buf integer
 ---@field private first? integer The first changed line, from 0. Nil if none has changed.
 ---@field private tail integer How many lines at the end have not changed.
----@field private line_count integer As the events have it.
+---@field private line_count integer According to the events so far.
 ---@field private taken_line_count integer When the changes were last taken.
 ---@field private ending? string What followed the last line then.
 ---@field private endofline? boolean
@@ -43,8 +43,8 @@ local function check_size(buf, max_mib)
   local byte_count = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
   -- An empty buffer may give -1, and one of over 2 GiB less.
   if byte_count > max_mib * 2 ^ 20 or byte_count < -1 then
-    local cure = "in a shell, use `omnitok count`"
-    error(("omnitok: a buffer of over %d MiB is not counted; %s"):format(max_mib, cure), 0)
+    local hint = "in a shell, use `omnitok count`"
+    error(("omnitok: a buffer of over %d MiB is not counted; %s"):format(max_mib, hint), 0)
   end
 end
 
@@ -88,7 +88,7 @@ function Changes:reconcile()
   end
 end
 
---- Reads on for one turn.
+--- Reads more of the changed lines, for at most `TURN_NS`.
 ---@private
 ---@return boolean is_done
 function Changes:read()

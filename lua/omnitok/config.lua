@@ -3,18 +3,24 @@ local expect = require("omnitok.expect")
 
 local M = {}
 
+--- The largest text for each engine, since a failed allocation would end the editor. A first count
+--- takes 6 times a buffer's size on ours, and over 100 times on the other if it has no safe cuts.
+M.MAX_MIB = { omnitok = 128, tokenizers = 16 }
+
 ---@class omnitok.Config: omnitok.Options
 ---@field model? string Default `gpt-4o`.
 ---@field load? omnitok.LoadOptions How `model` is loaded.
 ---@field context_window? integer Replaces the model's own.
 ---@field warn_at? number The share of the window from which the count is highlighted. Default 0.8.
----@field drop_ins? ("avante_tokenizers"|"tiktoken_core")[] Modules to provide for other plugins.
+---@field drop_ins? ("avante_tokenizers"|"tiktoken_core"|"codecompanion")[] For other plugins.
+---@field drop_ins_use_model? boolean Whether they count with your model, whatever they ask for.
 local KINDS = {
   model = "string",
   load = "table",
   context_window = "number",
   warn_at = "number",
   drop_ins = "table",
+  drop_ins_use_model = "boolean",
   parse_special = "boolean",
   add_special_tokens = "boolean",
 }
@@ -44,6 +50,13 @@ function M.set(opts)
     require("omnitok.drop_ins").check(opts.drop_ins)
   end
   M.options = vim.tbl_extend("force", DEFAULTS, opts)
+end
+
+--- The options that `tok:count` takes.
+---@return omnitok.Options
+function M.text_options()
+  local options = M.options
+  return { parse_special = options.parse_special, add_special_tokens = options.add_special_tokens }
 end
 
 return M

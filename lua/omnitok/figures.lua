@@ -1,4 +1,4 @@
---- How counts are written.
+--- Formats counts and shares of the context window.
 local config = require("omnitok.config")
 
 local M = {}
@@ -45,6 +45,30 @@ end
 function M.percent(count, window)
   local percent = math.floor(count / window * 100 + 0.5)
   return ("%d%%"):format(count < window and math.min(percent, 99) or percent)
+end
+
+--- `1 file`, `3 binary files`.
+---@param count integer
+---@param kind? string
+---@return string
+function M.files(count, kind)
+  local noun = (kind and kind .. " " or "") .. (count == 1 and "file" or "files")
+  return M.full(count, true) .. " " .. noun
+end
+
+--- `12,412 tokens · 10% of 128,000 · gpt-4o`, or `12,412 tokens in 3 files · …`.
+---@param count integer
+---@param tokenizer omnitok.Tokenizer
+---@param files? { count: integer, exact: boolean } `exact` is false if any was not read exactly.
+---@return string
+function M.summary(count, tokenizer, files)
+  local tokens = M.tokens(count, tokenizer.exact and (not files or files.exact))
+  local parts = { tokens .. (files and " in " .. M.files(files.count) or ""), tokenizer.name }
+  local window = M.window(tokenizer)
+  if window then
+    table.insert(parts, 2, M.percent(count, window) .. " of " .. M.full(window, true))
+  end
+  return table.concat(parts, " · ")
 end
 
 return M

@@ -40,13 +40,34 @@ function Load:result()
   return self.tokenizer, self.err
 end
 
---- The same within a task, which waits in the editor's place.
+--- Blocks until the load has ended, or until a time on the clock of `vim.uv.hrtime`.
+---@param deadline_ns number
+---@return boolean has_ended
+function Load:wait_until(deadline_ns)
+  -- `vim.wait` would run other plugins' callbacks in the middle of their own call to us.
+  while self.job and not self.job:is_done() do
+    if vim.uv.hrtime() >= deadline_ns then
+      return false
+    end
+    vim.uv.sleep(1)
+  end
+  return true
+end
+
+--- Within a task: waits for the load's result.
 ---@return omnitok.Tokenizer? tokenizer, string? err
 function Load:await()
   if self.job then
     task.wait(self.job)
   end
   return self:result()
+end
+
+--- Within a task: waits for the tokenizer, and raises if it does not load.
+---@return omnitok.Tokenizer
+function Load:await_tokenizer()
+  local tokenizer, err = self:await()
+  return tokenizer or error(err, 0)
 end
 
 --- Calls back when the load has ended, and never before this returns.
@@ -81,6 +102,13 @@ function M.start(name, opts)
   opts = M.check_options(opts)
   local native, err = library.find()
   return setmetatable({ name = name, job = native and native.load(name, opts), err = err }, Load)
+end
+
+--- A load that has failed before it began.
+---@param err string
+---@return omnitok.Load
+function M.failed(err)
+  return setmetatable({ err = err }, Load)
 end
 
 return M

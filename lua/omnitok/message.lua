@@ -1,10 +1,10 @@
---- What the plugin says to the user.
+--- Messages to the user. Each is one printable line, and a problem is reported once.
 local M = {}
 
 ---@type table<string, true>
 local said = {}
 
---- Control characters in a name or a server's answer become visible, and the text one line.
+--- Makes one line of a name or a server's answer, with its control characters visible.
 ---@param text string
 ---@return string
 function M.printable(text)
@@ -28,7 +28,7 @@ function M.problem(text)
   end
 end
 
---- Lets problems be reported again, since the user has asked for something anew.
+--- Lets problems be reported again, since the user has run a new command.
 function M.forget()
   said = {}
 end

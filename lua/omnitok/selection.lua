@@ -1,4 +1,4 @@
---- Counting the Visual selection: the text that `y` would take.
+--- Counts the Visual selection: the text that `y` would take.
 local task = require("omnitok.task")
 
 local api, fn = vim.api, vim.fn
@@ -71,7 +71,7 @@ local function block_lines(from, to)
   return lines
 end
 
---- In Visual mode: what counts the selection as it is now.
+--- In Visual mode: a function that counts the selection as it is now.
 ---@return omnitok.Counter
 function M.counter()
   local mode, from, to = fn.mode(), fn.getpos("v"), fn.getpos(".")

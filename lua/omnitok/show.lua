@@ -18,7 +18,7 @@ local M = {}
 ---@type table<integer, omnitok.Token[]>
 local shown = {}
 
---- The stretches of text that the current window shows.
+--- The regions of text that the current window shows.
 ---@return integer[][] regions
 local function visible_regions()
   local view, regions = fn.winsaveview(), {}

@@ -2,6 +2,10 @@
 local library = require("omnitok.library")
 
 local MAX_POLL_MS = 50
+--- How long a loop in a task may run before the editor gets a turn.
+local TURN_NS = 4e6
+
+local turn_end_ns = 0
 
 ---@class omnitok.Job Work in the library, which may be on a thread of its own.
 ---@field is_done fun(self): boolean
@@ -22,10 +26,11 @@ end
 
 ---@private
 function Task:resume()
+  turn_end_ns = vim.uv.hrtime() + TURN_NS
   self.job = select(2, assert(coroutine.resume(self.thread)))
 end
 
---- Goes on as far as it can without blocking, and looks again later.
+--- Resumes the task if its job is done, and polls again later.
 ---@param delay_ms? number
 function Task:poll(delay_ms)
   delay_ms = delay_ms or 1
@@ -67,6 +72,36 @@ end
 --- Within a task: lets the editor take keys.
 function M.pause()
   coroutine.yield()
+end
+
+--- Starts a task once the editor has finished what it is doing.
+---@param body fun()
+---@param on_error fun(err: string)
+function M.start(body, on_error)
+  local task = M.new(function()
+    local ok, err = pcall(body)
+    if not ok then
+      on_error(err)
+    end
+  end)
+  vim.schedule(function()
+    task:poll()
+  end)
+end
+
+--- Within a task: like `ipairs`, but pauses every few milliseconds.
+---@generic T
+---@param list T[]
+---@return fun(): integer?, T?
+function M.ipairs(list)
+  local index = 0
+  return function()
+    if vim.uv.hrtime() > turn_end_ns then
+      M.pause()
+    end
+    index = index + 1
+    return list[index] ~= nil and index or nil, list[index]
+  end
 end
 
 --- Within a task: waits until the job is done.

@@ -4,7 +4,7 @@ local unwrap = require("omnitok.library").unwrap
 
 ---@class omnitok.Options
 ---@field parse_special? boolean Whether `<|endoftext|>` is its special token. Default true.
----@field add_special_tokens? boolean Whether to add the model's markers. Default false.
+---@field add_special_tokens? boolean Whether to add BOS, EOS and the like. Default false.
 local TEXT_OPTIONS = { parse_special = "boolean", add_special_tokens = "boolean" }
 
 ---@class omnitok.TruncateOptions: omnitok.Options
@@ -32,7 +32,7 @@ local DECODE_OPTIONS = { skip_special_tokens = "boolean" }
 
 ---@class omnitok.Tokenizer
 ---@field name string The name that it was loaded by.
----@field exact boolean False if another tokenizer stands in for the model's own.
+---@field exact boolean False if its counts are estimates.
 ---@field engine string What runs it: `omnitok`, or the `tokenizers` crate.
 ---@field context_window? integer The most tokens that the model takes, if that is known.
 ---@field package native any
@@ -45,7 +45,7 @@ local function native_of(tokenizer)
   return expect.receiver(tokenizer, Tokenizer, "tok:count(text)")
 end
 
---- What the library's methods on text take.
+--- Checks and converts the arguments of a method that takes text.
 ---@param text string
 ---@param opts? omnitok.Options
 ---@param kinds? table<string, type> The options of a method that has more.
@@ -135,7 +135,7 @@ function Tokenizer:trim_request(body, max_tokens, opts)
   return require("omnitok.request").trim(native_of(self), body, max_tokens, opts)
 end
 
---- What the library's methods on ids take.
+--- Checks and converts the arguments of a method that takes ids.
 ---@param name string
 ---@param ids integer[]
 ---@param opts? omnitok.DecodeOptions
@@ -151,7 +151,7 @@ local function id_arguments(name, ids, opts)
   return ids, expect.options(opts, DECODE_OPTIONS).skip_special_tokens == true
 end
 
---- The text that the ids spell, with U+FFFD for each broken character.
+--- The text of the ids, with U+FFFD for each broken character.
 ---@param ids integer[]
 ---@param opts? omnitok.DecodeOptions
 ---@return string

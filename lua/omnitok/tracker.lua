@@ -1,4 +1,4 @@
---- Keeps a buffer's count, in a document of the library that mirrors its text.
+--- Keeps a buffer's count up to date, in a native `Document` that mirrors its text.
 ---
 --- One task for each buffer does everything with that document: it applies the changes, then
 --- answers the waiting queries. So a query always sees the buffer's present text.
@@ -8,10 +8,6 @@ local models = require("omnitok.models")
 local task = require("omnitok.task")
 
 local api = vim.api
-
---- The largest buffer for each engine, since a failed allocation would end the editor. A first count
---- takes 6 times a buffer's size on ours, and over 100 times on the other if it has no safe cuts.
-local MAX_MIB = { omnitok = 128, tokenizers = 16 }
 
 ---@alias omnitok.Query fun(document: any, tracker: omnitok.Tracker) Runs within the task.
 
@@ -27,7 +23,7 @@ local MAX_MIB = { omnitok = 128, tokenizers = 16 }
 ---@field package watchers table<any, omnitok.Query> Asked again after each change.
 ---@field package queries table<any, omnitok.Query>
 ---@field package waiters fun()[]
----@field package announced? integer|string The count or the failure that was last made known.
+---@field package announced? integer|string The count or the failure that was last reported.
 ---@field package document? any
 ---@field package task? omnitok.Task
 local Tracker = {}
@@ -38,18 +34,18 @@ local M = {}
 ---@type table<integer, omnitok.Tracker>
 local trackers = {}
 
---- Tells the user and other plugins what is new. Their code runs outside the task, so it may count.
+--- Reports a new count or failure. Event handlers run outside the task, so they may count too.
 ---@package
 function Tracker:announce()
-  local news = self.failure or self.count
-  if trackers[self.buf] ~= self or not news or news == self.announced then
+  local state = self.failure or self.count
+  if trackers[self.buf] ~= self or not state or state == self.announced then
     return
   end
-  self.announced = news
+  self.announced = state
   if self.failure then
     message.problem(self.failure)
   else
-    local data = { buf = self.buf, count = news, model = self.model, exact = self.tokenizer.exact }
+    local data = { buf = self.buf, count = state, model = self.model, exact = self.tokenizer.exact }
     api.nvim_exec_autocmds("User", { pattern = "OmnitokCount", data = data, modeline = false })
   end
   require("omnitok.statusline").redraw(self)
@@ -65,14 +61,14 @@ end
 ---@package
 function Tracker:work()
   if not self.document then
-    local tokenizer, err = models.load(self.model):await()
-    self.tokenizer = tokenizer or error(err, 0)
+    self.tokenizer = models.load(self.model):await_tokenizer()
     local options = config.options
-    self.document = tokenizer.native:document(options.parse_special, options.add_special_tokens)
+    self.document =
+      self.tokenizer.native:document(options.parse_special, options.add_special_tokens)
     self.changes:reset()
   end
   repeat
-    local first, last, parts = self.changes:take(MAX_MIB[self.tokenizer.engine])
+    local first, last, parts = self.changes:take(config.MAX_MIB[self.tokenizer.engine])
     local key, query = next(self.queries)
     if first then
       self.count, self.failure = task.await(self.document:replace(first, last, parts)), nil
@@ -106,7 +102,7 @@ function Tracker:release_waiters()
   end
 end
 
---- Has the task run, once the editor has finished what it is doing.
+--- Starts the task, once the editor has finished what it is doing.
 function Tracker:wake()
   if self.task or trackers[self.buf] ~= self then
     return
@@ -127,7 +123,7 @@ function Tracker:wake()
   end)
 end
 
---- Counts the buffer anew, with the model that it has now.
+--- Counts the buffer from scratch, with the model that it has now.
 ---@package
 function Tracker:restart()
   self:stop()
@@ -143,7 +139,7 @@ function Tracker:ask(key, query)
   self:wake()
 end
 
---- The same, and again after each change.
+--- Runs a query now, and again after each change.
 ---@param key any
 ---@param query? omnitok.Query Nil to stop.
 function Tracker:watch(key, query)
@@ -245,7 +241,7 @@ function M.get(buf)
   return tracker
 end
 
---- Counts anew in each buffer that has this model, or whose model has changed.
+--- Recounts each buffer that has this model, or whose model has changed.
 ---@param model? string Nil for every buffer.
 function M.restart_all(model)
   for buf, tracker in pairs(trackers) do

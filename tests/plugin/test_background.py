@@ -1,7 +1,6 @@
 """Large buffers and slow downloads hold nothing up, and what is closed is freed."""
 
 import random
-import socket
 import time
 
 import pytest
@@ -10,20 +9,13 @@ PARAGRAPH = b"The quick brown fox, 12345 times;\n\n    jumps over the lazy dog.\
 LARGE = PARAGRAPH * (10_000_000 // len(PARAGRAPH))
 
 
-@pytest.fixture
-def silent_url():
-    """A download that never ends: the server takes connections, and does not answer."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield f"http://127.0.0.1:{server.getsockname()[1]}/tokenizer.json"
-
-
-def test_edits_during_a_first_count_are_not_lost(editor, judge, tmp_path):
+def test_edits_during_a_first_count_are_not_lost(editor, reference, tmp_path):
     editor.edit(tmp_path / "large.txt", LARGE)
     assert editor.lua("return (require('omnitok').statusline())") == "… tok"
     rng = random.Random(0)
     for _ in range(30):
         editor.type(f"{rng.randint(1, 100)}%{rng.choice(['dd', 'oa b<Esc>', 'J', 'Gdd'])}")
-    count = judge(editor.text())
+    count = reference(editor.text())
     editor.wait_for(lambda: editor.lua("return events[#events].count"), count)
     assert editor.statuslines() == [f"{count / 1e6:.1f}M tok · {count}%"]
 

@@ -43,7 +43,7 @@ def last_event(editor):
     return editor.lua("return events[#events] and events[#events].count")
 
 
-def test_thousands_of_seeded_edits(editor, judge, tmp_path):
+def test_thousands_of_seeded_edits(editor, reference, tmp_path):
     rng = random.Random(4)
     editor.edit(tmp_path / "a.txt", SAMPLE * 12, options="++bad=keep")
     editor.type("yy")
@@ -55,9 +55,9 @@ def test_thousands_of_seeded_edits(editor, judge, tmp_path):
         count = editor.count() if step % 2 else None
         text = editor.text()
         if count is None:
-            editor.wait_for(lambda: last_event(editor), judge(text))
+            editor.wait_for(lambda: last_event(editor), reference(text))
         else:
-            assert count == judge(text), (step, keys)
+            assert count == reference(text), (step, keys)
         if len(text) > 30_000:
             editor.type(":silent edit!<CR>")
 
@@ -78,17 +78,17 @@ def test_thousands_of_seeded_edits(editor, judge, tmp_path):
     ],
     ids=lambda steps: " ".join(steps)[:30],
 )
-def test_the_statusline_follows_an_awkward_edit(editor, judge, tmp_path, steps):
+def test_the_statusline_follows_an_awkward_edit(editor, reference, tmp_path, steps):
     editor.edit(tmp_path / "a.txt", SAMPLE)
     editor.count()
     for keys in steps:
         editor.type(keys)
         if editor.nvim.funcs.mode() == "n":
-            count = judge(editor.text())
+            count = reference(editor.text())
             editor.shows(f"{count} tok · {count}%")
 
 
-def test_a_file_counts_as_the_editor_shows_it(editor, judge, tmp_path):
+def test_a_file_counts_as_the_editor_shows_it(editor, reference, tmp_path):
     for index, (content, options, text) in enumerate(
         [
             (b"", "", b""),
@@ -102,20 +102,20 @@ def test_a_file_counts_as_the_editor_shows_it(editor, judge, tmp_path):
         ]
     ):
         editor.edit(tmp_path / str(index), content, options=options)
-        assert editor.count() == judge(text), content[:20]
+        assert editor.count() == reference(text), content[:20]
     assert editor.notices() == []
 
 
-def test_autoread(editor, judge, tmp_path):
+def test_autoread(editor, reference, tmp_path):
     path = tmp_path / "a.txt"
     editor.edit(path, b"one\n")
     editor.shows("2 tok · 2%")
     path.write_bytes(SAMPLE)
     os.utime(path, (0, 0))
     editor.type(":checktime<CR>")
-    editor.wait_for(lambda: last_event(editor), judge(SAMPLE))
+    editor.wait_for(lambda: last_event(editor), reference(SAMPLE))
     editor.type("dd")
-    editor.wait_for(lambda: last_event(editor), judge(editor.text()))
+    editor.wait_for(lambda: last_event(editor), reference(editor.text()))
 
 
 def test_the_event_comes_only_for_a_new_count_and_may_count(editor):

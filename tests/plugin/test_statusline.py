@@ -50,7 +50,7 @@ def test_an_estimate_is_marked(editor):
 
 
 @pytest.mark.parametrize("option", ["inclusive", "exclusive"])
-def test_a_selection_counts_as_what_is_yanked(editor, judge, tmp_path, option):
+def test_a_selection_counts_as_what_is_yanked(editor, reference, tmp_path, option):
     rng = random.Random(1)
     editor.edit(tmp_path / "a.txt", SAMPLE + b"a\0b c\nlast\n")
     total = editor.count()
@@ -63,12 +63,12 @@ def test_a_selection_counts_as_what_is_yanked(editor, judge, tmp_path, option):
         yanked = "\n".join(line.replace("\n", "\0") for line in editor.nvim.funcs.getreg("", 1, 1))
         yanked += "\n" * (editor.nvim.funcs.getregtype() == "V")
         editor.type(keys)
-        editor.shows(f"{judge(yanked)}/{total} tok · {total}%")
+        editor.shows(f"{reference(yanked)}/{total} tok · {total}%")
         editor.type("<Esc>")
         editor.shows(f"{total} tok · {total}%")
 
 
-def test_a_block_and_a_closed_fold(editor, judge, tmp_path):
+def test_a_block_and_a_closed_fold(editor, reference, tmp_path):
     editor.edit(tmp_path / "a.txt", b"one two three\nab\0c d\n\nfour five six seven\nend\n")
     total = editor.count()
     for keys, text in [
@@ -77,7 +77,7 @@ def test_a_block_and_a_closed_fold(editor, judge, tmp_path):
         ("ggzfjV", "one two three\nab\0c d\n"),
     ]:
         editor.type(f"<Esc>{keys}")
-        editor.shows(f"{judge(text)}/{total} tok · {total}%")
+        editor.shows(f"{reference(text)}/{total} tok · {total}%")
 
 
 def test_each_window_has_its_own_count(editor):

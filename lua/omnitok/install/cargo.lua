@@ -41,8 +41,8 @@ function M.build(root)
   local file = done.ok and artifact(done.stdout)
   if not file then
     local cause = ("\n" .. done.stderr):match("\n(error[^\n]*)") or "cargo gave no reason"
-    local cure = "to see why, run `cargo build --release -p omnitok-lua` in " .. root
-    error(("the build failed (%s); %s"):format(cause, cure), 0)
+    local hint = "to see why, run `cargo build --release -p omnitok-lua` in " .. root
+    error(("the build failed (%s); %s"):format(cause, hint), 0)
   end
   return file
 end

@@ -50,8 +50,8 @@ end
 --- Renames a copy into place: overwriting a library that is loaded crashes the editor.
 ---@param file string
 ---@param root string
----@param cure string What to do if it does not load.
-local function put_in_place(file, root, cure)
+---@param hint string What to do if it does not load.
+local function put_in_place(file, root, hint)
   -- Lua looks for `.so` on macOS too.
   local folder, extension = root .. "/lua/omnitok/", IS_WINDOWS and "dll" or "so"
   local function path(infix)
@@ -62,7 +62,7 @@ local function put_in_place(file, root, cure)
     check_write(uv.fs_copyfile(file, new))
     local loads, why = pcall(try_out, new)
     if not loads then
-      error(("%s; %s"):format(why, cure), 0)
+      error(("%s; %s"):format(why, hint), 0)
     elseif IS_WINDOWS then
       check_write(swap(new, path(""), path(".old" .. uv.os_getpid())))
     else
@@ -88,12 +88,12 @@ function M.run(root)
     put_in_place(cargo.build(root), root, "build it with a Rust for the same system as Neovim's")
     return "its library is built"
   end
-  local cure = ("to build it, install Rust %s or later from https://rustup.rs"):format(rust)
+  local hint = ("to build it, install Rust %s or later from https://rustup.rs"):format(rust)
   local ok, file = pcall(release.download, root, version)
   if not ok then
-    error(("cannot download its library: %s; or, %s"):format(file, cure), 0)
+    error(("cannot download its library: %s; or, %s"):format(file, hint), 0)
   end
-  put_in_place(file, root, cure)
+  put_in_place(file, root, hint)
   return "its library is downloaded"
 end
 

@@ -26,8 +26,8 @@ end
 function M.library_name()
   local processor, system = PROCESSORS[jit.arch], SYSTEMS[M.is_musl() and "musl" or jit.os]
   if not processor or not system then
-    local cure = "use Neovim for Linux, macOS or Windows, on x86-64 or 64-bit Arm"
-    error(("none is released for %s on %s; %s"):format(jit.os, jit.arch, cure), 0)
+    local hint = "use Neovim for Linux, macOS or Windows, on x86-64 or 64-bit Arm"
+    error(("none is released for %s on %s; %s"):format(jit.os, jit.arch, hint), 0)
   end
   return ("omnitok-nvim-%s-%s"):format(processor, system)
 end

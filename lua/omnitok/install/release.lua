@@ -5,16 +5,16 @@ local remote = require("omnitok.install.remote")
 
 local CHECKSUMS = "SHA256SUMS"
 local MAX_BYTES = 256 * 2 ^ 20
-local PATIENCE_SECONDS = 60
+local STALL_TIMEOUT_SECONDS = 60
 local DIGEST = ("%x"):rep(64)
 
 local M = {}
 
 --- Saves a URL in a temporary file, which Neovim removes when it exits.
 ---@param url string
----@param cures { missing: string, failed: string }
+---@param hints { missing: string, failed: string }
 ---@return string file
-local function fetch(url, cures)
+local function fetch(url, hints)
   local file = vim.fn.tempname()
   local done = program.run({
     "curl",
@@ -26,9 +26,9 @@ local function fetch(url, cures)
     "--proto-redir",
     vim.startswith(url, "https:") and "=https" or "=http,https",
     "--connect-timeout",
-    tostring(PATIENCE_SECONDS),
+    tostring(STALL_TIMEOUT_SECONDS),
     "--speed-time",
-    tostring(PATIENCE_SECONDS),
+    tostring(STALL_TIMEOUT_SECONDS),
     "--max-filesize",
     tostring(MAX_BYTES),
     "--write-out",
@@ -40,9 +40,9 @@ local function fetch(url, cures)
   if not done then
     error("curl is not on PATH; install it", 0)
   elseif done.stdout == "404" then
-    error(("there is no %s; %s"):format(url, cures.missing), 0)
+    error(("there is no %s; %s"):format(url, hints.missing), 0)
   elseif not done.ok then
-    error(("%s failed (%s); %s"):format(url, done.stderr:match("[^\n]*"), cures.failed), 0)
+    error(("%s failed (%s); %s"):format(url, done.stderr:match("[^\n]*"), hints.failed), 0)
   end
   return file
 end
@@ -77,17 +77,17 @@ end
 ---@return string file
 function M.download(root, version)
   local name = platform.library_name()
-  local address, remote_cure = remote.address(root)
+  local address, remote_hint = remote.address(root)
   local release = ("%s/releases/download/v%s/"):format(address, version)
-  local cures = {
+  local hints = {
     missing = "check out a version of the plugin that has a public release",
-    failed = "check the network and try again, or " .. remote_cure,
+    failed = "check the network and try again, or " .. remote_hint,
   }
-  local expected = published_sha256(fetch(release .. CHECKSUMS, cures), name)
+  local expected = published_sha256(fetch(release .. CHECKSUMS, hints), name)
   if not expected then
-    error(("%s%s does not list %s; %s"):format(release, CHECKSUMS, name, cures.missing), 0)
+    error(("%s%s does not list %s; %s"):format(release, CHECKSUMS, name, hints.missing), 0)
   end
-  local file = fetch(release .. name, cures)
+  local file = fetch(release .. name, hints)
   if sha256(file):lower() ~= expected:lower() then
     error(("%s%s does not match its checksum; try again"):format(release, name), 0)
   end

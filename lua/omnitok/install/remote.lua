@@ -25,7 +25,7 @@ local function web_address(url)
 end
 
 ---@param root string
----@return string address, string cure The cure is for an address that turns out to be wrong.
+---@return string address, string hint The hint says what to try if the address is wrong.
 function M.address(root)
   -- Left to search, git might find a repository that merely holds the plugin, such as dotfiles.
   local done = program.run({ "git", "--git-dir=.git", "ls-remote", "--get-url" }, root)
@@ -34,9 +34,9 @@ function M.address(root)
   elseif not done.ok then
     error(root .. " has no git remote; install the plugin by cloning its repository", 0)
   end
-  local cure = "give the repository's https address to `git remote set-url origin` in " .. root
+  local hint = "give the repository's https address to `git remote set-url origin` in " .. root
   local address = web_address(vim.trim(done.stdout))
-  return address or error("its git remote has no web address; " .. cure, 0), cure
+  return address or error("its git remote has no web address; " .. hint, 0), hint
 end
 
 return M
