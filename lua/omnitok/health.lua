@@ -1,4 +1,4 @@
---- `:checkhealth omnitok`. Every warning comes with its cure.
+--- `:checkhealth omnitok`. Every warning says what to try.
 local library = require("omnitok.library")
 local message = require("omnitok.message")
 
@@ -62,10 +62,16 @@ local function check_model()
 end
 
 local function check_drop_ins()
+  local drop_ins = require("omnitok.drop_ins")
   for _, name in ipairs(require("omnitok.config").options.drop_ins or {}) do
-    local module = package.loaded[name]
-    if module and debug.getinfo(module.encode, "S").what == "C" then
+    local failed = drop_ins.loaders[name] and drop_ins.loaders[name].failed
+    if drop_ins.is_bypassed(name) then
       health.warn(name .. " was loaded from elsewhere first", "Call omnitok's setup() earlier")
+    elseif failed then
+      health.warn(message.printable(failed.failure), {
+        "Correct the tokenizer that the plugin asks for, and restart Neovim",
+        "Or count with a model of your own, by the option drop_ins_use_model",
+      })
     else
       health.ok(name .. " is provided")
     end

@@ -8,23 +8,17 @@ from devkit.fixtures import ROOT
 from devkit.neovim import Editor, copy_without_library
 
 
-def health(editor):
-    editor.nvim.command("checkhealth omnitok")
-    editor.wait_for(lambda: editor.nvim.current.buffer.options["filetype"], "checkhealth")
-    return "\n".join(editor.nvim.current.buffer)
-
-
 def test_health_is_clean(version, tmp_path):
     shutil.copytree(ROOT / "lua", tmp_path / "lua")
     with Editor(version, plugin=tmp_path) as editor:
-        report = health(editor)
+        report = editor.health()
     assert "gpt-4o loads, and runs on the engine omnitok" in report
     assert "WARNING" not in report and "ERROR" not in report
 
 
-def test_each_complaint_of_health_has_a_cure(version, tmp_path):
+def test_each_complaint_of_health_says_what_to_try(version, tmp_path):
     def complaints(editor):
-        report = health(editor)
+        report = editor.health()
         found = re.findall(r"(?:WARNING|ERROR) (.*)", report)
         assert report.count("ADVICE") == len(found)
         return " ".join(found)
