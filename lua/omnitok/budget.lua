@@ -1,5 +1,6 @@
 --- `:Omnitok budget`: marks where a number of tokens runs out, and follows edits.
 local figures = require("omnitok.figures")
+local library = require("omnitok.library")
 local message = require("omnitok.message")
 local task = require("omnitok.task")
 require("omnitok.highlights")
@@ -7,7 +8,6 @@ require("omnitok.highlights")
 local api = vim.api
 
 local MARK = api.nvim_create_namespace("omnitok.budget")
-local UNITS = { [""] = 1, k = 1e3, m = 1e6 }
 
 local M = {}
 
@@ -15,12 +15,8 @@ local M = {}
 ---@param text string
 ---@return integer
 function M.parse(text)
-  local digits, unit = text:lower():gsub("[,_]", ""):match("^(%d[%d.]*)([km]?)$")
-  local number = tonumber(digits or "")
-  if not number or (unit == "" and number % 1 ~= 0) or number * UNITS[unit] > 2 ^ 53 then
-    error(("omnitok: a budget is a number of tokens, such as 8000 or 8k, not %s"):format(text), 0)
-  end
-  return math.floor(number * UNITS[unit] + 0.5)
+  local mistake = "omnitok: a budget is a number of tokens, such as 8000 or 8k, not %s"
+  return library.require().parse_amount(text) or error(mistake:format(text), 0)
 end
 
 --- Within a task: moves the mark.

@@ -1,12 +1,14 @@
---- `:Omnitok` and its subcommands. None of them makes the editor wait.
+--- `:Omnitok`: parses and completes its subcommands. Only `yank` makes the editor wait.
 local figures = require("omnitok.figures")
 local library = require("omnitok.library")
 local message = require("omnitok.message")
 local models = require("omnitok.models")
 local selection = require("omnitok.selection")
+local targets = require("omnitok.targets")
 local trackers = require("omnitok.tracker")
 
 local LOCAL_FLAG = "--buffer"
+local CONTEXT_ACTIONS = { "add", "clear", "list", "remove" }
 
 local M = {}
 
@@ -22,10 +24,61 @@ local function current_tracker()
   return tracker
 end
 
----@type table<string, { run: fun(argument: string, call: table), takes_argument?: true }>
+---@param lead string
+---@param candidates string[]
+---@return string[]
+local function starting_with(lead, candidates)
+  return vim.tbl_filter(function(candidate)
+    return vim.startswith(candidate, lead)
+  end, candidates)
+end
+
+--- A row of `:Omnitok pick`.
+---@param model { name: string, context_window?: integer, exact: boolean }
+---@return string
+local function describe_model(model)
+  local window = model.context_window and figures.tokens(model.context_window, true) or "no window"
+  return ("%-28s %16s%s"):format(model.name, window, model.exact and "" or "  (estimate)")
+end
+
+--- Counts with a model from now on. If it fails to load, the one before it comes back.
+---@param name string Empty to undo the last choice.
+---@param buf? integer For this buffer only.
+local function use_model(name, buf)
+  local scope = buf and vim.b[buf] or vim.g
+  local previous = scope.omnitok_model
+  local function use(model)
+    scope.omnitok_model = model
+    trackers.restart_all(name)
+    vim.cmd("redrawstatus!")
+  end
+  if name == "" then
+    return use(nil)
+  end
+  -- The name is set before the load ends, so that a script's next command has it.
+  models.forget(name)
+  use(name)
+  models.load(name):on_end(function(err)
+    if err then
+      message.problem(err)
+      if (not buf or vim.api.nvim_buf_is_valid(buf)) and scope.omnitok_model == name then
+        use(previous)
+      end
+    end
+  end)
+end
+
+---@class omnitok.Subcommand
+---@field run fun(argument: string, call: table) `call` is what Neovim gives a user command.
+---@field complete? fun(lead: string, before: string[]): string[] `before` has earlier arguments.
+---@field takes_argument? true
+---@field takes_range? true
+
+---@type table<string, omnitok.Subcommand>
 local subcommands = {}
 
 subcommands.count = {
+  takes_range = true,
   run = function(_, call)
     local counter = call.range > 0 and selection.lines(call.line1, call.line2)
       or selection.key() and selection.counter()
@@ -37,13 +90,7 @@ subcommands.count = {
       if not count then
         return message.problem("omnitok: this block is too tall to count; select whole lines")
       end
-      local parts = { figures.tokens(count, tracker.tokenizer.exact), tracker.model }
-      local window = figures.window(tracker.tokenizer)
-      if window then
-        local share = figures.percent(count, window) .. " of " .. figures.full(window, true)
-        table.insert(parts, 2, share)
-      end
-      vim.schedule_wrap(message.info)(table.concat(parts, " · "))
+      vim.schedule_wrap(message.info)(figures.summary(count, tracker.tokenizer))
     end)
   end,
 }
@@ -59,27 +106,92 @@ subcommands.model = {
     local flag, rest = argument:match("^(%S+)%s*(.*)")
     local name = flag == LOCAL_FLAG and rest or argument
     name = name:find("^~") and vim.fs.normalize(name) or name
-    local scope = flag == LOCAL_FLAG and vim.b[buf] or vim.g
-    local previous = scope.omnitok_model
-    local function use(model)
-      scope.omnitok_model = model
-      trackers.restart_all(name)
-      vim.cmd("redrawstatus!")
+    use_model(name, flag == LOCAL_FLAG and buf or nil)
+  end,
+  complete = function(lead, before)
+    if before[2] or (before[1] and before[1] ~= LOCAL_FLAG) then
+      return {}
+    elseif lead:find("^[.~/]") then
+      return vim.fn.getcompletion(lead, "file")
     end
-    if name == "" then
-      return use(nil)
+    local names = before[1] and {} or { LOCAL_FLAG }
+    for _, model in ipairs(models.known()) do
+      table.insert(names, model.name)
     end
-    -- The name counts from now on, so that a script's next command has it. A failure undoes that.
-    models.forget(name)
-    use(name)
-    models.load(name):on_end(function(err)
-      if err then
-        message.problem(err)
-        if (scope == vim.g or vim.api.nvim_buf_is_valid(buf)) and scope.omnitok_model == name then
-          use(previous)
-        end
+    return starting_with(lead, names)
+  end,
+}
+
+subcommands.pick = {
+  takes_argument = true,
+  run = function(argument)
+    if argument ~= "" and argument ~= LOCAL_FLAG then
+      error("omnitok: pick takes no argument but " .. LOCAL_FLAG, 0)
+    end
+    library.require()
+    local buf = argument == LOCAL_FLAG and vim.api.nvim_get_current_buf() or nil
+    local opts = { prompt = "Count tokens with", kind = "omnitok", format_item = describe_model }
+    vim.ui.select(models.known(), opts, function(model)
+      if model and (not buf or vim.api.nvim_buf_is_valid(buf)) then
+        use_model(model.name, buf)
       end
     end)
+  end,
+  complete = function(lead, before)
+    return before[1] and {} or starting_with(lead, { LOCAL_FLAG })
+  end,
+}
+
+subcommands.files = {
+  takes_argument = true,
+  run = function(_, call)
+    local named = call.fargs[2] and targets.parse(vim.list_slice(call.fargs, 2)) or vim.fn.argv()
+    if not named[1] then
+      error("omnitok: the argument list is empty; name files or folders, as in :Omnitok files .", 0)
+    end
+    require("omnitok.files").run(named)
+  end,
+  complete = targets.complete,
+}
+
+subcommands.context = {
+  takes_argument = true,
+  takes_range = true,
+  run = function(_, call)
+    local action, words = call.fargs[2] or "list", vim.list_slice(call.fargs, 3)
+    local takes_targets = action == "add" or action == "remove"
+    if not vim.list_contains(CONTEXT_ACTIONS, action) then
+      error(("omnitok: %s is not one of %s"):format(action, table.concat(CONTEXT_ACTIONS, ", ")), 0)
+    elseif words[1] and not takes_targets then
+      error(("omnitok: context %s takes no argument"):format(action), 0)
+    elseif call.range > 0 and (words[1] or not takes_targets or not targets.is_in_list()) then
+      error("omnitok: a context holds whole files; a range only picks quickfix entries", 0)
+    end
+    local named = takes_targets
+      and (words[1] and targets.parse(words) or targets.current(call.line1, call.line2))
+    require("omnitok.context")[action](named)
+  end,
+  complete = function(lead, before)
+    if not before[1] then
+      return starting_with(lead, CONTEXT_ACTIONS)
+    end
+    return (before[1] == "add" or before[1] == "remove") and targets.complete(lead) or {}
+  end,
+}
+
+subcommands.yank = {
+  takes_argument = true,
+  takes_range = true,
+  run = function(_, call)
+    if not call.fargs[2] or call.fargs[4] then
+      error("omnitok: yank takes a number of tokens, and then a register if you like", 0)
+    end
+    local first, last = 1, vim.fn.line("$")
+    if call.range > 0 then
+      first, last = math.max(call.line1, 1), call.line2
+    end
+    local max_tokens = require("omnitok.budget").parse(call.fargs[2])
+    require("omnitok.yank").run(first, last, max_tokens, call.fargs[3])
   end,
 }
 
@@ -134,7 +246,7 @@ local function dispatch(call)
     error(("omnitok: %s is not one of %s"):format(name, table.concat(NAMES, ", ")), 0)
   elseif argument ~= "" and not subcommand.takes_argument then
     error(("omnitok: %s takes no argument"):format(name), 0)
-  elseif call.range > 0 and name ~= "count" then
+  elseif call.range > 0 and not subcommand.takes_range then
     error(("omnitok: %s takes no range"):format(name), 0)
   end
   subcommand.run(argument, call)
@@ -154,22 +266,13 @@ end
 ---@param line string The command line up to the cursor.
 ---@return string[]
 function M.complete(lead, line)
-  local before = vim.trim(line:sub(1, #line - #lead):match(".*Omn%a*(.*)") or "")
-  local candidates = {}
-  if before == "" then
-    candidates = NAMES
-  elseif before == "model" or before:match("^model%s+(%S+)$") == LOCAL_FLAG then
-    if lead:find("^[.~/]") then
-      return vim.fn.getcompletion(lead, "file")
-    end
-    candidates = { before == "model" and LOCAL_FLAG or nil }
-    for _, model in ipairs(models.known()) do
-      table.insert(candidates, model.name)
-    end
+  local typed = line:sub(1, #line - #lead):match("^.*%f[%a]Omn%a*%s(.*)") or ""
+  local before = vim.split(typed, "%s+", { trimempty = true })
+  if not before[1] then
+    return starting_with(lead, NAMES)
   end
-  return vim.tbl_filter(function(candidate)
-    return vim.startswith(candidate, lead)
-  end, candidates)
+  local complete = vim.tbl_get(subcommands, table.remove(before, 1), "complete")
+  return complete and complete(lead, before) or {}
 end
 
 return M

@@ -38,9 +38,21 @@ end
 
 --- A buffer's number of tokens, now. It waits for its model and for a first count.
 ---@param buf? integer 0 or nil for the current buffer.
----@return integer count, boolean exact `exact` is false if another tokenizer stands in.
+---@return integer count, boolean exact `exact` is false for an estimate.
 function M.count(buf)
   return require("omnitok.tracker").get(buf):count_now()
+end
+
+--- Counts each file in or under `paths`, in the background. An open file counts as its buffer is.
+---@param paths string[]
+---@param opts? { model?: string } By default the current buffer's model.
+---@param callback fun(err?: string, counts?: table<string, integer>, exact?: boolean)
+---@overload fun(paths: string[], callback: fun(err?: string, counts?: table<string, integer>))
+function M.count_files(paths, opts, callback)
+  if type(opts) == "function" and callback == nil then
+    opts, callback = nil, opts
+  end
+  require("omnitok.files").count_files(paths, opts, callback)
 end
 
 --- The last known count, such as `12.4k tok · 10%`. It never waits.

@@ -22,10 +22,11 @@ local M = {}
 
 ---@param count integer
 ---@param tokenizer? omnitok.Tokenizer Nil for a guess.
+---@param exact boolean
 ---@param selected? string
 ---@return string text, string? group
-local function describe(count, tokenizer, selected)
-  local mark = tokenizer and tokenizer.exact and "" or "~"
+local function describe(count, tokenizer, exact, selected)
+  local mark = exact and "" or "~"
   local text = ("%s%s%s tok"):format(mark, selected and selected .. "/" or "", figures.short(count))
   local window = figures.window(tokenizer)
   if not window then
@@ -44,7 +45,16 @@ local function tracked(tracker, selected)
     return tracker.failure and "? tok" or "… tok"
   end
   local figure = selected and (selected.count and figures.short(selected.count) or "…")
-  return describe(tracker.count, tracker.tokenizer, figure)
+  local tokenizer, context = tracker.tokenizer, package.loaded["omnitok.context"]
+  local others = context and context.beside(tracker.buf, tokenizer)
+  if not others then
+    return describe(tracker.count, tokenizer, tokenizer.exact, figure)
+  elseif not others.token_count then
+    return "… tok"
+  end
+  local total, exact = tracker.count + others.token_count, tokenizer.exact and others.exact
+  local text, group = describe(total, tokenizer, exact, figure)
+  return text .. " · with " .. figures.files(others.file_count), group
 end
 
 --- Redraws the statuslines, if the tracker's text is not the one that they have.
@@ -104,7 +114,7 @@ local function text_for(buf)
       message.problem(err)
     end
     local byte_count = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
-    return describe(math.floor(math.max(byte_count, 0) / BYTES_PER_TOKEN + 0.5))
+    return describe(math.floor(math.max(byte_count, 0) / BYTES_PER_TOKEN + 0.5), nil, false)
   end
   local tracker = trackers.get(buf)
   local text, group = tracked(tracker, follow_selection(tracker))

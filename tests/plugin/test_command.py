@@ -4,6 +4,8 @@ import pytest
 import tiktoken
 
 O200K = tiktoken.get_encoding("o200k_base")
+SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "model", "pick", "show"]
+SUBCOMMANDS += ["yank"]
 
 
 def test_count(editor):
@@ -113,6 +115,33 @@ def test_budget_marks_jumps_and_follows_edits(editor):
     assert marked() == []
 
 
+def test_yank_takes_what_fits(editor):
+    def register(name='"'):
+        return editor.nvim.funcs.getreg(name), editor.nvim.funcs.getregtype(name)
+
+    editor.nvim.current.buffer[:] = ["one two", "three four five", *["six"] * 1000]
+    assert editor.answer(":Omnitok yank 5<CR>") == "5 tokens yanked, cut at line 2"
+    assert register() == register("0") == ("one two\nthree four", "v")
+    assert editor.answer(":2,3Omnitok yank 1k a<CR>") == "6 tokens yanked"
+    assert register() == register("a") == ("three four five\nsix\n", "V")
+    assert editor.answer(":3,$Omnitok yank 1.2k<CR>") == "1,200 tokens yanked, cut at line 602"
+    assert register() == ("six\n" * 600, "V")
+
+
+def test_pick_shows_each_window_and_sets_the_model(editor):
+    editor.lua("""vim.ui.select = function(items, opts, on_choice)
+      rows = vim.tbl_map(opts.format_item, items)
+      on_choice(vim.iter(items):find(function(item) return item.name == choice end))
+    end""")
+    editor.type(":Omnitok pick<CR>")
+    assert ["gpt-4o", "128,000", "tokens"] in [row.split() for row in editor.lua("return rows")]
+    assert editor.answer(":Omnitok model<CR>") == "gpt-4o"
+    editor.type(":lua choice = 'gpt-4'<CR>:Omnitok pick<CR>")
+    assert editor.answer(":Omnitok model<CR>") == "gpt-4"
+    editor.type(":lua choice = 'gpt-5'<CR>:Omnitok pick --buffer<CR>")
+    assert editor.answer(":Omnitok model<CR>") == "gpt-5 (this buffer)"
+
+
 def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
     (tmp_path / "unloaded.txt").write_text("word " * 1499 + "word")
     editor.type(
@@ -128,10 +157,13 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("Omnitok ", ["budget", "buffers", "build", "count", "model", "show"]),
-        ("1,2Omnitok c", ["count"]),
         ("Omnitok model claude-haiku-4", ["claude-haiku-4-5"]),
         ("Omnitok model gemini-1", ["gemini-1.5-flash", "gemini-1.5-pro"]),
+        ("Omnitok ", SUBCOMMANDS),
+        ("1,2Omnitok c", ["context", "count"]),
+        ("Omnitok context ", ["add", "clear", "list", "remove"]),
+        ("Omnitok context add --q", ["--quickfix"]),
+        ("Omnitok context list ", []),
         ("Omnitok model -", ["--buffer"]),
         ("Omnitok model --buffer cl1", ["cl100k_base"]),
         ("Omnitok show ", []),
@@ -143,9 +175,18 @@ def test_completion(editor, line, expected):
 
 def test_a_mistake_is_one_line(editor):
     for command, expected in [
-        ("Omnitok cuont", "cuont is not one of budget, buffers, build, count, model, show"),
+        ("Omnitok cuont", f"cuont is not one of {', '.join(SUBCOMMANDS)}"),
         ("Omnitok show me", "show takes no argument"),
         ("%Omnitok show", "show takes no range"),
+        ("Omnitok files", "as in :Omnitok files ."),
+        ("Omnitok files #9", "there is no buffer #9"),
+        ("Omnitok context put", "put is not one of add, clear, list, remove"),
+        ("Omnitok context clear it", "context clear takes no argument"),
+        ("Omnitok context remove", "see :Omnitok context list"),
+        ("%Omnitok context add", "a range only picks quickfix entries"),
+        ("Omnitok yank", "a register if you like"),
+        ("Omnitok yank 5 ab", "ab is not a register; try a letter or +"),
+        ("Omnitok yank 0", "nothing was yanked"),
         *[(f"Omnitok budget {bad}", f"8k, not {bad}") for bad in ["-1", "1.5", "1e99", "lots"]],
     ]:
         assert editor.answer(f":{command}<CR>").endswith(expected)
