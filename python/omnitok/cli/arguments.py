@@ -26,6 +26,7 @@ COMMANDS = {
     "request": "count a request to a model and say where its tokens go, or trim it",
     "show": "show the tokens of each input: in colours, or else between bars",
     "models": "list the models that are known by name",
+    "lsp": "run a language server on standard input and output",
     "completion": "print a script for a shell that completes commands, options and models",
 }
 

@@ -98,17 +98,20 @@ def add_model(parser: ArgumentParser, *, is_repeatable: bool = False) -> None:
 
 def load_model(arguments: Namespace, default: str | None = None) -> omnitok.Tokenizer:
     """Load the one model that `-m` names. `default` comes before `$OMNITOK_MODEL`."""
-    if len(arguments.models or ()) > 1:
+    return load(model_name(arguments, default), arguments)
+
+
+def load_models(arguments: Namespace) -> list[omnitok.Tokenizer]:
+    """Load each model that `-m` names."""
+    return [load(name or _default_model(arguments), arguments) for name in arguments.models or [""]]
+
+
+def model_name(arguments: Namespace, default: str | None = None) -> str:
+    """The name of the model that `load_model` loads."""
+    name, *others = arguments.models or [""]
+    if others:
         raise ValueError(f"{arguments.command} takes one model; only count compares several")
-    return load_models(arguments, default)[0]
-
-
-def load_models(arguments: Namespace, default: str | None = None) -> list[omnitok.Tokenizer]:
-    """Load each model that `-m` names. `default` comes before `$OMNITOK_MODEL`."""
-    # A server has its own model, and may refuse the name of another.
-    is_remote = arguments.base_url is not None or arguments.server is not None
-    default = default or os.environ.get("OMNITOK_MODEL") or ("" if is_remote else "gpt-4o")
-    return [_load(name or default, arguments) for name in arguments.models or [default]]
+    return name or default or _default_model(arguments)
 
 
 def amount(text: str) -> int:
@@ -146,7 +149,8 @@ def in_tokens(budget: int | Fraction | None, window: int | None, model: str) -> 
     return int(budget * window)
 
 
-def _load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
+def load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
+    """Load a model with the options that `add_model` adds."""
     with warnings.catch_warnings(record=True) as caught:
         try:
             tokenizer = omnitok.from_pretrained(
@@ -168,6 +172,12 @@ def _load(name: str, arguments: Namespace) -> omnitok.Tokenizer:
     for warning in caught:
         report(str(warning.message))
     return tokenizer
+
+
+def _default_model(arguments: Namespace) -> str:
+    # A server has its own model, and may refuse the name of another.
+    is_remote = arguments.base_url is not None or arguments.server is not None
+    return os.environ.get("OMNITOK_MODEL") or ("" if is_remote else "gpt-4o")
 
 
 def _as_flag(option: re.Match[str]) -> str:
