@@ -20,7 +20,7 @@ from devkit.neovim import STATUSLINE, Editor
 _TYPED = "Count the tokens of 12 lines, and then some.\n" * 20
 
 # Keeps the longest wait of a timer that is due every millisecond.
-_WATCH_STALLS = """
+WATCH_STALLS = """
     local last = vim.uv.hrtime()
     longest_stall, stall_timer = 0, vim.uv.new_timer()
     stall_timer:start(1, 1, function()
@@ -53,7 +53,7 @@ def first_count_stall(file: Path, with_plugin: bool) -> float:
     """The longest that the editor does not answer while it first counts a buffer, in ms."""
     with Editor(statusline="") as editor:
         editor.nvim.command(f"silent edit {file}")
-        editor.lua(_WATCH_STALLS, STATUSLINE if with_plugin else "")
+        editor.lua(WATCH_STALLS, STATUSLINE if with_plugin else "")
         time.sleep(1)
         editor.wait_for(lambda: editor.lua("return #events"), int(with_plugin))
         return editor.lua("return longest_stall") / 1e6
