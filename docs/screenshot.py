@@ -1,6 +1,6 @@
-"""Makes `neovim.png`: `python -m docs.screenshot`, after `make neovim`.
+"""Makes `neovim.png` and `helix.png`: `python -m docs.screenshot`, after `make neovim python`.
 
-It types into a real Neovim in tmux, and draws the cells that tmux then holds. It needs tmux,
+It types into the real editors, and draws the cells that their terminals then hold. It needs tmux,
 fontconfig and Pillow.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from devkit import terminal
 from devkit.fixtures import ROOT, program
 
 COLUMNS, ROWS = 80, 12
@@ -38,7 +39,21 @@ vim.o.statusline = " %f %m%=%{{%v:lua.require'omnitok'.statusline({{'highlight':
 require("omnitok").setup({{ context_window = 128000 }})
 """
 
+MARKDOWN = """\
+# Code review
+
+## Role
+
+You are a meticulous reviewer. Point out unidiomatic code, and
+suggest a simpler alternative.
+
+## The change
+
+"""
+
 Colour = tuple[int, ...]
+#: A column, a row, a character, its colour and its background.
+Cell = tuple[int, int, str, Colour, Colour]
 
 
 def capture(folder: Path) -> tuple[str, int, int]:
@@ -69,8 +84,8 @@ def capture(folder: Path) -> tuple[str, int, int]:
         tmux("kill-server")
 
 
-def cells(screen: str) -> Iterator[tuple[int, int, str, Colour, Colour]]:
-    """Each cell's column, row, character, colour and background. Neovim sets both, as RGB."""
+def cells(screen: str) -> Iterator[Cell]:
+    """The cells of what tmux holds. Neovim sets both colours, as RGB."""
     colours: dict[str, Colour] = {}
     for row, line in enumerate(screen.splitlines()):
         column = 0
@@ -82,22 +97,46 @@ def cells(screen: str) -> Iterator[tuple[int, int, str, Colour, Colour]]:
                 column += 1
 
 
-def draw(screen: str, cursor: tuple[int, int]) -> Image.Image:
+def helix_cells(folder: Path) -> list[Cell]:
+    """Helix with the manual's configuration, and a hover on a word."""
+    (folder / "prompt.md").write_text(
+        MARKDOWN + "    total = sum(n * n for n in range(10))\n" * 700
+    )
+    with terminal.helix(folder / "prompt.md", columns=COLUMNS, rows=ROWS) as editor:
+        editor.shows("● 1")
+        editor.type("5G12l")
+        editor.shows("gpt-5")
+        editor.type(" k")
+        editor.shows(" id ")
+        rows = editor.screen.buffer
+
+    def rgb(name: str) -> Colour:
+        return (220, 220, 220) if name == "default" else tuple(bytes.fromhex(name))
+
+    return [
+        (column, row, cell.data, rgb(cell.fg), rgb(cell.bg))
+        for row in range(ROWS)
+        for column, cell in sorted(rows[row].items())
+    ]
+
+
+def draw(screen: list[Cell], cursor: tuple[int, int] | None, name: str) -> None:
     font_file = subprocess.check_output(["fc-match", "--format=%{file}", "DejaVu Sans Mono"])
     font = ImageFont.truetype(font_file.decode(), 20)
     size = (COLUMNS * CELL_WIDTH + 2 * MARGIN, ROWS * CELL_HEIGHT + 2 * MARGIN)
-    image = Image.new("RGB", size, next(cells(screen))[4])
+    image = Image.new("RGB", size, screen[0][4])
     pen = ImageDraw.Draw(image)
-    for column, row, character, colour, background in cells(screen):
+    for column, row, character, colour, background in screen:
         if (column, row) == cursor:
             colour, background = background, colour
         x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
         pen.rectangle([x, y, x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1], fill=background)
         pen.text((x, y + 1), character, font=font, fill=colour)
-    return image
+    image.quantize(128).save(ROOT / "docs" / name, optimize=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         screen, *cursor = capture(Path(scratch))
-    draw(screen, tuple(cursor)).quantize(128).save(ROOT / "docs/neovim.png", optimize=True)
+        draw(list(cells(screen)), tuple(cursor), "neovim.png")
+        draw(helix_cells(Path(scratch)), None, "helix.png")

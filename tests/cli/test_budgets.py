@@ -57,6 +57,7 @@ def test_the_hook_fails_a_commit(tmp_path, monkeypatch):
     git("commit", "-am", "short enough")
 
 
+@pytest.mark.slow
 def test_the_cost_is_that_of_the_total_for_each_model():
     plant({"long.txt": " a" * 99_996})
     prices = [calc_price(Usage(input_tokens=100_000), m).total_price for m in ("gpt-4o", "gpt-4")]

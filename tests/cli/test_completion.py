@@ -10,6 +10,8 @@ import pytest
 from devkit.fixtures import program
 from tests.cli.shell import plant, run
 
+pytestmark = pytest.mark.slow
+
 LINES = {
     "omnitok tru": "truncate",
     "omnitok count --budget-e": "--budget-each",

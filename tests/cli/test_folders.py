@@ -249,6 +249,7 @@ def test_a_backend_with_no_rust_counts_a_folder_alike():
     assert run("count", "--backend", "python", "x") == run("count", "x")
 
 
+@pytest.mark.slow
 def test_a_folder_is_counted_without_the_extension():
     git("init")
     rules = "\ufeff*.log\r\n!keep.log\r\n/x/out\r\nbuild/\r\n[z-a]\r\nd\\\r\n"

@@ -12,7 +12,7 @@ import pytest
 import omnitok
 from omnitok.cli.decoding import Decoder
 from omnitok.cli.reading import HEAD_BYTES
-from tests.cli.shell import plant, records, run
+from tests.cli.shell import plant, records, run, run_without
 
 TEXT = "“Spaß” at the café costs 5 €.\n\n\tNaïve, no?\n"
 MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -129,6 +129,12 @@ def test_utf16_with_no_bom_is_read_with_a_warning(text):
     assert "saved.txt has no BOM, and was read as utf-16-be" in error
 
 
+def test_without_chardet_the_package_is_named():
+    plant({"saved.txt": b"caf\xe9 noir"})
+    message = "omnitok: this needs the package chardet; install it with pip\n"
+    assert run_without("chardet", "count", "saved.txt") == (2, "", message)
+
+
 def test_old_mac_line_ends_stay_with_a_warning():
     tokens, error = read(b"one\rtwo\r")
     assert tokens == ids("one\rtwo\r")
@@ -151,6 +157,7 @@ def test_a_lone_bom_is_empty():
     assert run("count", stdin=codecs.BOM_UTF8) == (0, "0\n", "")
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_file():
     # Mostly ASCII, with a few wide characters at uneven distances, as code is.
     plain, wide = "Some words and a number: 12345.\n", "Now 中文 and 😀.\n"

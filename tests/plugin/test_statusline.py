@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import omnitok
 from devkit.neovim import Editor, copy_without_library
 from tests.plugin.test_following import SAMPLE
 
@@ -45,8 +46,9 @@ def test_a_plain_item_and_an_escaped_one_show_the_same(editor):
 
 def test_an_estimate_is_marked(editor):
     editor.type("iword<Esc>:Omnitok model claude-opus-4<CR>")
-    editor.shows("~2 tok · 2%")
-    assert editor.lua("return { require('omnitok').count() }") == [2, False]
+    count = omnitok.from_pretrained("claude-opus-4").count("word\n")
+    editor.shows(f"~{count} tok · {count}%")
+    assert editor.lua("return { require('omnitok').count() }") == [count, False]
 
 
 @pytest.mark.parametrize("option", ["inclusive", "exclusive"])

@@ -30,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0  # The reader, such as `head`, has stopped reading.
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except ModuleNotFoundError as error:
+        report(f"this needs the package {error.name}; install it with pip")
+        return FAILURE
     except MemoryError:
         report("there is not enough memory for this input; split it")
         return FAILURE

@@ -2,13 +2,9 @@
 
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 
-import shtab
-
 from omnitok.cli.arguments import COMMANDS, build_parser
 from omnitok.cli.models import known
 from omnitok.cli.output import write_line
-
-_PATHS = {"PATH": shtab.FILE, "FILE": shtab.FILE, "FOLDER": shtab.DIRECTORY, "DIR": shtab.DIRECTORY}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -16,6 +12,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    import shtab
+
     parser = build_parser(COMMANDS)
     _add_candidates(parser, [model["name"] for model in known()])
     write_line(shtab.complete(parser, arguments.shell))
@@ -24,11 +22,14 @@ def run(arguments: Namespace) -> int:
 
 def _add_candidates(parser: ArgumentParser, models: list[str]) -> None:
     """Tell shtab what each argument takes, by the word that stands for it in the help."""
+    from shtab import DIRECTORY, FILE
+
+    paths = {"PATH": FILE, "FILE": FILE, "FOLDER": DIRECTORY}
     for action in parser._actions:
         if isinstance(action, _SubParsersAction):
             for subparser in action.choices.values():
                 _add_candidates(subparser, models)
         elif action.metavar == "MODEL":
             action.choices = models
-        elif action.metavar in _PATHS:
-            vars(action)["complete"] = _PATHS[str(action.metavar)]
+        elif action.metavar in paths:
+            vars(action)["complete"] = paths[str(action.metavar)]
