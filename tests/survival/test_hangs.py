@@ -157,7 +157,8 @@ def test_a_split_pattern_has_one_limit_and_prints_no_panic(
     tmp_path, engine, pattern, text, outcome
 ):
     script = f"""
-options = dict(pattern=sys.argv[2], special_tokens={{"<s>": 256}}) if sys.argv[3] == "rank file" else {{}}
+options = dict(pattern=sys.argv[2], special_tokens={{"<s>": 256}})
+options = options if sys.argv[3] == "rank file" else {{}}
 try:
     print(omnitok.from_pretrained(sys.argv[1], **options).count({text}))
 except omnitok.LimitError as error:

@@ -93,8 +93,9 @@ class Client:
                 return reply
             location = reply.headers.get("Location", "")
             if not (within := _within_origin(target, location)):
+                other = self.quoted(_origin_only(location))
                 raise RemoteError(
-                    f"{url} redirects to another host, {self.quoted(_origin_only(location))}, where omnitok "
+                    f"{url} redirects to another host, {other}, where omnitok "
                     "sends neither key nor text; if you trust it, make it the base URL",
                     reply.status,
                 )
