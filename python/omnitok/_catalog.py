@@ -1,7 +1,7 @@
 """The models that the fallback backends know by name, from the same file as the core.
 
-They take a name behind its providers, but not a service's own spelling of it, and they have a
-stand-in for Claude and Gemini.
+They accept `openai/gpt-4o`, but not a name as Bedrock or Vertex writes it. They estimate Claude and
+Gemini with one of OpenAI's encodings.
 """
 
 import difflib

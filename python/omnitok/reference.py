@@ -1,4 +1,4 @@
-"""The name and options that a tokenizer was loaded by. They key the memo and fill a pickle."""
+"""The name and options that a tokenizer was loaded by, to find it again and to pickle it."""
 
 from __future__ import annotations
 

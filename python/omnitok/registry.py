@@ -1,4 +1,4 @@
-"""Modes: what kind of tokenizer a model's files hold. The built-in ones are the core's to read."""
+"""Modes: what kind of tokenizer a model's files hold. `register` adds to the built-in ones."""
 
 from __future__ import annotations
 

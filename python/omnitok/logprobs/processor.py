@@ -1,4 +1,4 @@
-"""From a sampler's rows of ids and logprobs to positions."""
+"""Records the chosen token and its alternatives at each position, from a sampler's output."""
 
 import operator
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-//! The second result of `tiktoken_core.encode`, which nothing else has a use for.
+//! Counts the tokens of a text's last piece, which the `tiktoken_core` drop-in has to return.
 
 use fancy_regex::Regex;
 use mlua::prelude::*;

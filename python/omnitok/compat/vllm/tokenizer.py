@@ -1,4 +1,4 @@
-"""vLLM's `TokenizerLike` protocol. Where it leaves a choice, transformers is followed."""
+"""vLLM's `TokenizerLike` protocol. Where that is silent, this behaves as transformers does."""
 
 import functools
 import operator

@@ -1,4 +1,4 @@
-//! CLIP's words. Each is merged with a space after it, which the tables have for `</w>`.
+//! CLIP's words. Each is merged with a space after it, which is how the tables store `</w>`.
 
 use std::convert::Infallible;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The keys of a GGUF that its runners do not take at their word.
+//! Corrects the settings that some GGUF files state wrongly.
 //!
 //! Ollama's own converter wrote some files that llama.cpp would misread. Ollama corrects them at
 //! load, by architecture, and so does this.
