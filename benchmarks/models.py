@@ -27,7 +27,7 @@ _PUBLISHED: dict[str, Callable[[], Path]] = {
     "deepseek": models.deepseek,
     "bert": lambda: models.hub(models.BERT) / "tokenizer.json",
     "xlm-r": lambda: models.hub(models.XLM_ROBERTA) / "tokenizer.json",
-    "mpnet": lambda: models.hub(models.MPNET) / "tokenizer.json",
+    "mpnet": lambda: cached("mpnet", _copy_mpnet) / "tokenizer.json",
     "flan-t5": lambda: models.hub(models.FLAN_T5) / "tokenizer.json",
     _UNIGRAM_MODEL: lambda: cached(_UNIGRAM_MODEL, _copy_t5_model) / "spiece.model",
 }
@@ -63,6 +63,13 @@ _IN_SPLINTR = {name: name for name in (*ENCODINGS, "llama3")} | {
     "deepseek": "deepseek_v3",
     "mistral": "mistral_v1",
 }
+
+
+def _copy_mpnet(folder: Path) -> None:
+    """Its file truncates and pads every text to 128 tokens, and the peers would obey that."""
+    content = json.loads((models.hub(models.MPNET) / "tokenizer.json").read_bytes())
+    content.update(truncation=None, padding=None)
+    (folder / "tokenizer.json").write_text(json.dumps(content))
 
 
 def _copy_t5_model(folder: Path) -> None:
