@@ -2,6 +2,7 @@
 # make check           lints, and runs the tests that are not marked slow
 # make test            lints, and runs the slow tests and Rust's too
 # make test-ecosystem  tests omnitok inside other projects, which it first installs
+# make platforms       tests on Arm and on free-threaded Python, and checks for Windows and macOS
 # make bench           measures speed
 
 PYTHON ?= python3
@@ -17,7 +18,7 @@ SCRIPTS := .ci/run .ci/tool $(wildcard tools/release/*.sh)
 with_tool = if tool=$$(.ci/tool $(1)); then "$$tool" $(2); \
 	else echo "LEFT OUT: the check by $(1)"; test -z "$$CI"; fi
 
-.PHONY: neovim python lint check test test-ecosystem bench valgrind
+.PHONY: neovim python lint check test test-ecosystem platforms bench valgrind
 .NOTPARALLEL:
 
 # Renamed into place: overwriting a library that is loaded crashes the editor.
@@ -62,6 +63,9 @@ test: neovim python lint
 
 test-ecosystem: neovim python .venv/ecosystem
 	$(PYTEST) tests/ecosystem $(ARGS)
+
+platforms: python
+	$(BIN)/pytest tests/platforms $(ARGS)
 
 bench: python
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -11,8 +11,8 @@ for variable in ("MODEL", "BACKEND", "API_KEY", "DEBUG", "REFRESH"):
     os.environ.pop(f"OMNITOK_{variable}", None)
 os.environ["OMNITOK_CACHE_DIR"] = str(fixtures.cache_dir() / "omnitok")
 
-# These run only when they are named, as `make test-ecosystem` does.
-collect_ignore = ["ecosystem"]
+# These run only when they are named, as `make test-ecosystem` and `make platforms` do.
+collect_ignore = ["ecosystem", "platforms"]
 
 
 def pytest_sessionfinish(session):

@@ -1,0 +1,1 @@
+"""Other processors, systems and interpreters. These builds are slow: run `make platforms`."""
