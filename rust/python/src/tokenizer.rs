@@ -222,7 +222,7 @@ impl Tokenizer {
     ) -> PyResult<StreamDecoder> {
         let (py, prompt) = (prompt.py(), ids::extract(&self.0, prompt)?);
         detach_if_long(py, prompt.len(), || self.0.stream_decoder(&prompt, skip_special_tokens))
-            .map(StreamDecoder)
+            .map(StreamDecoder::new)
             .map_err(to_python)
     }
 
