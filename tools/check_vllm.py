@@ -111,7 +111,7 @@ def _generated(model: str, mode: str) -> Iterator[object]:
     backends = import_module("vllm.v1.structured_output.backend_xgrammar")
     backend = backends.XgrammarBackend(config, tokenizer, len(tokenizer))
     grammar = backend.compile_grammar(backends.StructuredOutputOptions.JSON_OBJECT, "")
-    mask = backend.allocate_token_bitmask(1)
+    mask = import_module("xgrammar").allocate_token_bitmask(1, len(tokenizer))
     for id in tokenizer.encode('{"a": ["東京", 1]}', add_special_tokens=False):
         accepted = grammar.accept_tokens("a", [id])
         grammar.fill_bitmask(mask, 0)
