@@ -48,13 +48,13 @@ class Grammar:
         ids = [operator.index(token) for token in tokens]
         if self._terminated or self._matcher.is_error():
             return []
-        tokens, eos_ids = self._vocabulary.tokens, self._vocabulary.eos_ids
+        token_bytes, eos_ids = self._vocabulary.tokens, self._vocabulary.eos_ids
         if self._matcher.is_stopped():
             return [id for id in ids[:1] if id in eos_ids]
         for position, id in enumerate(ids):
             if id in eos_ids:
                 del ids[position + 1 :]
-            elif not (0 <= id < len(tokens) and tokens[id]):
+            elif not (0 <= id < len(token_bytes) and token_bytes[id]):
                 del ids[position:]
         return ids[: self._matcher.validate_tokens(ids)]
 
