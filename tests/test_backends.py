@@ -71,6 +71,7 @@ def samples(native, count):
     return ["", *around, *texts.short_hard_texts(), *texts.random_texts(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_the_same_three_values(pair, options):
     tok, native = pair
@@ -78,6 +79,7 @@ def test_the_same_three_values(pair, options):
         assert tok.encode(text, **options) == native.encode(text, **options), ascii(text)
 
 
+@pytest.mark.slow
 def test_long_runs(pair):
     tok, native = pair
     for kind, text in texts.hard_cases():
@@ -106,6 +108,7 @@ def test_counts_arrays_and_batches(pair):
     assert counter.finish() == (native.count(data, add_special_tokens=True), 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skip", [False, True])
 def test_decoding(pair, skip):
     tok, native = pair
@@ -128,6 +131,7 @@ def test_offsets(pair):
     assert tok.document("one two").token_span(1) == native.document("one two").token_span(1)
 
 
+@pytest.mark.slow
 def test_vocab(pair):
     tok, native = pair
     if tok.backend in ("remote", "two-methods"):
@@ -182,6 +186,7 @@ def test_a_mistake_is_the_same_kind_of_error(pair, call):
         call(tok)
 
 
+@pytest.mark.slow
 def test_an_unknown_id_is_named(pair):
     tok, _ = pair
     if tok.backend != "remote":  # There the server decides.
@@ -190,6 +195,7 @@ def test_an_unknown_id_is_named(pair):
     assert pickle.loads(pickle.dumps(tok)).count("one two") == 2
 
 
+@pytest.mark.slow
 def test_all_of_this_on_the_next_major_version_of_the_hugging_face_library():
     folder = cache_dir() / "tokenizers-1"
     if not (folder / "tokenizers").exists():

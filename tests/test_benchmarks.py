@@ -164,6 +164,7 @@ def test_a_timed_pass_has_the_digest_of_an_untimed_one_on_the_same_text_only():
     assert timed.digest != InWorker(partial(encoding.untimed, [b"two", b"one"]))(turn).digest
 
 
+@pytest.mark.slow
 def test_a_process_that_never_ends_is_stopped():
     turn = Turn(OMNITOK, Model("o200k_base"), cpu_seconds=1, check=False)
     with pytest.raises(ProcessError, match="not done after 1 s"):

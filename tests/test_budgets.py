@@ -49,6 +49,7 @@ def cases(tok):
         yield text, rng.choice([12, 20, 50, 130]), options
 
 
+@pytest.mark.slow
 def test_fits_agrees_with_count(tok):
     for text, _, options in cases(tok):
         count = tok.count(text, **options)
@@ -56,6 +57,7 @@ def test_fits_agrees_with_count(tok):
         assert count == 0 or not tok.fits(text, count - 1, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", KEEPS)
 def test_truncated_text_fits_and_wastes_little(tok, keep):
     for text, budget, options in cases(tok):
@@ -79,6 +81,7 @@ def test_truncated_text_fits_and_wastes_little(tok, keep):
         assert count > budget - CHAR_TOKENS or any(tok.count(t, **options) > budget for t in longer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlap", [0, 5])
 def test_chunks_fit_and_lose_nothing(tok, overlap):
     for text, budget, options in cases(tok):
@@ -94,6 +97,7 @@ def test_chunks_fit_and_lose_nothing(tok, overlap):
             assert overlap or not shared
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt-4", models.BERT])
 def test_the_core_and_its_twin_agree(name):
     """They cut inside a word differently, so every word here is one token."""
@@ -129,6 +133,7 @@ def test_overlap_is_whole_words(either):
     assert all(chunk.start < last.end for last, chunk in pairwise(chunks))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["naïve café ", "中文", "😀", "a", "\ud83d\ude00"])
 def test_a_long_text_gives_what_its_ends_give(either, unit):
     text = f"First {unit * 300_000} last"
@@ -210,6 +215,7 @@ def test_a_budget_must_hold_the_markers(backend):
         bert.truncate("a b c", 1, add_special_tokens=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "tiktoken"])
 def test_context_windows_of_the_catalog(backend):
     windows = {
@@ -231,12 +237,14 @@ def test_context_windows_of_the_catalog(backend):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])
 def test_context_windows_of_files(backend):
     for repo, window in {models.ROBERTA: 512, models.MINILM: 256, models.SMOLLM2: 8192}.items():
         assert omnitok.from_pretrained(models.hub(repo), backend=backend).context_window == window
 
 
+@pytest.mark.slow
 def test_lua_agrees_with_python(gpt):
     text = f"<|endoftext|>{PROSE}中文😀" * 3
     script = """local tok, text = require("omnitok").from_pretrained("gpt-4o"), ...

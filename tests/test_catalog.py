@@ -27,6 +27,7 @@ def ids(name, **options):
     return omnitok.from_pretrained(name, **options).encode(PROBE).tokens
 
 
+@pytest.mark.slow
 def test_every_name_and_prefix_of_tiktoken_in_any_case_and_behind_a_provider():
     prefixed = [prefix + "2031-x" for prefix in tiktoken.model.MODEL_PREFIX_TO_ENCODING]
     for name in [*tiktoken.model.MODEL_TO_ENCODING, *prefixed]:
@@ -144,6 +145,7 @@ def test_the_fallbacks_have_only_a_stand_in_for_claude_and_gemini(name):
     assert omnitok.from_pretrained("gpt-4o", estimate=True).exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "python"])
 @pytest.mark.parametrize(
     "name",

@@ -65,6 +65,7 @@ def assert_agree(pair, method, *arguments, **options):
     assert mine == reference, (method, ascii(arguments)[:200], options)
 
 
+@pytest.mark.slow
 def test_it_has_every_public_member_with_the_same_parameters(pair):
     mine, reference = pair
     for name in [name for name in dir(reference) if not name.startswith("_")] + ["__init__"]:
@@ -80,6 +81,7 @@ def test_it_has_every_public_member_with_the_same_parameters(pair):
     assert pickle.loads(pickle.dumps(mine)).encode("a 12345") == reference.encode("a 12345")
 
 
+@pytest.mark.slow
 def test_encoding(pair):
     for text in TEXTS:
         assert_agree(pair, "encode_ordinary", text)
@@ -90,6 +92,7 @@ def test_encoding(pair):
                 assert_agree(pair, "encode_to_numpy", text, **rules)
 
 
+@pytest.mark.slow
 def test_batches(pair):
     for batch in ([], ["a", ""], TEXTS[:-3], TEXTS):
         assert_agree(pair, "encode_ordinary_batch", batch, num_threads=2)
@@ -220,6 +223,7 @@ def test_a_wrong_size_of_vocabulary_is_refused():
     assert_agree((ours, theirs), "Encoding", "bytes", explicit_n_vocab=300, **options)
 
 
+@pytest.mark.slow
 def test_it_gives_the_right_ids_where_tiktoken_panics():
     text = " " * 1_000_100 + "x"
     with pytest.raises(BaseException, match="StackOverflow"):

@@ -35,6 +35,7 @@ def folder(tmp_path, monkeypatch):
     Path("hello.txt").write_text("Hello, world!")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "session", [*examples("pycon"), pytest.param(omnitok.__doc__, id="package")]
 )
@@ -44,6 +45,7 @@ def test_python(session):
     assert attempted and not failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session", list(examples("console")))
 def test_shell(session):
     for step in re.split(r"^\$ ", session, flags=re.M)[1:]:

@@ -38,6 +38,7 @@ MODELS = {
 DRIFTING_OFFSETS = ["T5", "XLM-R"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plain", [True, False], ids=["defaults", "other options"])
 @pytest.mark.parametrize("model", MODELS)
 def test_seeded_edits(model, plain, tmp_path):

@@ -20,6 +20,7 @@ def without(modules, script):
     return done.stdout.decode().split(), done.stderr.decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("missing", "chosen"),
     [
@@ -111,6 +112,7 @@ def test_what_a_fallback_cannot_load(tmp_path, monkeypatch, name, options, error
         omnitok.from_pretrained(name, **{"backend": "python", **options})
 
 
+@pytest.mark.slow
 def test_the_hub_and_then_its_cache(tmp_path, monkeypatch):
     options = {"mode": "slow", "download_dir": tmp_path}
     tok = omnitok.from_pretrained(models.SMOLLM2, **options)

@@ -29,6 +29,7 @@ UNITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", UNITS)
 @pytest.mark.parametrize("model", MODELS)
 def test_the_count_is_that_of_a_fresh_encode(model, kind):

@@ -52,6 +52,7 @@ def check(script, *arguments):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_chats():
     script = """
 count = omnitok.from_pretrained(sys.argv[1]).count_messages
@@ -70,6 +71,7 @@ assert count([{**hello, "extra": nested(99)}]) == count([hello])
     check(script, models.hub(models.SMOLLM2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["deepseek_v32", "mistral"])
 def test_the_arguments_of_a_call(mode):
     script = """
@@ -87,6 +89,7 @@ for depth in [700, 100_000] if sys.argv[2] == "deepseek_v32" else [100_000]:
     check(script, models.mistral(v3) if mode == "mistral" else models.deepseek(), mode)
 
 
+@pytest.mark.slow
 def test_templates(tmp_path):
     script = """
 count = omnitok.from_pretrained(sys.argv[1]).count_messages
@@ -116,6 +119,7 @@ refused("4 MiB", lambda: omnitok.from_pretrained(sys.argv[2], backend="python").
     check(script, models.hub(models.SMOLLM2), tmp_path)
 
 
+@pytest.mark.slow
 def test_grammars():
     script = """
 from omnitok.grammar import GuidanceBackend, validate_request
@@ -141,6 +145,7 @@ refused("vocab_size", GuidanceBackend, tok, vocab_size=10**12)
     check(script)
 
 
+@pytest.mark.slow
 def test_a_text():
     check("""
 tok = omnitok.from_pretrained("gpt-4o")
@@ -165,6 +170,7 @@ refused("128 MiB", omnitok.from_pretrained, "/dev/zero", backend="python")
     check(script)
 
 
+@pytest.mark.slow
 def test_a_reply_without_end():
     def flood(wire):
         wire.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -180,6 +186,7 @@ refused("too large, at more than 268,435,456", count, "a" * 10**8)
         check(script, server.url)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -190,7 +197,7 @@ refused("too large, at more than 268,435,456", count, "a" * 10**8)
     ],
 )
 def test_an_input_without_end(arguments, words):
-    done = run_capped(*COMMAND, *arguments, "/dev/zero")
+    done = run_capped(*COMMAND, *arguments, "--raw", "/dev/zero")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert words in done.stderr
 

@@ -67,6 +67,7 @@ def test_the_same_request_gives_the_same_object_until_it_is_refreshed():
     assert omnitok.from_pretrained("o3") is fresh is not tok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model", Path("model/tokenizer.json")])
 def test_a_changed_file_is_noticed(name):
     copy_model(models.GPT2)
@@ -97,6 +98,7 @@ def test_a_relative_path_follows_the_working_directory_and_its_pickle_does_not(m
         pickle.loads(data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "python"])
 def test_the_catalog_comes_before_a_folder_unless_the_name_is_a_path(backend):
     copy_model(models.SMOLLM2, "gpt2")

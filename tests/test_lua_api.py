@@ -18,6 +18,7 @@ def test_hello_world():
     ]
 
 
+@pytest.mark.slow
 def test_lua_agrees_with_python_on_hard_and_invalid_text():
     samples = [text.encode(errors="surrogatepass") for _, text in texts.hard_cases()] + [
         b"\xff\xe4"

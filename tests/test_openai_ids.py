@@ -34,28 +34,33 @@ def assert_same_ids(encoding, samples):
         assert tok.count(text) == len(expected), ascii(text[:200])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_hard_cases(encoding):
     assert_same_ids(encoding, [text for _, text in texts.hard_cases()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_random_unicode(encoding):
     assert_same_ids(encoding, texts.random_texts(5000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_code_point(encoding):
     # Between them, these neighbours tell every class of character from every other.
     assert_same_ids(encoding, texts.every_code_point("a{0}B's {0}{0}1{0}!{0}\n"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["code", "prose", "multi"])
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_benchmark_corpus(encoding, kind):
     assert_same_ids(encoding, corpus.documents(kind, 8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", VOCABULARIES)
 def test_every_token_decodes_and_its_text_encodes_alike(encoding):
     tok, reference = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
@@ -73,6 +78,7 @@ def test_special_tokens(encoding):
     assert tok.encode(text, add_special_tokens=True) == tok.encode(text)
 
 
+@pytest.mark.slow
 def test_the_scalar_twin_gives_the_same_ids():
     script = (
         "from devkit import texts\nfrom tests import test_openai_ids as t\n"

@@ -57,11 +57,13 @@ def added(content, **flags):
     return {"id": 0, "content": content, **off, **flags}
 
 
+@pytest.mark.slow
 def test_the_table_of_unicode_is_the_references():
     same = unicode_table.PATH.read_text() == unicode_table.table()
     assert same
 
 
+@pytest.mark.slow
 def test_every_code_point():
     tok, reference = pure("o200k_base"), tiktoken.get_encoding("o200k_base")
     # Planes 4 to 13 are empty, and 15 and 16 are all alike.
@@ -71,6 +73,7 @@ def test_every_code_point():
             assert same, ascii(text[1])
 
 
+@pytest.mark.slow
 def test_a_million_spaces_where_tiktoken_fails():
     text = " " * 1_000_100 + "x"
     assert pure("o200k_base").encode(text).tokens == reference_ids("o200k_base", text)
@@ -94,11 +97,13 @@ def test_the_work_on_a_long_piece_is_in_proportion_to_it():
     assert len(looked_up) < 3 * len(piece)
 
 
+@pytest.mark.slow
 def test_deepseek():
     samples = [*texts.random_texts(500), "<｜User｜>hi<think>", "a1234中文かな!abc"]
     assert_as_tokenizers(models.deepseek(), samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["python", "tiktoken"])
 def test_a_rank_file_with_its_pattern(backend):
     pattern = r"(?i:'s|'t)|[^\r\n\p{L}\p{N}]?\p{L}+|(\p{N})| ?[^\s\p{L}\p{N}]+|\s+$|\s+(?!\S)"
@@ -114,6 +119,7 @@ def test_a_rank_file_with_its_pattern(backend):
         assert tok.encode(text).tokens == reference.encode(text, allowed_special="all"), ascii(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fields",
     [

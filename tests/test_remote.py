@@ -51,6 +51,7 @@ def connect(stand_in, model="roberta", **options):
     return omnitok.from_pretrained(model, base_url=stand_in.url, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("kind", SELF_HOSTED)
 def test_options_mean_the_same_on_every_server(serve, kind, named):
@@ -307,6 +308,7 @@ def test_a_redirect_is_followed_only_within_the_origin(serve):
     assert other.requests == []
 
 
+@pytest.mark.slow
 def test_https_checks_the_certificate_and_goes_through_a_proxy(serve, tmp_path, monkeypatch):
     certificate, secret = tmp_path / "certificate.pem", tmp_path / "key.pem"
     command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj"]

@@ -28,6 +28,7 @@ def sequences(tok):
         yield rng.sample(ids, len(ids))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skip", [False, True])
 def test_the_parts_add_up_to_the_decoding(tok, skip):
     for ids in sequences(tok):

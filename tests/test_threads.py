@@ -45,6 +45,7 @@ def documents(megabytes):
     return [text for kind in corpus.KINDS for text in corpus.documents(kind, megabytes)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_any_number_of_threads_gives_the_references_ids(model):
     name = MODELS[model]()
@@ -57,6 +58,7 @@ def test_any_number_of_threads_gives_the_references_ids(model):
         assert pickle.loads(output) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [models.BERT, models.XLM_ROBERTA, models.T5])
 def test_windows_do_not_move_offsets(model):
     path, text = models.hub(model) / "tokenizer.json", "".join(documents(0.15))
@@ -66,6 +68,7 @@ def test_windows_do_not_move_offsets(model):
     assert omnitok.from_pretrained(path).offsets(text) == expected
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_batch_that_would_take_an_hour():
     script = """
 import omnitok, signal, sys

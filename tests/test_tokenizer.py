@@ -61,6 +61,7 @@ def test_bytes_count_as_python_decodes_them():
         assert (tok.count(data), tok.offsets(data)) == (tok.count(text), tok.offsets(text))
 
 
+@pytest.mark.slow
 def test_a_long_str_counts_the_same_wherever_its_windows_end():
     for shift in range(4):
         text = "x" * shift + "é \ud83d\ude00" * 600_000
@@ -193,6 +194,7 @@ def test_long_work_releases_the_gil():
     assert seen == ["begun"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["'some words '", "'des mots épars '", r"b'bad \xff bytes '"])
 def test_count_needs_no_memory_in_proportion_to_the_text(unit):
     growth = run_python(f"""
@@ -226,5 +228,6 @@ print(*sorted(name for name in set(sys.modules) - before if not name.startswith(
     assert set(imported.split()) <= {"__future__"}
 
 
+@pytest.mark.slow
 def test_the_stub_matches_the_extension():
     subprocess.run([sys.executable, "-m", "mypy.stubtest", "omnitok._native"], check=True)

@@ -16,14 +16,17 @@ __all__ = [
     "StreamDecoder",
     "Tokenizer",
     "Vocab",
+    "Walker",
     "catalog_entry",
     "catalog_model",
     "catalog_names",
     "companion_files",
     "count_column",
     "encode_column",
+    "last_cut",
     "load",
     "model_inputs",
+    "parse_amount",
     "shown_name",
 ]
 
@@ -237,8 +240,9 @@ class Document:
     def _tokens(self, start: int, end: int) -> list[tuple[int, tuple[int, int]]]: ...
     def _budget_end(self, max_tokens: int) -> int: ...
 
+@final
 class Walker:
-    def __init__(self, include: list[str], exclude: list[str], use_ignore_files: bool) -> None: ...
+    def __new__(cls, include: list[str], exclude: list[str], use_ignore_files: bool) -> Walker: ...
     def walk(self, folder: str) -> tuple[list[str], int, list[tuple[str, str]]]: ...
     def keeps(self, folder: str, path: str) -> bool: ...
 

@@ -52,6 +52,7 @@ def scripted(tmp_path_factory):
     return load(tmp_path_factory.mktemp("deepseek"), {"encoding/encoding_dsv32.py": SCRIPT})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"thinking": True}, {"enable_thinking": True}])
 @pytest.mark.parametrize(
     "messages",
@@ -82,6 +83,7 @@ def test_the_wording_for_tools_comes_from_the_template(tok):
     assert tok.apply_chat_template(TOOL_USE, tools=tools) == expected
 
 
+@pytest.mark.slow
 def test_the_wording_comes_from_the_script_which_is_not_run(scripted):
     tools = f"\n\nCall ｜DSML｜ after </think>:\n{json.dumps(FUNCTION, ensure_ascii=False)}"
     messages = [
@@ -106,6 +108,7 @@ def test_arguments_may_be_json_and_their_special_text_stays_text(tok):
     assert ids(True).count(tok.vocab.id(EOS)) == 1
 
 
+@pytest.mark.slow
 def test_missing_wording_is_named(tmp_path):
     bare = load(tmp_path, {}, backend="tokenizers")
     assert bare.apply_chat_template(QUESTION).startswith(BOS)

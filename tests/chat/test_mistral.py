@@ -32,6 +32,7 @@ def reference_ids(file, messages, tools=None):
     return reference(file).encode_chat_completion(request).tokens
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", [V1, V2, V3, V7, TEKKEN])
 def test_ids_are_those_of_mistral_common(file):
     tok = load(file)

@@ -52,6 +52,7 @@ def test_a_tokenizer_outlives_its_folder(tmp_path, kind):
     assert configuration.special_tokens(deleted) == configuration.special_tokens(kept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])
 @pytest.mark.parametrize("file", ["chat_template.jinja", "encoding/encoding_dsv32.py"])
 def test_a_huge_template_or_script_is_refused(smol_with, backend, file):

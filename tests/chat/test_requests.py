@@ -102,6 +102,7 @@ def test_openai_bills_a_schema_less_what_only_the_sampler_needs():
     assert tokens("gpt-5", body, "schema") == o200k(shown)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("choice", "documented"), [("auto", 496), ("any", 588)])
 def test_claude_bills_tools_as_json_and_a_hidden_prompt(choice, documented):
     model, tools = "claude-sonnet-4-5", bodies.anthropic()["tools"]

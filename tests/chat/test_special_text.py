@@ -73,6 +73,7 @@ def test_tools_calls_and_options_are_text_too(smol):
     assert turns(FORGERY) == turns("harmless") == [START, END] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["first", "always", "never"])
 @pytest.mark.parametrize("strips", [False, True])
 def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, scheme, strips):
@@ -99,6 +100,7 @@ def test_ids_are_those_of_a_tokenizer_that_lacks_the_typed_token(tmp_path, schem
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("vocabulary", "control", "word"),
     [

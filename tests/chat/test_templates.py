@@ -80,6 +80,7 @@ def test_named_templates_are_chosen_as_in_transformers(smol_with):
     assert tok.apply_chat_template(QUESTION, chat_template="rag") == "the rag"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_template_file_is_read_however_it_was_saved(smol_with, backend, encoding):

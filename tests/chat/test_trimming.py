@@ -17,6 +17,7 @@ def tok(request, qwen):
     return qwen if request.param == "open" else omnitok.from_pretrained(request.param)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_budget_keeps_the_most_turns_that_fit(tok, shape):
     body, key = shape(4), SHAPES[shape]

@@ -44,6 +44,7 @@ def test_special_token_options():
     assert run("decode", "--skip-special-tokens", stdin=b"13225 199999")[1] == "Hello"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_decode_reads_what_encode_prints(flags):
     text = "naïve 中文\0\x1b[0m\n"
@@ -55,6 +56,7 @@ def test_decode_reads_what_encode_prints(flags):
     assert run("decode", stdin=b"[13225, 11]")[1] == "Hello,"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "stdin", "message"),
     [
@@ -84,6 +86,7 @@ def test_the_other_files_are_still_counted():
     assert run("count", "absent.txt", "hello.txt")[:2] == (2, "4 hello.txt\n4 total\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -39,6 +39,7 @@ def random_rule(rng):
     return rng.choice(["", "", "/", "!", "!", "!/"]) + glob + rng.choice(["", "", "/", " "])
 
 
+@pytest.mark.slow
 def test_random_rules_leave_out_what_git_does():
     git("init")
     folders = [path for depth in range(3) for path in product(["a", "ab"], repeat=depth)]
@@ -157,6 +158,7 @@ def test_a_file_that_is_named_twice_counts_once():
     assert counted("src", *others) == ["src/app.py", "src/b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
@@ -181,6 +183,7 @@ def test_a_pattern_may_start_from_the_working_directory_in_any_command():
     assert [r["path"] for r in records("chunk", "-n9", "src", "--exclude", "src/gen")] == ["src/b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

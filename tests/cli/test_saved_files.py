@@ -44,6 +44,7 @@ def test_every_way_to_save_a_text_gives_one_count():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_a_long_pipe_counts_as_an_editor_shows_it(encoding):
     # Long enough for a CRLF to fall across two reads.
@@ -94,6 +95,7 @@ def test_another_encoding_is_detected_and_named():
         assert code(encoding).encode(encoding).decode(named) == code(encoding)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ascii_bytes", [300_000, HEAD_BYTES - 3, HEAD_BYTES + 200_001])
 @pytest.mark.parametrize("encoding", ["cp1252", "shift_jis"])
 def test_an_encoding_is_detected_after_a_long_start_in_ascii(encoding, ascii_bytes):
@@ -103,6 +105,7 @@ def test_an_encoding_is_detected_after_a_long_start_in_ascii(encoding, ascii_byt
     assert "standard input is not UTF-8" in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data",
     ["中文".encode()[:-1], codecs.BOM_UTF8 + b"a\xffb", "é ".encode() * HEAD_BYTES + b"\xff."],

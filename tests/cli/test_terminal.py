@@ -47,6 +47,7 @@ def test_tokens_take_turns_in_colour():
     assert [at for at in range(1, 13) if colours[at] != colours[at - 1]] == [5, 6, 12]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("environment", [{"NO_COLOR": "1"}, {"TERM": "dumb"}])
 @pytest.mark.parametrize("arguments", [["count", "."], ["show", "hello.txt"], ["models", "4o"]])
 def test_no_colour(arguments, environment):
@@ -78,6 +79,7 @@ def test_control_characters_never_reach_a_terminal(arguments):
     assert text.isprintable()
 
 
+@pytest.mark.slow
 def test_long_work_shows_a_bar_and_leaves_no_trace_of_it():
     terminal = Terminal("count", "-m", "o200k_base")
     for pause in (0, 0.6):

@@ -220,6 +220,7 @@ def test_a_wrong_parquet_column():
     assert "row 1: the field 'id' holds int64" in refusal("a.parquet", field="id")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.parquet", "a.jsonl.gz", "a.jsonl.zst"])
 @pytest.mark.parametrize("share", [0, 0.7, 0.99999])
 def test_a_file_that_was_cut_off(name, share):

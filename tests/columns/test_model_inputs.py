@@ -111,6 +111,7 @@ def test_a_tokenizer_json_alone_is_enough_even_after_it_is_gone(tmp_path):
         tok.model_inputs(["a"], pad="max")
 
 
+@pytest.mark.slow
 def test_a_model_without_type_embeddings_gets_no_type_ids():
     found = omnitok.from_pretrained(models.hub(DISTILBERT)).model_inputs(["a"], ["b"])
     assert list(found) == ["input_ids", "attention_mask"]

@@ -73,6 +73,7 @@ def test_a_cut_off_file_says_so(original, tmp_path):
             load(tmp_path / "file")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "original", [lambda: models.hub(models.T5) / "spiece.model", lambda: models.gguf("llama-spm")]
 )

@@ -14,6 +14,7 @@ from devkit.fixtures import ROOT
 from tests.formats import checks, rebuilt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", models.GGUF_FIXTURES)
 def test_llama_cpps_cases(name):
     tok = omnitok.from_pretrained(models.gguf(name))
@@ -44,6 +45,7 @@ def test_it_is_the_model_that_was_converted(name, original):
         )
 
 
+@pytest.mark.slow
 def test_unigram_is_sentencepieces():
     tok = omnitok.from_pretrained(models.gguf("nomic-bert-moe"))
     reference = SentencePieceProcessor(

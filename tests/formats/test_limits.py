@@ -102,6 +102,7 @@ EDGES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "most", "message"), EDGES, ids=[edge[2] for edge in EDGES])
 def test_each_side_of_a_limit(make, most, message, tmp_path):
     (tmp_path / "at").write_bytes(make(most))
@@ -129,12 +130,14 @@ FAR_PAST = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "message"), FAR_PAST, ids=[case[1] for case in FAR_PAST])
 def test_far_past_a_limit(make, message, tmp_path):
     (tmp_path / "file").write_bytes(make())
     assert message in refusal(tmp_path / "file")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "repeats", "pattern", "message"),
     [

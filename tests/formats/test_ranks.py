@@ -32,6 +32,7 @@ def reference_of(path, pattern, special):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "special_count", "landmarks"),
     [
@@ -60,6 +61,7 @@ def test_llama_is_recognised(version, special_count, landmarks):
     assert tok.encode("", add_special_tokens=True).tokens == [special["<|begin_of_text|>"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", [QWEN_PATTERN, r"\p{N}{1,3}+|\p{L}+|\s+(?!\S)"])
 def test_qwen_with_a_pattern_and_special_tokens(pattern):
     special = {"<|endoftext|>": 151643, "<|im_start|>": 151644, "<|im_end|>": 151650}
@@ -93,6 +95,7 @@ def test_a_token_of_no_bytes_keeps_its_id_as_in_whispers_file(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["tekken_240718.json", "tekken_240911.json"])
 def test_tekken(file):
     tok, reference = (
@@ -109,6 +112,7 @@ def test_tekken(file):
     assert tok.encode("[INST][/INST]").tokens == [3, 4]
 
 
+@pytest.mark.slow
 def test_grok_matches_only_its_allowed_special_tokens(tmp_path):
     ranks = read_ranks(fixtures.rank_file("r50k_base"))
     allowed = ["<|pad|>", "<|separator|>", "<|eos|>", "<|control704|>", "<|reserved_3|>", "<|own|>"]

@@ -24,6 +24,7 @@ def real(request):
     return omnitok.from_pretrained(file), SentencePieceProcessor(str(file))
 
 
+@pytest.mark.slow
 def test_ids_and_text_are_the_references(real):
     tok, reference = real
     symbols = tok.vocab.added.keys() - tok.vocab.special.keys()
@@ -57,6 +58,7 @@ def test_every_character_is_normalized_as_the_reference_does():
         assert tok.encode(text).tokens == reference.encode(text)
 
 
+@pytest.mark.slow
 def test_parts_add_up_and_offsets_are_in_order(real):
     checks.check_parts_add_up(real[0], checks.texts_for(real[0]))
     checks.check_offsets(real[0], checks.texts_for(real[0]))

@@ -27,12 +27,14 @@ def real(request):
     return name, omnitok.from_pretrained(file.parent), Tokenizer.from_file(str(file))
 
 
+@pytest.mark.slow
 def test_ids_and_text_are_the_references(real):
     _, tok, reference = real
     assert tok.engine == "omnitok"
     checks.check_against_tokenizers(tok, reference, checks.texts_for(tok))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo", [models.BERT, "google-bert/bert-base-cased", models.XLM_ROBERTA])
 def test_normalizing_by_characters_is_exact_for_each_of_them(repo):
     file = models.hub(repo) / "tokenizer.json"
@@ -48,6 +50,7 @@ def test_parts_add_up(real):
     checks.check_documents(real[1], checks.texts_for(real[1])[::-1])
 
 
+@pytest.mark.slow
 def test_offsets_are_in_order(real):
     checks.check_offsets(real[1], checks.texts_for(real[1]))
 
@@ -64,6 +67,7 @@ def test_offsets_are_the_references(real):
         assert tok.offsets(text) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo", [models.BERT, models.XLM_ROBERTA, models.T5])
 def test_offsets_of_normalized_text_are_the_references(repo):
     tok = omnitok.from_pretrained(models.hub(repo))
@@ -75,6 +79,7 @@ def test_offsets_of_normalized_text_are_the_references(repo):
         assert tok.offsets(text) == reference.encode(text, add_special_tokens=False).offsets, text
 
 
+@pytest.mark.slow
 def test_vocab_is_the_references(real):
     _, tok, reference = real
     vocab, expected = tok.vocab, reference.get_vocab()
@@ -86,6 +91,7 @@ def test_vocab_is_the_references(real):
     assert vocab.special == {token.content: id for id, token in added.items() if token.special}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo", [models.GPT2, models.ROBERTA])
 def test_vocab_json_with_merges_is_the_same_model(repo, tmp_path):
     shutil.copy(models.hub(repo) / "vocab.json", tmp_path)
@@ -175,6 +181,7 @@ PIPELINES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PIPELINES)
 @pytest.mark.parametrize("seed", range(3))
 def test_each_pipeline_with_each_kind_of_added_token(name, seed, tmp_path):

@@ -5,10 +5,12 @@ import re
 import runpy
 
 import jsonschema
+import pytest
 
 from devkit.fixtures import ROOT
 
 
+@pytest.mark.slow
 def test_smollm2_fills_in_the_schema(monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "examples")
     example = runpy.run_path(str(ROOT / "examples/structured_output.py"))

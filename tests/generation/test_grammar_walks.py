@@ -67,6 +67,7 @@ def opened(tok, backend, name):
     return grammar, ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REQUESTS)
 def test_random_walks_end_in_valid_text(tok, name):
     backend, texts = GuidanceBackend(tok), set()
@@ -101,6 +102,7 @@ def test_a_rollback_restores_the_very_same_mask(tok, name):
         assert grammar.is_terminated() == (position == len(ids))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["json_object", "structural_tag"])
 def test_validation_agrees_with_the_mask_on_odd_tokens(tok, name):
     size = len(tok.vocab)

@@ -52,6 +52,7 @@ def test_properties_and_vocabulary(repo):
     assert ours.max_chars_per_token == max(map(len, vocab))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, "deepseek"])
 def test_special_tokens_and_the_size_before_any_were_added(repo):
     folder = models.deepseek().parent if repo == "deepseek" else models.hub(repo)
@@ -77,6 +78,7 @@ def test_encoding_and_truncation(repo, side):
     assert ours.encode(long, truncation=True) == reference.encode(long, truncation=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repo", [models.SMOLLM2, models.BERT, models.ROBERTA, models.T5])
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_pairs(repo, side):
@@ -126,6 +128,7 @@ def test_chat(options):
     assert ours.apply_chat_template(MESSAGES, **options) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["tekken_240911.json", "tokenizer.model.v1"])
 def test_mistral_keeps_its_bos_and_the_chosen_side(file):
     left = get_tokenizer(models.mistral(file))

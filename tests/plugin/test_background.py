@@ -9,6 +9,7 @@ PARAGRAPH = b"The quick brown fox, 12345 times;\n\n    jumps over the lazy dog.\
 LARGE = PARAGRAPH * (10_000_000 // len(PARAGRAPH))
 
 
+@pytest.mark.slow
 def test_edits_during_a_first_count_are_not_lost(editor, reference, tmp_path):
     editor.edit(tmp_path / "large.txt", LARGE)
     assert editor.lua("return (require('omnitok').statusline())") == "… tok"
@@ -20,6 +21,7 @@ def test_edits_during_a_first_count_are_not_lost(editor, reference, tmp_path):
     assert editor.statuslines() == [f"{count / 1e6:.1f}M tok · {count}%"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [b" word", b"a" * 8], ids=["words", "unbroken"])
 def test_one_line_of_ten_megabytes(editor, tmp_path, unit):
     repeats = 10_000_000 // len(unit)
@@ -42,6 +44,7 @@ def test_a_buffer_wiped_during_its_count(editor, tmp_path):
     assert [notice for notice in editor.notices() if "over the budget" not in notice] == []
 
 
+@pytest.mark.slow
 def test_closed_buffers_free_their_memory(editor, tmp_path):
     def resident_bytes_after_a_visit():
         editor.edit(tmp_path / "large.txt", LARGE)
@@ -63,6 +66,7 @@ def test_a_stalled_download_blocks_neither_typing_nor_quitting(editor, silent_ur
     assert editor.quit() == 0
 
 
+@pytest.mark.slow
 def test_quitting_during_a_count(editor, tmp_path):
     editor.edit(tmp_path / "large.txt", random.Random(0).randbytes(5_000_000).hex().encode())
     assert editor.quit() == 0

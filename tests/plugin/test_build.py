@@ -40,6 +40,7 @@ def test_a_build_fails_in_one_line_or_takes_effect_at_once(version, tmp_path):
         assert editor.count() == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", ["dofile(...)", "lazily(loadfile(...))", "lazily(dofile, ...)"])
 def test_a_plugin_manager_runs_build_lua(version, tmp_path, run):
     lazily = """local function lazily(run, file)

@@ -8,6 +8,7 @@ SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "model
 SUBCOMMANDS += ["yank"]
 
 
+@pytest.mark.slow
 def test_count(editor):
     editor.type("iHello, world!<CR>one two three<Esc>")
     assert editor.answer(":Omnitok<CR>") == "8 tokens · 8% of 100 · gpt-4o"
@@ -23,6 +24,7 @@ def test_no_key_is_mapped(editor):
     assert all(keys.startswith("<Plug>(omnitok-") for keys in ours)
 
 
+@pytest.mark.slow
 def test_model_for_all_buffers_or_for_one(editor):
     editor.type("iनमस्ते<Esc>yy:new<CR>Vp")
     editor.shows("5 tok · 5%", "5 tok · 5%")
@@ -154,6 +156,7 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "expected"),
     [

@@ -91,6 +91,7 @@ def clone(server, tmp_path):
     return Clone(tmp_path, server.url.replace("//", f"//user:{SECRET}@") + "/owner/omnitok.git")
 
 
+@pytest.mark.slow
 def test_a_download_takes_effect_at_once_and_sends_no_password(version, clone, server):
     with Editor(version, plugin=clone.root) as editor:
         editor.lua("vim.env.PATH = ...", str(clone.programs))
@@ -118,6 +119,7 @@ def test_a_stalled_download_does_not_hold_up_quitting(version, clone, server):
         assert editor.quit() == 0
 
 
+@pytest.mark.slow
 def test_shasum_will_do_and_a_curlrc_changes_nothing(clone, server):
     (clone.programs / "sha256sum").unlink()
     assert "neither sha256sum nor shasum" in clone.refusal()
@@ -127,6 +129,7 @@ def test_shasum_will_do_and_a_curlrc_changes_nothing(clone, server):
     assert clone.library.stat().st_size == LIBRARY.stat().st_size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "answer", "expected"),
     [
@@ -173,6 +176,7 @@ def test_no_remote_of_its_own(clone, server, tmp_path):
     assert server.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "remote",
     [
@@ -190,6 +194,7 @@ def test_each_kind_of_remote_leads_to_its_own_host(clone, folder, remote):
     assert "--proto-redir =https " in log.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "remote",
     [

@@ -48,6 +48,7 @@ def test_avante_tokenizers(editor, server_url):
     editor.wait_for(lambda: len(editor.notices()), 1)
 
 
+@pytest.mark.slow
 def test_a_drop_in_downloads_with_the_load_options(editor, server_url, tmp_path):
     folder = tmp_path / "downloads"
     encode = drop_in(editor, "avante_tokenizers", load={"download_dir": str(folder)})
@@ -90,6 +91,7 @@ def test_the_drop_ins_can_follow_the_users_model(editor):
     assert encode()[1] == tiktoken.get_encoding("cl100k_base").encode_ordinary(TEXT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["o200k_base", "cl100k_base"])
 def test_copilot_chat_gets_the_models_own_ids(editor, name):
     encode, reference = drop_in(editor, "tiktoken_core"), tiktoken.get_encoding(name)
@@ -101,6 +103,7 @@ def test_copilot_chat_gets_the_models_own_ids(editor, name):
     assert editor.notices() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("special_tokens", [{}, {"<|endoftext|>": 199999}])
 def test_tiktoken_core_uses_any_other_pattern_as_it_is(editor, tmp_path, special_tokens):
     encode = drop_in(editor, "tiktoken_core")

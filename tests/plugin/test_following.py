@@ -43,6 +43,7 @@ def last_event(editor):
     return editor.lua("return events[#events] and events[#events].count")
 
 
+@pytest.mark.slow
 def test_thousands_of_seeded_edits(editor, reference, tmp_path):
     rng = random.Random(4)
     editor.edit(tmp_path / "a.txt", SAMPLE * 12, options="++bad=keep")
@@ -62,6 +63,7 @@ def test_thousands_of_seeded_edits(editor, reference, tmp_path):
             editor.type(":silent edit!<CR>")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [

@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 
+import pytest
+
 from devkit.fixtures import ROOT
 from devkit.neovim import Editor, copy_without_library
 
@@ -16,6 +18,7 @@ def test_health_is_clean(version, tmp_path):
     assert "WARNING" not in report and "ERROR" not in report
 
 
+@pytest.mark.slow
 def test_each_complaint_of_health_says_what_to_try(version, tmp_path):
     def complaints(editor):
         report = editor.health()

@@ -10,6 +10,7 @@ from tests.plugin.test_following import SAMPLE, random_keys
 from tests.test_document import MODELS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["SmolLM2", "BERT", "SentencePiece BPE", "no safe cuts"])
 def test_seeded_edits(editor, model, tmp_path):
     path = MODELS[model](tmp_path)

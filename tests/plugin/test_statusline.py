@@ -51,6 +51,7 @@ def test_an_estimate_is_marked(editor):
     assert editor.lua("return { require('omnitok').count() }") == [count, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["inclusive", "exclusive"])
 def test_a_selection_counts_as_what_is_yanked(editor, reference, tmp_path, option):
     rng = random.Random(1)

@@ -21,6 +21,7 @@ def cap(editor, *, spare_bytes, spare_seconds):
             resource.prlimit(editor.process.pid, kind, (limit, limit))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "max_mib"), [("o200k", 128), ("no safe cuts", 16)])
 def test_a_buffer_past_the_limit_is_refused_until_it_shrinks(editor, tmp_path, model, max_mib):
     refusal = (
@@ -41,6 +42,7 @@ def test_a_buffer_past_the_limit_is_refused_until_it_shrinks(editor, tmp_path, m
     editor.shows(f"{count} tok · {count}%")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["nvim"], indirect=True)
 def test_memory_stays_flat_over_a_thousand_buffers(editor, tmp_path):
     (tmp_path / "a.txt").write_text("The quick brown fox jumps over the lazy dog.\n" * 500)

@@ -26,6 +26,7 @@ def alter(answer):
     answer.body = answer.body.replace(b"1", b"2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "error", "message"),
     [
@@ -62,6 +63,7 @@ def test_a_busy_server_is_asked_again(server):
     assert ids(REPO) == expected()
 
 
+@pytest.mark.slow
 def test_other_signals_do_not_end_a_download(server):
     server.trickle(1)
     timer = (
@@ -71,6 +73,7 @@ def test_other_signals_do_not_end_a_download(server):
     assert start_load(REPO, timer).communicate() == (f"{expected()}\n", "")
 
 
+@pytest.mark.slow
 def test_progress_is_shown_on_a_terminal_and_then_erased(server):
     server.trickle(1)
     screen, terminal = pty.openpty()
@@ -83,6 +86,7 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(server):
     assert shown.endswith(b"  \r")
 
 
+@pytest.mark.slow
 def test_a_proxy_is_used_except_for_no_proxy(server, monkeypatch):
     with Server() as proxy:
         proxy.upstream = server.server_address
@@ -95,6 +99,7 @@ def test_a_proxy_is_used_except_for_no_proxy(server, monkeypatch):
         assert proxy.requests == []
 
 
+@pytest.mark.slow
 def test_tls_trusts_the_systems_certificates_and_is_never_left(server, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = (

@@ -14,6 +14,7 @@ from tests.sources.loads import ids
 from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "repo"),
     [
@@ -83,6 +84,7 @@ def without_listing_or_headers(server):
     server.on("", lambda answer: answer.headers.update({"ETag": None, "X-Repo-Commit": None}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mirror", [Server.mend, without_listing, without_listing_or_headers])
 def test_a_cached_model_makes_no_request_until_it_is_refreshed(server, mirror, monkeypatch):
     mirror(server)
@@ -107,6 +109,7 @@ def test_a_failed_refresh_loses_nothing(server):
     assert ids(REPO) == expected()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["refs", "blobs", "snapshots", ".omnitok"])
 def test_any_part_of_the_cache_may_be_deleted(server, cache, part):
     ids(REPO)
@@ -125,6 +128,7 @@ def test_revisions_are_kept_apart(server):
         ids(REPO, revision="v2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variable", "below"),
     [("HF_HUB_CACHE", "."), ("HF_HOME", "hub"), ("XDG_CACHE_HOME", "huggingface/hub")],
@@ -157,6 +161,7 @@ def test_no_network_and_no_cache(server):
         ids(REPO)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "file"])
 def test_a_gated_repository_needs_a_token(server, place, tmp_path, monkeypatch):
     def gate(request, answer):

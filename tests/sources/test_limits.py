@@ -72,6 +72,7 @@ def test_a_file_that_comes_a_byte_to_a_range(server):
     assert "more than 256 parts" in refusal(f"{server.url}/files/model.gguf")
 
 
+@pytest.mark.slow
 def test_a_server_that_never_answers(server, monkeypatch):
     monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
     server.on("", lambda _: server.closing.wait() and None)
@@ -79,6 +80,7 @@ def test_a_server_that_never_answers(server, monkeypatch):
     assert "timeout" in message and "HF_HUB_ETAG_TIMEOUT" in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("path", "drips"), [(FILE, False), (FILE, True), (LISTING, True)])
 def test_a_server_that_stalls_or_drips(server, cache, path, drips, monkeypatch):
     monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1")

@@ -19,6 +19,7 @@ def at_home(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_catalog_comes_before_a_path_and_a_path_before_the_hub(server):
     shutil.copytree(models.hub(models.SMOLLM2), "gpt2")
     shutil.copytree(models.hub(models.GPT2), REPO)
@@ -63,6 +64,7 @@ def pull(root, manifest, **layer):
         Path(root, path).write_bytes(data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "manifest"),
     [
@@ -78,6 +80,7 @@ def test_ollama(name, manifest):
     assert ids(f"ollama:{name}", text) == right_ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["manifest", "list of digests", "list of manifests"])
 def test_ollamas_newer_layout(form):
     root = Path(".ollama/models")

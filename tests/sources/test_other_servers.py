@@ -10,6 +10,7 @@ from tests.sources.stores import REPO, Answer, Server, expected, tokenizer_files
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["URL/files/tokenizer.json", f"modelscope:{REPO}"])
 def test_cached_until_refreshed(server, name):
     name = name.replace("URL", server.url)
@@ -58,6 +59,7 @@ def test_the_secrets_of_a_url_are_in_no_message(server, answer):
     assert "secret" not in str(error.value)
 
 
+@pytest.mark.slow
 def test_a_url_gets_the_token_only_if_it_is_on_the_hub(server, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_secret")
     with Server() as other:

@@ -24,6 +24,7 @@ def loads_right(name):
     return ids(name, text) == right_ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [NAME, f"modelscope:{NAME}", f"URL/files/{FILE}"])
 def test_only_the_header_is_fetched_and_only_once(server, header, name):
     name = name.replace("URL", server.url)
@@ -34,6 +35,7 @@ def test_only_the_header_is_fetched_and_only_once(server, header, name):
     assert server.requests == []
 
 
+@pytest.mark.slow
 def test_a_header_never_poses_as_the_whole_file(server, header, cache):
     assert loads_right(NAME)
     assert huggingface_hub.try_to_load_from_cache(REPO, FILE, cache.parent) is None
@@ -41,6 +43,7 @@ def test_a_header_never_poses_as_the_whole_file(server, header, cache):
     assert list(cache.glob("blobs/*")) == []
 
 
+@pytest.mark.slow
 def test_a_whole_file_from_huggingface_hub_is_used(server, header, cache, monkeypatch):
     huggingface_hub.hf_hub_download(
         REPO, FILE, cache_dir=cache.parent, endpoint=server.url, token=False
@@ -49,12 +52,14 @@ def test_a_whole_file_from_huggingface_hub_is_used(server, header, cache, monkey
     assert loads_right(NAME)
 
 
+@pytest.mark.slow
 def test_a_server_that_ignores_ranges_is_left_after_the_header(server, header, cache):
     server.on(".gguf", lambda _: Answer(body=header + bytes(20 << 20)))
     assert loads_right(NAME)
     assert next(cache.rglob("*.gguf")).stat().st_size < len(header) + (1 << 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -13,11 +13,11 @@ from tests.survival.engines import run_script
 
 
 def small_files():
-    """A model that loads in no time, with an end marker that only its configuration names."""
+    """A model that loads in no time, with an EOS that only its configuration names."""
     stage = '{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true}'
-    model = '{"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}'
+    model = '{"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2, "c": 3}, "merges": ["a b"]}'
     tokenizer = f'{{"pre_tokenizer": {stage}, "decoder": {stage}, "model": {model}}}'
-    return {"tokenizer.json": tokenizer.encode(), "tokenizer_config.json": b'{"eos_token": "b"}'}
+    return {"tokenizer.json": tokenizer.encode(), "tokenizer_config.json": b'{"eos_token": "c"}'}
 
 
 def outcome(name):
@@ -46,14 +46,14 @@ def spoiled(content):
 def test_damage_to_any_file_of_any_cache_is_mended(server, tmp_path, name):
     name = name.replace("URL", server.url)
     server.publish(small_files())
-    assert outcome(name) == ([2, 1], 1)
+    assert outcome(name) == ([2, 1], 3)
     files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]
     contents = {path: content for path in files if (content := path.read_bytes())}
     assert len(contents) >= 5
     for path, content in contents.items():
         for bad in spoiled(content):
             overwrite(path, bad)
-            assert outcome(name) == ([2, 1], 1), (path, bad)
+            assert outcome(name) == ([2, 1], 3), (path, bad)
 
 
 def test_a_damaged_download_of_huggingface_hub_is_mended(server, cache):

@@ -32,6 +32,7 @@ def test_a_download_to_a_full_disk_is_refused_and_leaves_nothing(server, cache, 
     assert leftovers(cache) == []
 
 
+@pytest.mark.slow
 def test_a_refresh_on_a_full_disk_loses_nothing(server, monkeypatch):
     ids(REPO)
     server.publish(tokenizer_files(models.GPT2))

@@ -63,10 +63,10 @@ print(statuses - {0, 7}, busy.num_tokens == tok.count(text))
     assert run(script) == "set() True"
 
 
-#: Random letters in words, or in one unbroken run. No cache helps with them.
+#: Random words, with which no cache helps.
 LETTERS = """
-def letters(megabytes, alphabet="abcdefghijklmno "):
-    table = (alphabet * 256).encode()[:256]
+def letters(megabytes):
+    table = b"abcdefghijklmno " * 16
     return os.urandom(megabytes << 20).translate(table).decode()
 """
 
@@ -75,31 +75,36 @@ def letters(megabytes, alphabet="abcdefghijklmno "):
     "call",
     [
         "tok.encode(text)",
-        "tok.count(text.encode())",
+        "tok.count(data)",
         "tok.offsets(text)",
         "tok.chunk(text, 100)",
         "tok.truncate(text, 10**7)",
         "tok.document(text)",
         "tok.encode_batch([text])",
-        "tok.count(text.replace(' ', 'p'))",
+        "tok.count(run)",
     ],
 )
 def test_control_c_ends_a_long_call(call):
-    """The handler has to run in the middle of the call, or there would be a result."""
+    """Signals that wait for the end of a call run their handler once, and this one needs three."""
     script = f"""
 tok, text = omnitok.from_pretrained("gpt-4o"), letters(60)
-sample = text[:100_000].replace(" ", "p")
-expected = tok.count(sample)
-signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-signal.setitimer(signal.ITIMER_VIRTUAL, 0.25)
-start = time.process_time()
+data, run, runs = text.encode(), text.replace(" ", "p"), []
+expected = tok.count(run[:100_000])
+
+def handle(*_):
+    runs.append(None)
+    if len(runs) == 3:
+        raise KeyboardInterrupt
+
+signal.signal(signal.SIGVTALRM, handle)
+signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
 try:
-    {call}
+    {call} is None or os._exit(1)
 except KeyboardInterrupt:
-    late = time.process_time() - start
-    print(tok.count(sample) == expected, late < 1.25)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    print(tok.count(run[:100_000]) == expected)
 """
-    assert run(LETTERS + script) == "True True"
+    assert run(LETTERS + script) == "True"
 
 
 @pytest.mark.parametrize(

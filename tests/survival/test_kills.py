@@ -53,6 +53,7 @@ def test_a_killed_write_of_the_compiled_cache_is_cleared_up(compiled):
     assert [path.suffix for path in compiled.iterdir()] == [".omnitok"]
 
 
+@pytest.mark.slow
 def test_a_suspended_download_is_not_waited_for_and_can_go_on(server, cache, monkeypatch):
     has_stopped = threading.Event()
 

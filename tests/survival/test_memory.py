@@ -23,6 +23,7 @@ def growth(step, warm_up, count):
 """
 
 
+@pytest.mark.slow
 def test_a_million_calls(model):
     script = """
 tok = omnitok.from_pretrained(sys.argv[1])
@@ -47,6 +48,7 @@ growth(five_calls, 10_000, 200_000)
     assert int(run_script(MEASURING + script, model)) < 1500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["o200k", "bert"])
 def test_text_that_never_repeats_fills_the_caches_and_no_more(engine):
     script = """

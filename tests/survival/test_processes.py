@@ -40,6 +40,7 @@ def eight_load(name):
     return {process.communicate() for process in processes}
 
 
+@pytest.mark.slow
 def test_eight_processes_download_a_new_model_once_and_mend_it_once(server, cache):
     server.trickle(0.5)
     assert eight_load(REPO) == {(f"{expected()}\n", "")}
@@ -49,11 +50,13 @@ def test_eight_processes_download_a_new_model_once_and_mend_it_once(server, cach
     assert len(server.asked_for("tokenizer.json")) == 2
 
 
+@pytest.mark.slow
 def test_eight_processes_compile_a_new_model_at_once(compiled):
     assert eight_load(models.hub(models.SMOLLM2)) == {(f"{expected()}\n", "")}
     assert [path.suffix for path in compiled.iterdir()] == [".omnitok"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_start_after_a_batch(model, method):
@@ -63,6 +66,7 @@ def test_workers_start_after_a_batch(model, method):
         assert pool.apply_async(tok.count_batch, [samples]).get(timeout=120) == counts
 
 
+@pytest.mark.slow
 def test_a_fork_while_a_thread_meets_new_characters(model):
     script = """
 tok, text = omnitok.from_pretrained(sys.argv[1]), " ".join(map(chr, range(0x2000, 0x8000)))
@@ -82,6 +86,7 @@ fork_during(lambda: tok.offsets("word " * 2000)[-1])
     assert run_script(FORKING + script, models.hub(models.BERT)) == "[9995, 9999]\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["built in", "compiled", "downloaded"])
 def test_a_fork_while_a_thread_loads(server, source):
     # Python's own locks hang a child that is forked in the middle of an import.

@@ -32,6 +32,7 @@ def together(count, work):
         return list(pool.map(run, range(count)))
 
 
+@pytest.mark.slow
 def test_eight_threads_share_a_tokenizer_from_its_first_call(model, request):
     tok = omnitok.from_pretrained(model, refresh=True)
     assert tok.engine == ("tokenizers" if "hf-engine" in request.node.name else "omnitok")
