@@ -27,6 +27,8 @@ maturin build --release --locked --target "$target" --out dist \
 
 cargo build --release --locked --target "$target" --package omnitok-lua
 cp "target/$target/release/$built" "dist/omnitok-nvim-$target.$extension"
+# The library has the vocabularies built in, so their licences go with it.
+tail -n +1 LICENSE rust/vocab/*/NOTICE rust/vocab/*/LICENSE >dist/omnitok-nvim-LICENSES.txt
 
 python -m pip install --no-deps dist/*.whl
 python tools/release/smoke.py native
