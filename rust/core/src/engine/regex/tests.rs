@@ -29,12 +29,12 @@ fn the_dfa_finds_what_both_backtracking_engines_find() {
     let published = [Pattern::Gpt2, Pattern::Llama3, Pattern::O200k, Pattern::DeepSeek];
     let others =
         [r"[\p{Han}]+|[\p{L}&&[^\p{Han}]]+|\s+(?!\S)|\s", r"\d|.{1,3}", " [^ ]*", "(a|aw)(o)?"];
-    let every_char: String = (char::MIN..=char::MAX).step_by(3).collect();
+    let chars: Vec<char> = (char::MIN..=char::MAX).step_by(3).collect();
     for pattern in published.iter().flat_map(|pattern| pattern.regexes()).chain(&others) {
         let dfa = Regex::Dfa(Dfa::new(pattern).expect(pattern).into());
         for dialect in [Dialect::Tiktoken, Dialect::Oniguruma] {
             let reference = Regex::backtracking(pattern, dialect).unwrap();
-            for text in texts().chain([every_char.clone()]) {
+            for text in texts().chain(chars.chunks(500).map(String::from_iter)) {
                 let is_same = matches(&dfa, &text).unwrap() == matches(&reference, &text).unwrap();
                 assert!(is_same, "{pattern} on {:?}", text.chars().take(50).collect::<String>());
             }
