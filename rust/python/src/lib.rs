@@ -39,6 +39,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::lock::count_forks(module.py())?;
         crate::lists::Layout::detect(module.py())
     }
 }

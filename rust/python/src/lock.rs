@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use omnitok::Error;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use pyo3::types::IntoPyDict;
 
 use crate::errors::to_python;
 
@@ -16,6 +17,23 @@ pub struct Lock<T> {
     value: Mutex<T>,
     /// The threads that hold the mutex or wait for it: their process, and below that their number.
     users: AtomicU64,
+}
+
+/// How many forks lie between the first process and this one. It stands for the process's id,
+/// whose system call would add a third to an edit.
+static FORK_COUNT: AtomicU64 = AtomicU64::new(0);
+
+/// Has Python tell of each fork, on systems that can fork.
+pub fn count_forks(py: Python) -> PyResult<()> {
+    #[pyfunction]
+    fn after_fork() {
+        FORK_COUNT.fetch_add(1, SeqCst);
+    }
+    if let Some(register) = py.import("os")?.getattr_opt("register_at_fork")? {
+        let hooks = [("after_in_child", wrap_pyfunction!(after_fork, py)?)].into_py_dict(py)?;
+        register.call((), Some(&hooks))?;
+    }
+    Ok(())
 }
 
 thread_local! {
@@ -37,7 +55,7 @@ impl<T> Lock<T> {
                 "a signal handler cannot use the document whose call it interrupts",
             ));
         }
-        let process = u64::from(std::process::id()) << 32;
+        let process = FORK_COUNT.load(SeqCst) << 32;
         let join = |users: u64| match users as u32 {
             0 => Some(process + 1),
             count => (users - u64::from(count) == process).then_some(users + 1),
