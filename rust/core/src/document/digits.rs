@@ -1,7 +1,8 @@
 //! Counts a long run of digits by arithmetic.
 //!
 //! Where digits are grouped in threes, one more shifts every later group, so such a run has no safe
-//! cut. Its count still follows from its length and its two ends.
+//! cut. Nor has it where added tokens, such as Gemma's `<unused12>`, hold every two digits.
+//! Its count still follows from its length and its two ends.
 
 use crate::engine::DigitRun;
 

@@ -268,16 +268,27 @@ impl Engine for Pipeline {
     }
 
     fn digit_run(&self) -> Option<DigitRun> {
-        let is_token = |number| self.bpe.whole_piece(format!("{number:03}").as_bytes()).is_some();
-        let holds = || {
-            self.splitter.groups_three_digits()
-                && self.has_safe_cuts()
+        let find = || {
+            let joins_digits = |id| {
+                let token = self.bpe.token(id).unwrap_or_default();
+                token.windows(2).any(|both| both.iter().all(u8::is_ascii_digit))
+            };
+            let keeps_digits_apart = || {
+                self.splitter.is_only_for_speed() && !(0..self.id_count() as u32).any(joins_digits)
+            };
+            let digit_count = match self.splitter.groups_three_digits() {
+                true => 3,
+                false => keeps_digits_apart().then_some(1)?,
+            };
+            let is_token = |number| {
+                self.bpe.whole_piece(format!("{number:0digit_count$}").as_bytes()).is_some()
+            };
+            let holds = self.has_safe_cuts()
                 && self.added.ignore_digit_runs()
-                && (0..1000).all(is_token)
+                && (0..10_u32.pow(digit_count as u32)).all(is_token);
+            holds.then_some(DigitRun { digit_count, token_count: 1 })
         };
-        *self
-            .digit_run
-            .get_or_init(|| holds().then_some(DigitRun { digit_count: 3, token_count: 1 }).into())
+        *self.digit_run.get_or_init(|| find().into())
     }
 
     fn memory_per_byte(&self) -> usize {
