@@ -9,6 +9,8 @@ from benchmarks.rows import Row, Workload
 from benchmarks.timings import editing
 from devkit import corpus
 
+MODELS = ("o200k_base", "llama3", "bert", "gemma")
+
 
 def rows(workload: Workload) -> Iterator[Row]:
     small = min(workload.megabytes, 1)
