@@ -271,7 +271,8 @@ impl Engine for Pipeline {
         let find = || {
             let joins_digits = |id| {
                 let token = self.bpe.token(id).unwrap_or_default();
-                token.windows(2).any(|both| both.iter().all(u8::is_ascii_digit))
+                !self.added.has_id(id)
+                    && token.windows(2).any(|both| both.iter().all(u8::is_ascii_digit))
             };
             let keeps_digits_apart = || {
                 self.splitter.is_only_for_speed() && !(0..self.id_count() as u32).any(joins_digits)
