@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 
+import omnitok
 from devkit.fixtures import ROOT
 from tests.cli.shell import git, plant, records, run, run_without
 
@@ -39,7 +40,7 @@ def test_the_hook_fails_a_commit(tmp_path, monkeypatch):
     shutil.copy(ROOT / ".pre-commit-hooks.yaml", "hooks")
     git("-C", "hooks", "add", ".")
     git("-C", "hooks", "commit", "-m", "hooks")
-    git("-C", "hooks", "tag", "v0.1.0")
+    git("-C", "hooks", "tag", f"v{omnitok.__version__}")
     # The manual's configuration, but with this build in place of one that pre-commit would make.
     config = (ROOT / "docs/shell.md").read_text().split("```yaml\n")[1].split("```")[0]
     config = config.replace("/path/to/omnitok", str(tmp_path / "hooks"))
