@@ -15,8 +15,8 @@ import pytest
 import omnitok
 from devkit import models
 from devkit.texts import random_texts
-from omnitok import dataset
-from omnitok.dataset import inputs, progress
+from omnitok import dataset, progress
+from omnitok.dataset import inputs
 from tests.cli.shell import run
 from tests.columns.data_files import contents, read_shard, write
 

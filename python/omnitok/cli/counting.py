@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from itertools import chain
 
-from omnitok.cli.progress import Bar
 from omnitok.cli.reading import INPUT_ERRORS
+from omnitok.progress import Bar
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Counting:
 
     def run(self) -> list[Count]:
         """The counts of the inputs that could be counted, in order."""
-        with Bar(self._inputs) as bar:
+        with Bar("Counting", lambda: _byte_count(self._inputs.paths)) as bar:
             for path in self._inputs.paths:
                 try:
                     parts = self._inputs.parts(path)
@@ -59,7 +60,7 @@ class Counting:
                         self._add(path, first)
                 except INPUT_ERRORS as error:
                     self._inputs.fail(path, error)
-                bar.update()
+                bar.update(self._inputs.bytes_read)
             self._flush()
         return self._counts
 
@@ -104,7 +105,7 @@ class Counting:
         for data in _gathered(parts):
             for counter in counters:
                 counter.push(data)
-            bar.update()
+            bar.update(self._inputs.bytes_read)
         num_tokens, num_chars = zip(*(counter.finish() for counter in counters), strict=True)
         self._counts.append(Count(path, num_chars[0], num_tokens))
 
@@ -119,3 +120,11 @@ def _gathered(parts: Iterable[str]) -> Iterator[bytes]:
             yield b"".join(waiting)
             waiting, byte_count = [], 0
     yield b"".join(waiting)
+
+
+def _byte_count(paths: list[str]) -> int | None:
+    """None where a pipe leaves it unknown."""
+    try:
+        return None if "-" in paths else sum(map(os.path.getsize, paths)) or None
+    except OSError:
+        return None

@@ -14,10 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 from omnitok import column
 from omnitok.dataset import inputs, shards
 from omnitok.dataset.inputs import Input
-from omnitok.dataset.progress import Bar
 from omnitok.dataset.shards import Shard
 from omnitok.dataset.summary import Lengths, Summary
 from omnitok.loading import from_pretrained
+from omnitok.progress import Bar
 from omnitok.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -140,10 +140,10 @@ def _run_all(
 ) -> Iterator[Lengths]:
     """Yield each task's result, in any order. The first error ends the job."""
     sizes = [(task if isinstance(task, Input) else task.source).size for task in tasks]
-    with Bar(label, sum(sizes)) as bar:
+    with Bar(label, lambda: sum(sizes)) as bar:
         if client is None:
             for task, size in zip(tasks, sizes, strict=True):
-                yield job.run(task, bar.advance_within_file)
+                yield job.run(task, bar.update)
                 bar.finish_file(size)
             return
 
