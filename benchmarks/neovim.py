@@ -59,6 +59,15 @@ def first_count_stall(file: Path, with_plugin: bool) -> float:
         return editor.lua("return longest_stall") / 1e6
 
 
+def peak_memory(file: Path, with_plugin: bool) -> float:
+    """The most memory that the editor has had once it has counted a buffer, in MB."""
+    with Editor(statusline="") as editor:
+        editor.nvim.command(f"silent edit {file}")
+        editor.lua("vim.o.statusline = ...", STATUSLINE if with_plugin else "")
+        editor.wait_for(lambda: editor.lua("return #events"), int(with_plugin))
+        return editor.lua("return vim.uv.getrusage().maxrss") * 1024 / 1e6
+
+
 def start_up(with_plugin: bool) -> float:
     """The time in the plugin's files up to a first screen with its statusline, in ms."""
     with tempfile.NamedTemporaryFile("r") as log:
@@ -89,7 +98,7 @@ def main() -> None:
     options = parser.parse_args()
     size, rounds = f"{options.megabytes:g} MB", options.rounds
 
-    print("| ms | without | with the plugin | added |\n|---|--:|--:|--:|")
+    print("| ms, or MB | without | with the plugin | added |\n|---|--:|--:|--:|")
     _print_row("Start-up, by --startuptime", start_up, rounds)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "buffer")
@@ -97,6 +106,7 @@ def main() -> None:
         _print_row(f"A keystroke in {size}", lambda on: keystroke(file, on), rounds)
         label = f"The longest pause while loading and first counting {size}"
         _print_row(label, lambda on: first_count_stall(file, on), rounds)
+        _print_row(f"Peak memory with {size}", lambda on: peak_memory(file, on), rounds)
 
 
 if __name__ == "__main__":

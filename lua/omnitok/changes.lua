@@ -12,6 +12,8 @@ local TURN_NS = 2e6
 --- A line number past any buffer's end.
 local END = 2 ^ 31
 
+---@alias omnitok.Reading { start: integer, next: integer, parts: string[], byte_count: integer }
+
 ---@class omnitok.Changes
 ---@field private buf integer
 ---@field private first? integer The first changed line, from 0. Nil if none has changed.
@@ -20,7 +22,7 @@ local END = 2 ^ 31
 ---@field private taken_line_count integer When the changes were last taken.
 ---@field private ending? string What followed the last line then.
 ---@field private endofline? boolean
----@field private reading? { start: integer, next: integer, parts: string[] } A read under way.
+---@field private reading? omnitok.Reading A read under way.
 local Changes = {}
 Changes.__index = Changes
 
@@ -90,42 +92,55 @@ end
 
 --- Reads more of the changed lines, for at most `TURN_NS`.
 ---@private
+---@param max_bytes number
 ---@return boolean is_done
-function Changes:read()
+function Changes:read(max_bytes)
   if not self.reading then
     -- Lines added or removed at the end change what follows the line before them.
     local start = self.tail == 0 and math.max(self.first - 1, 0) or self.first
-    self.reading = { start = start, next = start, parts = {} }
+    self.reading = { start = start, next = start, parts = {}, byte_count = 0 }
   end
   local reading, stop = self.reading, self.line_count - self.tail
   local deadline = vim.uv.hrtime() + TURN_NS
-  while reading.next < stop and vim.uv.hrtime() < deadline do
+  local function is_done()
+    return reading.next >= stop or reading.byte_count >= max_bytes
+  end
+  while not is_done() and vim.uv.hrtime() < deadline do
     local last = math.min(reading.next + SLICE_LINES, stop)
     local lines = api.nvim_buf_get_lines(self.buf, reading.next, last, true)
-    table.insert(reading.parts, #lines == 1 and lines[1] or table.concat(lines, "\n"))
+    local text = #lines == 1 and lines[1] or table.concat(lines, "\n")
+    table.insert(reading.parts, text)
     table.insert(reading.parts, last == self.line_count and self.ending or "\n")
-    reading.next = last
+    reading.next, reading.byte_count = last, reading.byte_count + #text
   end
-  return reading.next >= stop
+  return is_done()
 end
 
 --- Within a task: the edit that brings the text as it was last taken up to date, if there is one.
 ---@param max_mib integer A larger buffer is an error, before any of it is read.
+---@param max_bytes number Once so much has been read, the other lines are left for the next edit.
 ---@return integer? first, integer? last, string[]? parts The old lines, and their new text.
-function Changes:take(max_mib)
+---@return boolean? is_complete Whether no lines were left.
+function Changes:take(max_mib, max_bytes)
   check_size(self.buf, max_mib)
   self:reconcile()
   if not self.first then
     return
   end
-  while not self:read() do
+  while not self:read(max_bytes) do
     task.pause()
     check_size(self.buf, max_mib)
     self:reconcile()
   end
   local reading, last = self.reading, self.tail == 0 and END or self.taken_line_count - self.tail
-  self.first, self.tail, self.reading, self.taken_line_count = nil, END, nil, self.line_count
-  return reading.start, last, reading.parts
+  local is_complete = reading.next >= self.line_count - self.tail
+  if is_complete then
+    self.first, self.tail, self.taken_line_count = nil, END, self.line_count
+  else
+    self.first, self.taken_line_count = reading.next, reading.next + self.tail
+  end
+  self.reading = nil
+  return reading.start, last, reading.parts, is_complete
 end
 
 local M = {}

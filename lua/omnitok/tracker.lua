@@ -31,6 +31,9 @@ Tracker.__index = Tracker
 
 local M = {}
 
+--- A larger change reaches the document in several edits, so that no second copy of it is held.
+M.EDIT_BYTES = 4 * 2 ^ 20
+
 ---@type table<integer, omnitok.Tracker>
 local trackers = {}
 
@@ -59,6 +62,16 @@ function Tracker:announce_soon()
 end
 
 ---@package
+---@param count integer
+function Tracker:set_count(count)
+  self.count, self.failure = count, nil
+  self:announce_soon()
+  for key, watcher in pairs(self.watchers) do
+    self.queries[key] = watcher
+  end
+end
+
+---@package
 function Tracker:work()
   if not self.document then
     self.tokenizer = models.load(self.model):await_tokenizer()
@@ -67,14 +80,17 @@ function Tracker:work()
       self.tokenizer.native:document(options.parse_special, options.add_special_tokens)
     self.changes:reset()
   end
+  local max_mib, max_bytes = config.MAX_MIB[self.tokenizer.engine], M.EDIT_BYTES
   repeat
-    local first, last, parts = self.changes:take(config.MAX_MIB[self.tokenizer.engine])
+    local first, last, parts, is_complete = self.changes:take(max_mib, max_bytes)
     local key, query = next(self.queries)
     if first then
-      self.count, self.failure = task.await(self.document:replace(first, last, parts)), nil
-      self:announce_soon()
-      for watcher_key, watcher in pairs(self.watchers) do
-        self.queries[watcher_key] = watcher
+      local count, longest_chunk_bytes = task.await(self.document:replace(first, last, parts))
+      if is_complete then
+        self:set_count(count)
+      elseif longest_chunk_bytes > max_bytes / 2 then
+        -- With no safe cuts, each further edit would encode all the text before it again.
+        max_bytes = math.huge
       end
     elseif query then
       self.queries[key] = nil

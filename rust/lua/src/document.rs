@@ -52,13 +52,13 @@ impl Document {
 
 impl LuaUserData for Document {
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
-        // Replaces the lines from `first` up to `last`, and gives the new count.
+        // Replaces the lines from `first` up to `last`, and gives the new count and longest chunk.
         methods.add_method("replace", |_, this, (first, last, parts): (_, _, LuaTable)| {
             let text = join(&parts)?;
             this.run(text.len(), move |document| {
                 let range = document.line_to_byte(first)..document.line_to_byte(last);
                 document.replace(range, text[..].into())?;
-                Ok(document.num_tokens())
+                Ok((document.num_tokens(), document.longest_chunk_bytes()))
             })
         });
         methods.add_method("count", |_, this, region: Region| {

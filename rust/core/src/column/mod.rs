@@ -67,10 +67,10 @@ impl Tokenizer {
             for row in &rows[group] {
                 if let Some(text) = row {
                     let (text, parse_special) = (&*text.repaired(), options.parse_special);
-                    sink.extend(before);
+                    sink.extend(before)?;
                     self.run_shared(Part { text, continued: false, parse_special }, &mut sink)?;
-                    sink.extend(after);
-                    sink.extend(eos.as_slice());
+                    sink.extend(after)?;
+                    sink.extend(eos.as_slice())?;
                 }
                 ends.push(sink.count());
             }

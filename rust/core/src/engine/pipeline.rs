@@ -168,12 +168,12 @@ impl Pipeline {
         let mut follows_unknown = false;
         unigram.encode(&self.bpe, text, self.splitter.keeps_words_apart(), |token, id| {
             match (id, self.unknown_id) {
-                (Some(id), _) => sink.push(id),
+                (Some(id), _) => sink.push(id).unwrap(),
                 (None, Some(_)) if follows_unknown => {}
-                (None, Some(unknown_id)) => sink.push(unknown_id),
+                (None, Some(unknown_id)) => sink.push(unknown_id).unwrap(),
                 (None, None) => {
                     let ids = token.bytes().filter_map(|byte| self.byte_ids.get(usize::from(byte)));
-                    ids.for_each(|&id| sink.push(id));
+                    ids.for_each(|&id| sink.push(id).unwrap());
                 }
             }
             follows_unknown = id.is_none();
@@ -190,10 +190,7 @@ impl Engine for Pipeline {
         let mut limit = None;
         self.bpe.with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {
-                Stretch::Added(id) => {
-                    sink.push(id);
-                    Ok(())
-                }
+                Stretch::Added(id) => sink.push(id),
                 Stretch::Ordinary(text) => self.encode(encoder, text, &mut limit, sink, |_, _| {}),
             })
         })

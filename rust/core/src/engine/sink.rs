@@ -10,6 +10,12 @@ pub const MAX_PIECE_BYTES: usize = 128 << 20;
 /// The most memory that encoding takes for each byte of a long piece.
 const MEMORY_PER_BYTE: usize = 24;
 
+/// The most text in a usual batch of pieces, for which the sink needs room before it knows the ids.
+const BATCH_BYTES: usize = 32 << 10;
+
+/// The encoder writes a few values past the last id.
+const SLACK: usize = 64;
+
 const IDS: &str = "the text's ids";
 
 /// The ids so far, or only how many there are.
@@ -22,19 +28,24 @@ impl TokenSink {
     /// A sink for ids, with room for those of a usual text of this length if there is so much.
     pub fn for_ids(byte_count: usize) -> Self {
         let mut ids = Vec::new();
-        let _ = ids.try_reserve_exact(byte_count / 3 + 64);
+        let _ = ids.try_reserve_exact(byte_count / 3 + byte_count.min(BATCH_BYTES) + SLACK);
         Self::Ids(ids)
     }
 
-    pub fn push(&mut self, id: u32) {
-        match self {
-            Self::Count(count) => *count += 1,
-            Self::Ids(ids) => ids.push(id),
-        }
+    pub fn push(&mut self, id: u32) -> Result<()> {
+        self.extend(&[id])
     }
 
-    pub fn extend(&mut self, ids: &[u32]) {
-        ids.iter().for_each(|&id| self.push(id));
+    #[inline]
+    pub fn extend(&mut self, more: &[u32]) -> Result<()> {
+        match self {
+            Self::Count(count) => *count += more.len(),
+            Self::Ids(ids) => {
+                memory::reserve(ids, more.len(), IDS)?;
+                ids.extend_from_slice(more);
+            }
+        }
+        Ok(())
     }
 
     /// An empty sink of the same kind.
@@ -47,14 +58,10 @@ impl TokenSink {
 
     /// Adds what [`another`](Self::another) has gathered.
     pub fn append(&mut self, other: Self) -> Result<()> {
-        match self {
-            Self::Count(count) => *count += other.count(),
-            Self::Ids(ids) => {
-                memory::reserve(ids, other.count(), IDS)?;
-                ids.append(&mut other.into_ids());
-            }
+        if let Self::Count(count) = self {
+            *count += other.count();
         }
-        Ok(())
+        self.extend(&other.into_ids())
     }
 
     pub fn add_pieces(
@@ -67,7 +74,7 @@ impl TokenSink {
         match self {
             Self::Count(count) => *count += encoder.count(text, bounds),
             Self::Ids(ids) => {
-                reserve(ids, bounds)?;
+                memory::reserve(ids, bounds[bounds.len() - 1] - bounds[0] + SLACK, IDS)?;
                 encoder.encode(text, bounds, ids);
             }
         }
@@ -106,12 +113,4 @@ pub fn check_pieces(bounds: &[usize]) -> Result<()> {
         return Err(piece_too_long());
     }
     memory::ensure(MEMORY_PER_BYTE * longest, "a long unbroken run in the text")
-}
-
-/// Makes room for a batch's ids. Past a small size, that is one for each byte.
-#[inline]
-fn reserve(ids: &mut Vec<u32>, bounds: &[usize]) -> Result<()> {
-    let byte_count = bounds[bounds.len() - 1] - bounds[0];
-    let is_small = ids.len() + byte_count < 1 << 18;
-    if is_small { Ok(()) } else { memory::reserve(ids, byte_count + 64, IDS) }
 }

@@ -111,7 +111,7 @@ impl Tokenizer {
 
     /// Starts counting a text that will arrive in parts.
     pub fn counter(&self, options: Options) -> Stream {
-        Stream::new(self.clone(), options, TokenSink::Count(0))
+        Stream::new(self.clone(), options, TokenSink::Count(self.framing(options).0.len()))
     }
 
     /// [`encode`](Self::encode) for each text, on all cores. `deliver` gets the results in order,
@@ -286,12 +286,12 @@ impl Tokenizer {
 
     fn run(&self, text: &str, options: Options, mut sink: TokenSink) -> Result<TokenSink> {
         let (before, after) = self.framing(options);
-        sink.extend(before);
+        sink.extend(before)?;
         self.run_shared(
             Part { text, continued: false, parse_special: options.parse_special },
             &mut sink,
         )?;
-        sink.extend(after);
+        sink.extend(after)?;
         Ok(sink)
     }
 
@@ -300,8 +300,9 @@ impl Tokenizer {
         &self,
         text: Text,
         options: Options,
-        sink: TokenSink,
+        mut sink: TokenSink,
     ) -> Result<(TokenSink, usize)> {
+        sink.extend(self.framing(options).0)?;
         let mut stream = Stream::new(self.clone(), options, sink);
         stream.push(text.as_bytes())?;
         stream.into_sink()

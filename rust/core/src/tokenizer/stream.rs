@@ -28,8 +28,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(tokenizer: Tokenizer, options: Options, mut sink: TokenSink) -> Self {
-        sink.extend(tokenizer.framing(options).0);
+    /// `sink` has the ids that go before the text.
+    pub(crate) fn new(tokenizer: Tokenizer, options: Options, sink: TokenSink) -> Self {
         Self { tokenizer, options, sink, char_count: 0, pending: Vec::new() }
     }
 
@@ -82,7 +82,7 @@ impl Stream {
 
     pub(crate) fn into_sink(mut self) -> Result<(TokenSink, usize)> {
         self.encode_up_to(self.pending.len())?;
-        self.sink.extend(self.tokenizer.framing(self.options).1);
+        self.sink.extend(self.tokenizer.framing(self.options).1)?;
         Ok((self.sink, self.char_count))
     }
 

@@ -71,8 +71,7 @@ impl Claude {
         marked.extend(meets_frame.then_some(FRAME_END));
         self.tables.tile(marked.as_bytes(), &mut ids);
         interrupt::check()?;
-        sink.extend(&ids[..ids.len() - usize::from(meets_frame)]);
-        Ok(())
+        sink.extend(&ids[..ids.len() - usize::from(meets_frame)])
     }
 
     /// For each byte of the marked text, the bytes of `part` that it stands for.

@@ -152,7 +152,7 @@ impl Engine for HfEngine {
     fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
         let text = self.tokenize(part)?;
         for (_, _, tokens) in text.get_splits(OffsetReferential::Normalized, OffsetType::None) {
-            tokens.iter().flatten().for_each(|token| sink.push(token.id));
+            tokens.iter().flatten().try_for_each(|token| sink.push(token.id))?;
         }
         Ok(())
     }

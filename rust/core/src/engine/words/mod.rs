@@ -154,16 +154,14 @@ impl Engine for Words {
         self.tables.with_encoder(|encoder| {
             self.walk(part, |bytes, id| {
                 if let Some(id) = id {
-                    sink.push(id);
-                    return Ok(());
+return sink.push(id);
                 }
                 let text = &part.text[bytes];
                 let mut pieces = Pieces::new(self.pattern, text);
                 while let Some(bounds) = pieces.next_batch() {
                     sink.add_pieces(encoder, text, bounds)?;
                 }
-                sink.extend(self.last_space(text).as_slice());
-                Ok(())
+                sink.extend(self.last_space(text).as_slice())
             })
         })
     }
