@@ -48,7 +48,9 @@ def tools():
 
 @pytest.fixture(scope="module")
 def qemu(tools):
-    return [f"{tools}/bin/qemu-execve-aarch64", "-L", f"{tools}/aarch64-conda-linux-gnu/sysroot"]
+    libgcc = next(tools.glob("lib/gcc/aarch64-*/*/libgcc_s.so.1"))
+    libraries = ["-L", f"{tools}/aarch64-conda-linux-gnu/sysroot"]
+    return [f"{tools}/bin/qemu-execve-aarch64", *libraries, "-E", f"LD_LIBRARY_PATH={libgcc.parent}"]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ use crate::trie;
 /// The most workspaces that are kept. One is made only when all before it are in use.
 const MAX_WORKSPACES: usize = 256;
 
-/// Appends a piece's normalized form to an empty string.
+/// Appends a piece's normalized form to a string.
 pub type Normalizer = dyn Fn(&str, &mut String) + Send + Sync;
 
 self_cell::self_cell!(

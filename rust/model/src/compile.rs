@@ -25,7 +25,9 @@ impl Model {
         let token_bounds = token_bounds(&self.tokens)?;
         let ids = self.ids()?;
         let (pairs, reachable) = self.pairs(&ids)?;
-        let whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
+        let mut whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
+        // In the order in which the tokens lie in memory.
+        whole.sort_unstable();
         let piece_table = perfect_hash::build(Entry::default(), |seed| {
             // A piece is UTF-8, so no token with 0xFF is ever one.
             let tokens = whole.iter().map(|&id| (&self.tokens[id as usize], id));
@@ -38,15 +40,7 @@ impl Model {
         let pair_table =
             pair_table(|| pairs.iter().map(|(&(left, right), &(_, id))| (left, right, id)))?;
 
-        let (byte_ids, unknown_id) = match &self.alphabet {
-            Alphabet::Bytes => {
-                let id = |byte| ids.get(&[byte as u8][..]).copied().unwrap_or(NONE);
-                (std::array::from_fn(id), NONE)
-            }
-            Alphabet::Chars { byte_ids, unknown_id } => {
-                (byte_ids.as_deref().copied().unwrap_or([NONE; 256]), unknown_id.unwrap_or(NONE))
-            }
-        };
+        let (byte_ids, unknown_id) = self.fallbacks(&ids);
         let ascii_ids = std::array::from_fn(|byte| {
             let id = ids.get(&[byte as u8][..]).copied().unwrap_or(byte_ids[byte]);
             if byte < 0x80 { id } else { NONE }
@@ -66,6 +60,7 @@ impl Model {
             ascii_ids: &ascii_ids,
             byte_pairs: byte_pairs[..].try_into().expect("one entry for each two bytes"),
             scores: &[],
+            neighbours: &[],
             method: match self.alphabet {
                 Alphabet::Bytes => Method::MergeBytes,
                 Alphabet::Chars { .. } => Method::MergeChars,
@@ -81,8 +76,21 @@ impl Model {
         Ok(tables.write())
     }
 
+    /// The token for each byte, and the unknown token. Any of them may be [`NONE`].
+    pub(crate) fn fallbacks(&self, ids: &Ids) -> ([u32; 256], u32) {
+        match &self.alphabet {
+            Alphabet::Bytes => {
+                let id = |byte| ids.get(&[byte as u8][..]).copied().unwrap_or(NONE);
+                (std::array::from_fn(id), NONE)
+            }
+            Alphabet::Chars { byte_ids, unknown_id } => {
+                (byte_ids.as_deref().copied().unwrap_or([NONE; 256]), unknown_id.unwrap_or(NONE))
+            }
+        }
+    }
+
     /// The tokens that text can spell: all but the gaps and the fallbacks.
-    fn ids(&self) -> Result<Ids<'_>, Error> {
+    pub(crate) fn ids(&self) -> Result<Ids<'_>, Error> {
         let mut fallbacks = HashSet::default();
         if let Alphabet::Chars { byte_ids, unknown_id } = &self.alphabet {
             fallbacks.extend(byte_ids.iter().flat_map(|ids| **ids).chain(*unknown_id));
@@ -104,7 +112,7 @@ impl Model {
 
     /// The pairs worth keeping, and the tokens that their own bytes merge into.
     fn pairs(&self, ids: &Ids) -> Result<(Pairs, Vec<u32>), Error> {
-        let order = Order::of(self, ids)?;
+        let order = Order::of(self)?;
         // Shortest first, so that every merge but a token's last is known when its turn comes.
         let mut by_length: Vec<(&[u8], u32)> =
             ids.iter().map(|(&token, &id)| (token, id)).collect();
@@ -113,13 +121,25 @@ impl Model {
         let mut pairs = Pairs::with_capacity(ids.len());
         let mut reachable = Vec::with_capacity(ids.len());
         let mut merger = HeapMerger::default();
+        let (alphabet, mut symbols) = (self.symbols(ids), Vec::new());
         for (token, id) in by_length {
-            let Some(symbols) = self.symbols(token, ids) else { continue };
+            symbols.clear();
+            let symbol = |unit: u32| alphabet.get(&unit).copied().unwrap_or(NONE);
+            match self.alphabet {
+                Alphabet::Bytes => symbols.extend(token.iter().map(|&byte| symbol(byte.into()))),
+                Alphabet::Chars { .. } => {
+                    let Ok(text) = str::from_utf8(token) else { continue };
+                    symbols.extend(text.chars().map(|c| symbol(c.into())));
+                }
+            }
+            if symbols.contains(&NONE) {
+                continue;
+            }
             let mut parts =
                 merger.merge(&symbols, &|left, right| pairs.get(&(left, right)).copied());
             match [parts.next(), parts.next(), parts.next()] {
                 [Some(_), None, _] => reachable.push(id),
-                [Some((_, left)), Some((_, right)), None] => {
+                [Some(left), Some(right), None] => {
                     if let Some(rank) = order.rank(left, right, id) {
                         pairs.insert((left, right), (rank, id));
                         reachable.push(id);
@@ -131,16 +151,14 @@ impl Model {
         Ok((pairs, reachable))
     }
 
-    /// The symbols of a token, if the alphabet has them all.
-    fn symbols(&self, token: &[u8], ids: &Ids) -> Option<Vec<u32>> {
-        let id = |symbol: &[u8]| ids.get(symbol).copied();
-        match self.alphabet {
-            Alphabet::Bytes => token.chunks(1).map(id).collect(),
-            Alphabet::Chars { .. } => {
-                let chars = str::from_utf8(token).ok()?.split_inclusive(|_| true);
-                chars.map(|symbol| id(symbol.as_bytes())).collect()
-            }
-        }
+    /// The token for each byte or code point that merging may start from.
+    fn symbols(&self, ids: &Ids) -> HashMap<u32, u32> {
+        let unit = |token: &[u8]| match (&self.alphabet, token) {
+            (Alphabet::Bytes, &[byte]) => Some(byte.into()),
+            (Alphabet::Bytes, _) | (_, [_, _, _, _, _, ..]) => None,
+            _ => str::from_utf8(token).ok()?.parse::<char>().ok().map(u32::from),
+        };
+        ids.iter().filter_map(|(token, &id)| Some((unit(token)?, id))).collect()
     }
 }
 
@@ -152,16 +170,12 @@ enum Order<'a> {
 }
 
 impl<'a> Order<'a> {
-    fn of(model: &'a Model, ids: &Ids) -> Result<Self, Error> {
+    fn of(model: &'a Model) -> Result<Self, Error> {
         match &model.merges {
             Merges::ById => Ok(Self::Ids),
             Merges::List(list) => {
-                let token =
-                    |id: u32| model.tokens.get(id as usize).filter(|token| !token.is_empty());
-                let is_valid = |&(left, right): &(u32, u32)| {
-                    let parts = token(left).zip(token(right));
-                    parts.is_some_and(|(a, b)| ids.contains_key(&[&a[..], b].concat()[..]))
-                };
+                let is_valid =
+                    |&(left, right): &(u32, u32)| (left.max(right) as usize) < model.tokens.len();
                 match list.iter().position(|pair| !is_valid(pair)) {
                     Some(index) => Err(Error::BadMerge(index)),
                     // A pair that is listed twice takes its later rank, as in `tokenizers`.

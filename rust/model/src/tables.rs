@@ -14,7 +14,7 @@ use crate::whole_char::WholeChar;
 #[cfg(target_endian = "big")]
 compile_error!("compiled tables are little-endian");
 
-const SECTION_COUNT: usize = 12;
+const SECTION_COUNT: usize = 13;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,12 +27,19 @@ struct Header {
 }
 
 /// How a piece becomes tokens.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Method {
     MergeBytes,
     MergeChars,
-    WordPiece { continuing_root: u32, max_word_chars: u32 },
-    Unigram,
+    WordPiece {
+        continuing_root: u32,
+        max_word_chars: u32,
+    },
+    /// As `tokenizers` runs it if `by_word`, and otherwise as SentencePiece does.
+    Unigram {
+        by_word: bool,
+        widest_score: f32,
+    },
     Tiling,
 }
 
@@ -66,8 +73,10 @@ pub struct Tables<'a> {
     pub byte_pairs: &'a [u32; 1 << 14],
     /// Where merging may start from a whole character. Empty in a trie.
     pub whole_chars: &'a [WholeChar],
-    /// Unigram's score for each token, then for an unknown character.
+    /// Unigram's score for each token, then for an unknown character, and then minus infinity.
     pub scores: &'a [f64],
+    /// For Unigram, a hashed set of each two characters that some token has side by side.
+    pub neighbours: &'a [u64],
     pub method: Method,
     pub unknown_id: u32,
 }
@@ -89,6 +98,7 @@ impl<'a> Tables<'a> {
             cast_slice(self.whole_chars),
             cast_slice(self.scores),
             cast_slice(self.ascii_ids),
+            cast_slice(self.neighbours),
         ];
         let header = Header {
             piece_seed: self.pieces.seed,
@@ -99,7 +109,9 @@ impl<'a> Tables<'a> {
                 Method::WordPiece { continuing_root, max_word_chars } => {
                     [2, continuing_root, max_word_chars]
                 }
-                Method::Unigram => [3, 0, 0],
+                Method::Unigram { by_word, widest_score } => {
+                    [3, by_word.into(), widest_score.to_bits()]
+                }
                 Method::Tiling => [4, 0, 0],
             },
             unknown_id: self.unknown_id,
@@ -138,13 +150,16 @@ impl<'a> Tables<'a> {
             whole_chars: take(&mut rest, sizes[9])?,
             scores: take(&mut rest, sizes[10])?,
             ascii_ids: take(&mut rest, sizes[11])?.try_into().map_err(|_| Error::BadTables)?,
+            neighbours: take(&mut rest, sizes[12])?,
             method: match header.method {
                 [0, ..] => Method::MergeBytes,
                 [1, ..] => Method::MergeChars,
                 [2, continuing_root, max_word_chars] => {
                     Method::WordPiece { continuing_root, max_word_chars }
                 }
-                [3, ..] => Method::Unigram,
+                [3, by_word, widest] => {
+                    Method::Unigram { by_word: by_word != 0, widest_score: f32::from_bits(widest) }
+                }
                 [4, ..] => Method::Tiling,
                 _ => return Err(Error::BadTables),
             },
@@ -156,6 +171,11 @@ impl<'a> Tables<'a> {
     #[inline(always)]
     pub fn root(&self) -> u32 {
         (self.token_bounds.len() as u32).saturating_sub(1)
+    }
+
+    /// Whether merging starts from bytes, and each has a token.
+    pub fn starts_from_every_byte(&self) -> bool {
+        self.method == Method::MergeBytes && !self.byte_ids.contains(&NONE)
     }
 
     /// A token's bytes: empty for a gap or an id out of range.

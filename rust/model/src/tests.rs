@@ -141,7 +141,9 @@ fn starting_from_whole_characters_changes_no_id() {
         let compiled = model.compile().unwrap();
         let table = crate::tables::Tables::read(compiled.as_ref()).unwrap().whole_chars;
         whole_chars += table.iter().filter(|whole| whole.between(b' ', 0xE4).is_some()).count();
-        let pieces: Vec<_> = (0..200).map(|len| text(rng, len % 7 + 1)).chain([sample]).collect();
+        let run = text(rng, 2).repeat(40) + &sample;
+        let pieces: Vec<_> =
+            (0..200).map(|len| text(rng, len % 7 + 1)).chain([sample, run]).collect();
         let expected: Vec<_> =
             pieces.iter().flat_map(|piece| plain_encode(&model, piece.as_bytes())).collect();
         assert_eq!(encode(&Bpe::new(compiled).unwrap(), &pieces), expected, "seed {seed}");
@@ -187,8 +189,7 @@ fn bad_models_are_refused_by_cause() {
     let error = |model: Model| model.compile().err().unwrap();
     let with_merges = |merges| error(Model { merges, ..model.clone() });
     assert_eq!(error(Model::from_ranks(tokens(&["a", "b", "a"]))), Error::RepeatedToken(0, 2));
-    assert_eq!(with_merges(Merges::List(vec![(0, 1), (1, 0)])), Error::BadMerge(1));
-    assert_eq!(with_merges(Merges::List(vec![(0, 9)])), Error::BadMerge(0));
+    assert_eq!(with_merges(Merges::List(vec![(0, 1), (0, 9)])), Error::BadMerge(1));
     assert_eq!(with_merges(Merges::Scores(vec![0.0])), Error::BadScores { scores: 1, tokens: 3 });
     let alphabet = Alphabet::Chars { byte_ids: None, unknown_id: Some(3) };
     assert_eq!(error(Model { alphabet, ..model }), Error::BadFallback(3));

@@ -43,6 +43,7 @@ impl TilingModel {
             pairs: pairs.view(),
             ranks: &[],
             scores: &[],
+            neighbours: &[],
             byte_ids: &[NONE; _],
             ascii_ids: &[NONE; _],
             byte_pairs: &[NONE; _],

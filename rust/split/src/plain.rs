@@ -185,7 +185,8 @@ fn end_of(pattern: Pattern, text: &str, start: usize, test: impl Fn(Class) -> bo
 }
 
 fn run_of(text: &str, test: impl Fn(char) -> bool) -> usize {
-    text.find(|c| !test(c)).unwrap_or(text.len())
+    let mut last = None;
+    text.find(|c| last.replace(c) != Some(c) && !test(c)).unwrap_or(text.len())
 }
 
 fn last_char_start(text: &str) -> usize {

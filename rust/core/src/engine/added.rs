@@ -137,6 +137,10 @@ impl AddedTokens {
         }
     }
 
+    pub fn may_start_with(&self, byte: u8, stage: Stage) -> bool {
+        self.index(stage).first_bytes.contains(&byte)
+    }
+
     /// Whether no added token can match inside a long run of digits.
     pub fn ignore_digit_runs(&self) -> bool {
         let is_within = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());

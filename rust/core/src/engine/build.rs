@@ -9,7 +9,7 @@ use super::hf::HfEngine;
 use super::words::{self, Words, WordsSpec};
 use super::{Engine, Pipeline};
 use crate::error::{Error, Result};
-use crate::spec::{Definition, Spec, Stages};
+use crate::spec::{Definition, Spec, Stages, Unigram};
 
 /// Compiled tables, on the heap or in a mapped file.
 #[derive(Clone)]
@@ -55,7 +55,13 @@ pub struct Built {
 pub fn build(definition: Definition) -> Result<Built> {
     let (spec, tables) = match definition {
         Definition::Pipeline(spec, model) => {
-            (EngineSpec::Pipeline(spec), model.compile().map_err(bad_vocabulary)?)
+            let tables = match &spec.unigram {
+                Some(Unigram { scores, unknown_score, max_token_chars }) => {
+                    model.compile_unigram(scores, *unknown_score, *max_token_chars)
+                }
+                None => model.compile(),
+            };
+            (EngineSpec::Pipeline(spec), tables.map_err(bad_vocabulary)?)
         }
         Definition::TokenizerJson(json, bytes) => {
             let stages = Stages::new(&json);

@@ -17,7 +17,6 @@ mod pool;
 mod regex;
 mod sink;
 mod splitter;
-mod unigram;
 mod vocab;
 mod words;
 

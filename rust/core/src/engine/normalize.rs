@@ -27,10 +27,31 @@ struct Edit {
     new: Range<usize>,
 }
 
+/// The bytes that SentencePiece's normalizer leaves alone if ASCII follows.
+pub type PlainBytes = [bool; 256];
+
 impl Normalizer {
+    pub fn plain_bytes(&self, added: &AddedTokens) -> PlainBytes {
+        let mut plain = [false; _];
+        if let Self::SentencePiece { charsmap, .. } = self
+            && !self.is_local()
+        {
+            for byte in (0..0x80).filter(|&byte| !added.may_start_with(byte, Stage::Normalized)) {
+                plain[usize::from(byte)] = !charsmap::may_match_ascii(&charsmap.0, byte);
+            }
+        }
+        plain
+    }
+
     /// Text that `continues` other text gets no dummy prefix.
     #[inline]
-    pub fn apply<'a>(&self, text: &'a str, continues: bool, added: &AddedTokens) -> Normalized<'a> {
+    pub fn apply<'a>(
+        &self,
+        text: &'a str,
+        continues: bool,
+        added: &AddedTokens,
+        plain: &PlainBytes,
+    ) -> Normalized<'a> {
         let mut normalized = Normalized::unchanged(text);
         match self {
             Self::None => return normalized,
@@ -43,7 +64,7 @@ impl Normalizer {
                 if self.is_local() {
                     normalized.replace_metaspaces();
                 } else {
-                    return normalized.map_chars(&charsmap.0, *collapses_spaces, added);
+                    return normalized.map_chars(&charsmap.0, *collapses_spaces, added, plain);
                 }
             }
         }
@@ -147,23 +168,43 @@ impl<'a> Normalized<'a> {
     }
 
     /// SentencePiece's whole normalizer. It leaves the model's own symbols as they are.
-    fn map_chars(mut self, charsmap: &[u8], collapses_spaces: bool, added: &AddedTokens) -> Self {
+    fn map_chars(
+        mut self,
+        charsmap: &[u8],
+        collapses_spaces: bool,
+        added: &AddedTokens,
+        plain: &PlainBytes,
+    ) -> Self {
         let (source, mut at, mut drops_space) = (self.source, 0, collapses_spaces);
-        while let Some(c) = source[at..].chars().next() {
+        loop {
+            for both in source.as_bytes()[at..].windows(2) {
+                let is_space = both[0] == b' ';
+                if !plain[usize::from(both[0])] | !both[1].is_ascii() | is_space & drops_space {
+                    break;
+                }
+                (at, drops_space) = (at + 1, is_space & collapses_spaces);
+            }
             let rest = &source[at..];
-            let (len, mut new) = match added.at_start(rest.as_bytes(), Stage::Normalized) {
-                Some(symbol) => (symbol.text.len(), &*symbol.text),
-                None => charsmap::longest_match(charsmap, rest)
-                    .unwrap_or((c.len_utf8(), &rest[..c.len_utf8()])),
+            let Some(c) = rest.chars().next() else { break };
+            let found = match added.at_start(rest.as_bytes(), Stage::Normalized) {
+                Some(symbol) => Some((symbol.text.len(), &*symbol.text)),
+                None => charsmap::longest_match(charsmap, rest),
             };
+            if found.is_none() && c != ' ' && c != METASPACE {
+                (at, drops_space) = (at + c.len_utf8(), false);
+                continue;
+            }
+            let (len, mut new) = found.unwrap_or((c.len_utf8(), &rest[..c.len_utf8()]));
             if drops_space {
                 new = new.trim_start_matches(' ');
             }
             if !new.is_empty() {
                 drops_space = collapses_spaces && new.ends_with(' ');
             }
-            if new != &rest[..len] || new.contains(METASPACE) {
+            if new.chars().any(|c| c == METASPACE) {
                 self.replace(at..at + len, &new.replace(METASPACE, " "));
+            } else if new != &rest[..len] {
+                self.replace(at..at + len, new);
             }
             at += len;
         }
@@ -176,8 +217,13 @@ impl<'a> Normalized<'a> {
 
     /// Replaces bytes that lie after those of every earlier edit.
     fn replace(&mut self, old: Range<usize>, new: &str) {
-        if self.edits.is_empty() {
-            self.text.reserve(self.source.len() + new.len());
+        match self.edits.last_mut() {
+            None => self.text.reserve(self.source.len() + new.len()),
+            Some(last) if new.is_empty() && last.new.is_empty() && last.old.end == old.start => {
+                last.old.end = old.end;
+                return;
+            }
+            Some(_) => {}
         }
         let copied = self.edits.last().map_or(0, |edit| edit.old.end);
         self.text.extend(iter::once(&self.source[copied..old.start]).chain([new]));

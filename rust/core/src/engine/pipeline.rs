@@ -10,10 +10,9 @@ use omnitok_model::{Bpe, Encoder};
 use once_cell::race::OnceBox;
 
 use super::added::{AddedTokens, Bits};
-use super::normalize::Normalized;
+use super::normalize::{Normalized, PlainBytes};
 use super::regex::WorkLimit;
 use super::splitter::Splitter;
-use super::unigram::UnigramEncoder;
 use super::{DigitRun, Engine, Part, TokenSink, offsets};
 use crate::error::Result;
 use crate::spec::{
@@ -26,10 +25,12 @@ pub struct Pipeline {
     /// The normalized ones as they are matched, if they take the dummy prefix.
     prefixed: Option<AddedTokens>,
     normalizer: Normalizer,
+    plain_bytes: PlainBytes,
     prefix_space: PrefixSpace,
     splitter: Splitter,
     bpe: Arc<Bpe>,
-    unigram: Option<UnigramEncoder>,
+    /// SentencePiece's Unigram sums scores from the start of the text, so no cut is safe in it.
+    is_unigram: bool,
     byte_ids: Vec<u32>,
     unknown_id: Option<u32>,
     token_format: TokenFormat,
@@ -78,14 +79,17 @@ impl Pipeline {
         let normalized = spec.added.iter().filter(|token| token.stage == Stage::Normalized);
         let prefixed = normalized
             .map(|token| AddedToken { text: format!(" {}", token.text), ..token.clone() });
+        let prefixed = spec.prefixes_added.then(|| AddedTokens::new(prefixed.collect(), false));
+        let added = AddedTokens::new(spec.added, restarts);
         Ok(Self {
-            prefixed: spec.prefixes_added.then(|| AddedTokens::new(prefixed.collect(), false)),
-            added: AddedTokens::new(spec.added, restarts),
+            plain_bytes: spec.normalizer.plain_bytes(&added),
+            prefixed,
+            added,
             normalizer: spec.normalizer,
             prefix_space: spec.prefix_space,
             splitter: Splitter::new(spec.split)?,
             bpe,
-            unigram: spec.unigram.map(UnigramEncoder::new),
+            is_unigram: spec.unigram.is_some(),
             byte_ids: spec.byte_ids,
             unknown_id: spec.unknown_id,
             token_format: spec.token_format,
@@ -108,7 +112,8 @@ impl Pipeline {
                 segment = Normalized::unchanged(source);
                 return visit(Stretch::Added(id), origin(&segment, 0..source.len()));
             }
-            segment = self.normalizer.apply(source, continued && raw.start == 0, &self.added);
+            let continues = continued && raw.start == 0;
+            segment = self.normalizer.apply(source, continues, &self.added, &self.plain_bytes);
             let normalized = self.prefixed.as_ref().unwrap_or(&self.added);
             normalized.split(segment.text(), Stage::Normalized, parse_special, |bytes, id| {
                 let (text, is_first) =
@@ -142,8 +147,8 @@ impl Pipeline {
         sink: &mut TokenSink,
         mut then: impl FnMut(Range<usize>, &mut TokenSink),
     ) -> Result<()> {
-        if let Some(unigram) = &self.unigram {
-            self.encode_unigram(unigram, text, sink)?;
+        if self.is_unigram {
+            sink.add_whole(encoder, text)?;
             then(0..text.len(), sink);
             return Ok(());
         }
@@ -156,27 +161,6 @@ impl Pipeline {
             sink.add_pieces(encoder, text, bounds)?;
             then(bounds[0]..bounds[bounds.len() - 1], sink);
             Ok(())
-        })
-    }
-
-    fn encode_unigram(
-        &self,
-        unigram: &UnigramEncoder,
-        text: &str,
-        sink: &mut TokenSink,
-    ) -> Result<()> {
-        let mut follows_unknown = false;
-        unigram.encode(&self.bpe, text, self.splitter.keeps_words_apart(), |token, id| {
-            match (id, self.unknown_id) {
-                (Some(id), _) => sink.push(id).unwrap(),
-                (None, Some(_)) if follows_unknown => {}
-                (None, Some(unknown_id)) => sink.push(unknown_id).unwrap(),
-                (None, None) => {
-                    let ids = token.bytes().filter_map(|byte| self.byte_ids.get(usize::from(byte)));
-                    ids.for_each(|&id| sink.push(id).unwrap());
-                }
-            }
-            follows_unknown = id.is_none();
         })
     }
 }
@@ -238,7 +222,7 @@ impl Engine for Pipeline {
         let normalized = self.normalizer.stable(before).zip(self.normalizer.stable(after));
         normalized.is_some_and(|(a, b)| self.splitter.can_cut(a, b) && self.added.can_cut(a, b))
             && self.added.can_cut(before, after)
-            && self.unigram.is_none()
+            && !self.is_unigram
     }
 
     fn vocabulary_allows_cut(&self, before: char, after: char) -> bool {
@@ -290,11 +274,11 @@ impl Engine for Pipeline {
     }
 
     fn memory_per_byte(&self) -> usize {
-        if self.unigram.is_some() { 32 } else { 4 }
+        if self.is_unigram { 32 } else { 4 }
     }
 
     fn has_safe_cuts(&self) -> bool {
-        self.splitter.has_safe_cuts() && self.normalizer.is_local() && self.unigram.is_none()
+        self.splitter.has_safe_cuts() && self.normalizer.is_local() && !self.is_unigram
     }
 
     fn copies_text(&self) -> bool {

@@ -81,6 +81,15 @@ impl TokenSink {
         interrupt::check()
     }
 
+    /// Adds the tokens of a text that a Unigram model takes whole.
+    pub fn add_whole(&mut self, encoder: &mut Encoder, text: &str) -> Result<()> {
+        let mut ids = Vec::new();
+        memory::reserve(&mut ids, text.len(), IDS)?;
+        encoder.encode_whole(text, &mut ids);
+        interrupt::check()?;
+        self.extend(&ids)
+    }
+
     pub fn count(&self) -> usize {
         match self {
             Self::Count(count) => *count,

@@ -136,11 +136,6 @@ impl Splitter {
     pub fn groups_three_digits(&self) -> bool {
         matches!(self, Self::Scanner(pattern) if pattern.max_digits() == 3)
     }
-
-    /// Whether it is known that no token has a space after anything else.
-    pub fn keeps_words_apart(&self) -> bool {
-        matches!(self, Self::Scanner(Pattern::Words | Pattern::Scripts))
-    }
 }
 
 /// Splits `piece` around the matches of the first regex, and each result by the others.

@@ -5,7 +5,7 @@ use omnitok_model::{Alphabet, Merges, Model};
 use super::token_strings::TokenStrings;
 use super::{ParsedModel, invalid};
 use crate::error::Result;
-use crate::spec::{AddedToken, Blob, METASPACE, Normalizer, Spec, Stage, TokenFormat, Unigram};
+use crate::spec::{AddedToken, METASPACE, Normalizer, Spec, Stage, TokenFormat, Unigram};
 
 /// How much less likely than the rarest token SentencePiece takes an unknown character to be.
 const UNKNOWN_PENALTY: f32 = 10.0;
@@ -90,13 +90,9 @@ pub fn parsed_model(
         ..strings.char_spec(unknown_id, added)
     };
     strings.keep_the_rest(&mut spec.added);
-    let merges = match algorithm {
-        Algorithm::Bpe => Merges::Scores(pieces.iter().map(|piece| piece.score).collect()),
-        Algorithm::Unigram => Merges::List(Vec::new()),
-    };
-    let whole_pieces = algorithm == Algorithm::Unigram;
-    let mut parsed =
-        ParsedModel::new(spec, Model { tokens: strings.tokens, merges, alphabet, whole_pieces });
+    let merges = Merges::Scores(pieces.iter().map(|piece| piece.score).collect());
+    let model = Model { tokens: strings.tokens, merges, alphabet, whole_pieces: false };
+    let mut parsed = ParsedModel::new(spec, model);
     parsed.info.special_ids.unk = unknown_id;
     Ok(parsed)
 }
@@ -106,7 +102,7 @@ fn unigram(pieces: &[Piece]) -> Unigram {
     let lowest =
         normal().map(|piece| piece.score).filter(|score| score.is_finite()).fold(0.0, f32::min);
     Unigram {
-        scores: Blob(pieces.iter().flat_map(|piece| piece.score.to_le_bytes()).collect()),
+        scores: pieces.iter().map(|piece| piece.score).collect(),
         unknown_score: lowest - UNKNOWN_PENALTY,
         max_token_chars: normal().map(|piece| piece.text.chars().count()).max().unwrap_or(1),
     }

@@ -1,7 +1,6 @@
 //! Vocabularies that write tokens as text, and merges as pairs of such texts.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use omnitok_model::Alphabet;
 
 use super::invalid;
@@ -57,7 +56,8 @@ impl<'a> TokenStrings<'a> {
             byte_ids.collect::<Option<_>>().filter(|_| has_byte_tokens).unwrap_or_default();
 
         let mut tokens = vec![Vec::new(); token_strings.len()];
-        for (text, id) in numbered().filter(|(text, id)| ids[text] == *id) {
+        let has_repeats = ids.len() < numbered().count();
+        for (text, id) in numbered().filter(|(text, id)| !has_repeats || ids[text] == *id) {
             tokens[id as usize] = match byte_token(text).filter(|_| !byte_ids.is_empty()) {
                 Some(byte) => vec![byte],
                 None => token_format.read(text).unwrap_or_default(),
@@ -76,7 +76,7 @@ impl<'a> TokenStrings<'a> {
         &self,
         pairs: impl Iterator<Item = Option<(&'m str, &'m str)>>,
     ) -> Result<(Vec<(u32, u32)>, bool)> {
-        let (mut merges, mut are_all) = (Vec::new(), true);
+        let (mut merges, mut are_all, mut joined) = (Vec::new(), true, String::new());
         for (pair, number) in pairs.zip(1..) {
             let (left, right) =
                 pair.ok_or_else(|| invalid(format!("merge {number} is not a pair of tokens")))?;
@@ -87,7 +87,9 @@ impl<'a> TokenStrings<'a> {
                     ))
                 })
             };
-            let ids = [id(left)?, id(right)?, id(&[left, right].concat())?];
+            joined.clear();
+            joined.extend([left, right]);
+            let ids = [id(left)?, id(right)?, id(&joined)?];
             let [a, b, both] = ids.map(|id| &self.tokens[id as usize]);
             if !a.is_empty() && !b.is_empty() && a.len() + b.len() == both.len() {
                 merges.push((ids[0], ids[1]));

@@ -5,9 +5,8 @@ mod info;
 pub mod inputs;
 mod token_format;
 
-use std::collections::HashSet;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::HashSet;
 use omnitok_model::Model;
 use omnitok_split::Pattern;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -191,8 +190,9 @@ pub enum Dialect {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Unigram {
-    /// Each token's log probability, as a little-endian `f32`.
-    pub scores: Blob,
+    /// Each token's log probability. Once compiled, the tables have them.
+    #[serde(skip)]
+    pub scores: Vec<f32>,
     pub unknown_score: f32,
     pub max_token_chars: usize,
 }

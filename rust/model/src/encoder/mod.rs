@@ -20,10 +20,11 @@ use crate::cache::Cache;
 use crate::hardware::with_best_instructions;
 use crate::key::Key;
 use crate::merge::{LongMerger, ShortMerger};
+use crate::model::NONE;
 use crate::packed::PackedIds;
 use crate::tables::{Method, Tables};
 use crate::tiling::Tiler;
-use crate::trie::Lattice;
+use crate::trie::unigram::Unigram;
 
 /// Pieces in a batch: enough that the memory loads of its few misses overlap.
 const BATCH: usize = if cfg!(test) { 200 } else { 4096 };
@@ -46,7 +47,7 @@ pub(crate) struct Workspace {
     wide_merger: ShortMerger<64>,
     long_merger: LongMerger,
     symbols: Vec<u32>,
-    lattice: Lattice,
+    unigram: Unigram,
     tiler: Tiler,
     normalized: String,
 }
@@ -93,6 +94,15 @@ impl Encoder<'_> {
         counts: &mut Vec<usize>,
     ) {
         self.run(text, bounds, Some(ids), Some(counts));
+    }
+
+    /// Appends the ids of a Unigram model for a text of any length, which is not split into pieces.
+    pub fn encode_whole(&mut self, text: &str, ids: &mut Vec<u32>) {
+        with_best_instructions(
+            #[inline(always)]
+            || self.workspace.unigram.encode(self.tables, text, &[0, text.len()], ids),
+        );
+        ids.pop_if(|id| *id == NONE);
     }
 
     fn run(
@@ -203,7 +213,7 @@ impl Workspace {
             wide_merger: ShortMerger::default(),
             long_merger: LongMerger::default(),
             symbols: Vec::new(),
-            lattice: Lattice::default(),
+            unigram: Unigram::default(),
             tiler: Tiler::default(),
             normalized: String::new(),
         })

@@ -3,12 +3,16 @@
 use super::{Batch, Uncached, Workspace};
 use crate::arena::Arena;
 use crate::bpe::Normalizer;
-use crate::merge::{ShortMerger, initial_symbols};
+use crate::merge::{LongMerger, ShortMerger, initial_symbols};
+use crate::model::NONE;
 use crate::tables::{Method, Tables};
 use crate::trie::wordpiece;
 
-/// Pieces that share a lattice.
-const WORDS_TOGETHER: usize = 32;
+/// Pieces that are normalized together, and share Unigram's batches.
+const PIECES_TOGETHER: usize = 128;
+
+/// A longer piece is mostly a run, whose symbols would take longer to make than to merge.
+const HUGE_PIECE_BYTES: usize = if cfg!(test) { 100 } else { 16 << 10 };
 
 /// Symbols or bytes for which room is kept after a long piece.
 const KEPT_SYMBOLS: usize = 1 << 16;
@@ -23,7 +27,13 @@ impl Workspace {
         let last = self.to_merge.last().copied();
         for &number in &self.to_merge {
             let piece = batch.piece(uncached[number as usize].index);
-            if !narrow_merger.add_ascii(tables, piece.as_bytes(), number) {
+            if piece.len() > HUGE_PIECE_BYTES && tables.starts_from_every_byte() {
+                let ids = self.long_merger.merge_bytes(tables, piece.as_bytes());
+                uncached[number as usize].ids = cache.arena.add_vec(ids);
+                if piece.len() > KEPT_SYMBOLS {
+                    self.long_merger = LongMerger::default();
+                }
+            } else if !narrow_merger.add_ascii(tables, piece.as_bytes(), number) {
                 initial_symbols(tables, piece, symbols);
                 if !narrow_merger.add(tables, symbols, number)
                     && !wide_merger.add(tables, symbols, number)
@@ -53,37 +63,36 @@ impl Workspace {
         batch: Batch,
     ) {
         let (arena, ids) = (&mut self.cache.arena, &mut self.symbols);
-        for group in self.uncached.chunks_mut(WORDS_TOGETHER) {
-            let mut places = [const { 0..0 }; WORDS_TOGETHER];
-            for (miss, place) in group.iter_mut().zip(&mut places) {
-                let mut text = batch.piece(miss.index);
-                if let Some(normalize) = normalizer {
-                    self.normalized.clear();
-                    normalize(text, &mut self.normalized);
-                    text = &self.normalized;
+        for group in self.uncached.chunks_mut(PIECES_TOGETHER) {
+            let mut bounds = [0; PIECES_TOGETHER + 1];
+            self.normalized.clear();
+            for (miss, end) in group.iter().zip(&mut bounds[1..]) {
+                match normalizer {
+                    Some(normalize) => normalize(batch.piece(miss.index), &mut self.normalized),
+                    None => self.normalized.push_str(batch.piece(miss.index)),
                 }
+                *end = self.normalized.len();
+            }
+            let (text, bounds) = (&self.normalized, &bounds[..=group.len()]);
+            if let Method::Unigram { .. } = tables.method {
+                ids.clear();
+                self.unigram.encode(tables, text, bounds, ids);
+                for (miss, own) in group.iter_mut().zip(ids.split(|&id| id == NONE)) {
+                    miss.ids = arena.add(own.iter().copied());
+                }
+                continue;
+            }
+            for (miss, both) in group.iter_mut().zip(bounds.windows(2)) {
+                let piece = &text[both[0]..both[1]];
+                ids.clear();
                 if let Method::WordPiece { continuing_root, max_word_chars } = tables.method {
-                    ids.clear();
-                    for word in text.split_ascii_whitespace() {
+                    for word in piece.split_ascii_whitespace() {
                         wordpiece::divide(tables, word, continuing_root, max_word_chars, ids);
                     }
-                    miss.ids = arena.add(ids.iter().copied());
-                } else if tables.method == Method::Tiling {
-                    ids.clear();
-                    self.tiler.tile(tables, text.as_bytes(), ids);
-                    miss.ids = arena.add(ids.iter().copied());
                 } else {
-                    *place = self.lattice.add(text);
+                    self.tiler.tile(tables, piece.as_bytes(), ids);
                 }
-            }
-            if tables.method == Method::Unigram {
-                self.lattice.solve(tables);
-                for (miss, place) in group.iter_mut().zip(places) {
-                    ids.clear();
-                    self.lattice.write(tables, place, ids);
-                    miss.ids = arena.add(ids.iter().copied());
-                }
-                self.lattice.clear();
+                miss.ids = arena.add(ids.iter().copied());
             }
         }
         if self.normalized.capacity().max(ids.capacity()) > KEPT_SYMBOLS {
@@ -101,6 +110,6 @@ fn finish<const WIDTH: usize>(
     uncached: &mut [Uncached],
 ) {
     for state in merger.run(tables) {
-        uncached[state.label as usize].ids = arena.add(state.tokens().map(|(_, id)| id));
+        uncached[state.label as usize].ids = arena.add(state.tokens());
     }
 }

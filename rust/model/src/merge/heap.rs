@@ -23,12 +23,12 @@ pub struct HeapMerger {
 }
 
 impl HeapMerger {
-    /// Each token's first position and id. `rule` gives the rank and the result of a merge.
+    /// The tokens that `symbols` merge into. `rule` gives the rank and the result of a merge.
     pub fn merge(
         &mut self,
         symbols: &[u32],
         rule: &dyn Fn(u32, u32) -> Option<(u32, u32)>,
-    ) -> impl Iterator<Item = (usize, u32)> + use<'_> {
+    ) -> impl Iterator<Item = u32> + use<'_> {
         self.nodes.clear();
         self.nodes.extend(symbols.iter().enumerate().map(|(at, &id)| Node {
             id,
@@ -54,7 +54,7 @@ impl HeapMerger {
                 self.consider(node.previous, rule);
             }
         }
-        self.nodes.iter().map(|node| node.id).enumerate().filter(|&(_, id)| id != NONE)
+        self.nodes.iter().map(|node| node.id).filter(|&id| id != NONE)
     }
 
     fn consider(&mut self, at: usize, rule: impl Fn(u32, u32) -> Option<(u32, u32)>) {

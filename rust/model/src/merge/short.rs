@@ -145,11 +145,10 @@ impl<const WIDTH: usize> ShortMerger<WIDTH> {
 }
 
 impl<const WIDTH: usize> MergeState<WIDTH> {
-    /// Each token's first position among the symbols, and its id.
     #[inline(always)]
-    pub fn tokens(&self) -> impl ExactSizeIterator<Item = (usize, u32)> {
+    pub fn tokens(&self) -> impl ExactSizeIterator<Item = u32> {
         let inner = self.starts & !1 & !(1 << self.starts.ilog2());
-        ones(inner).map(|at| (at - 1, self.ids[at % WIDTH]))
+        ones(inner).map(|at| self.ids[at % WIDTH])
     }
 
     /// Merges the token at a position with the next. Returns the two new pairs, with theirs.

@@ -3,18 +3,24 @@
 //! The trie lies in the pair table: a node and a character "merge" into the next node. A node
 //! that spells a token has its id for a number; the root and the other nodes come after them.
 
-mod unigram;
+mod lattice;
+mod segments;
+pub mod unigram;
 pub mod wordpiece;
 
 use foldhash::{HashMap, HashMapExt};
 
 use crate::compile::{pair_table, token_bounds};
 use crate::key::Entry;
-use crate::model::{Error, MAX_TOKENS, NONE};
+use crate::model::{Error, MAX_TOKENS, Model, NONE};
 use crate::perfect_hash;
 use crate::tables::{Compiled, Method, Tables};
 
-pub use unigram::Lattice;
+/// How much worse than the worst token an unknown character scores in `tokenizers`.
+const UNKNOWN_PENALTY: f64 = 10.0;
+
+/// For each node and character, the next node.
+type Edges = HashMap<(u32, u32), u32>;
 
 /// A vocabulary whose words are divided without merging.
 #[derive(Debug, Clone)]
@@ -47,36 +53,95 @@ pub enum Division {
 impl TrieModel {
     /// Checks the model and builds its tables.
     pub fn compile(&self) -> Result<Compiled, Error> {
-        let token_bounds = token_bounds(&self.tokens)?;
         if self.unknown_id as usize >= self.tokens.len() {
             return Err(Error::BadFallback(self.unknown_id));
         }
-        let edges = self.edges()?;
-        let root = self.tokens.len() as u32;
-        let (method, scores) = match &self.division {
+        let trie = Trie {
+            tokens: &self.tokens,
+            spelled: self.tokens.iter().map(String::as_str).zip(0..).collect(),
+            byte_ids: [NONE; _],
+            unknown_id: self.unknown_id,
+        };
+        match &self.division {
             Division::WordPiece { prefix, max_word_chars } => {
+                let (edges, root) = (trie.edges()?, self.tokens.len() as u32);
                 let follow = |node, c: char| edges.get(&(node, c.into())).copied();
                 let continuing_root = prefix.chars().try_fold(root, follow).unwrap_or(NONE);
-                (Method::WordPiece { continuing_root, max_word_chars: *max_word_chars }, Vec::new())
-            }
-            Division::Unigram { scores } if scores.len() == self.tokens.len() => {
-                (Method::Unigram, unigram::with_unknown_score(scores))
+                let method = Method::WordPiece { continuing_root, max_word_chars: *max_word_chars };
+                trie.compile(&edges, method, &[], &[])
             }
             Division::Unigram { scores } => {
-                return Err(Error::BadScores { scores: scores.len(), tokens: self.tokens.len() });
+                let worst = scores.iter().copied().fold(f64::INFINITY, f64::min);
+                trie.compile_unigram(scores.clone(), worst - UNKNOWN_PENALTY, true)
             }
-        };
+        }
+    }
+}
+
+impl Model {
+    /// Builds the tables of SentencePiece's Unigram model over these tokens, with no regard to the
+    /// merges. Text reaches no token of more than `max_chars`.
+    pub fn compile_unigram(
+        &self,
+        scores: &[f32],
+        unknown_score: f32,
+        max_chars: usize,
+    ) -> Result<Compiled, Error> {
+        let ids = self.ids()?;
+        let texts = ids.iter().filter_map(|(token, &id)| Some((str::from_utf8(token).ok()?, id)));
+        let spelled = texts.filter(|(text, _)| text.chars().count() <= max_chars).collect();
+        let (byte_ids, unknown_id) = self.fallbacks(&ids);
+        let scores = scores.iter().copied().map(f64::from).collect();
+        let trie = Trie { tokens: &self.tokens, spelled, byte_ids, unknown_id };
+        trie.compile_unigram(scores, unknown_score.into(), false)
+    }
+}
+
+/// A vocabulary on its way to tables.
+struct Trie<'a, T> {
+    tokens: &'a [T],
+    /// The tokens that text can spell, with their ids.
+    spelled: Vec<(&'a str, u32)>,
+    byte_ids: [u32; 256],
+    unknown_id: u32,
+}
+
+impl<T: AsRef<[u8]>> Trie<'_, T> {
+    fn compile_unigram(
+        &self,
+        mut scores: Vec<f64>,
+        unknown_score: f64,
+        by_word: bool,
+    ) -> Result<Compiled, Error> {
+        if scores.len() != self.tokens.len() {
+            return Err(Error::BadScores { scores: scores.len(), tokens: self.tokens.len() });
+        }
+        let widest = scores.iter().fold(unknown_score.abs(), |most, score| most.max(score.abs()));
+        scores.extend([unknown_score, f64::NEG_INFINITY]);
+        let method = Method::Unigram { by_word, widest_score: (widest as f32).next_up() };
+        let neighbours = segments::neighbours(self.spelled.iter().map(|&(token, _)| token));
+        self.compile(&self.edges()?, method, &scores, &neighbours)
+    }
+
+    fn compile(
+        &self,
+        edges: &Edges,
+        method: Method,
+        scores: &[f64],
+        neighbours: &[u64],
+    ) -> Result<Compiled, Error> {
         let pairs = pair_table(|| edges.iter().map(|(&(node, c), &next)| (node, c, next)))?;
         let no_pieces = perfect_hash::build(Entry::default(), |_| Vec::new())?;
         let tables = Tables {
             method,
-            token_bounds: &token_bounds,
-            token_bytes: &self.tokens.concat().into_bytes(),
+            token_bounds: &token_bounds(self.tokens)?,
+            token_bytes: &self.tokens.iter().map(T::as_ref).collect::<Vec<_>>().concat(),
             pieces: no_pieces.view(),
             pairs: pairs.view(),
             ranks: &[],
-            scores: &scores,
-            byte_ids: &[NONE; _],
+            scores,
+            neighbours,
+            byte_ids: &self.byte_ids,
             ascii_ids: &[NONE; _],
             byte_pairs: &[NONE; _],
             whole_chars: &[],
@@ -85,13 +150,12 @@ impl TrieModel {
         Ok(tables.write())
     }
 
-    /// For each node and character, the next node.
-    fn edges(&self) -> Result<HashMap<(u32, u32), u32>, Error> {
+    fn edges(&self) -> Result<Edges, Error> {
         let root = self.tokens.len() as u32;
-        let mut edges = HashMap::with_capacity(2 * self.tokens.len());
+        let mut edges = Edges::with_capacity(2 * self.tokens.len());
         let mut last_node = root;
         // Shortest first, so that a token has its node before any other passes through.
-        let mut by_length: Vec<(&String, u32)> = self.tokens.iter().zip(0..).collect();
+        let mut by_length = self.spelled.clone();
         by_length.sort_unstable_by_key(|&(token, id)| (token.len(), id));
         for (token, id) in by_length {
             let mut chars = token.chars().map(u32::from);

@@ -1,157 +1,315 @@
-//! Unigram: of all the ways to spell a word in tokens, the one with the highest score.
+//! Unigram, with a cache of solved [segments](super::segments), which repeat far more often than
+//! words do.
 //!
-//! Each step down the trie waits for memory. So the walks from many places, in several words,
-//! advance together a character at a time, and the best paths are chosen afterwards from the
-//! tokens that they met.
+//! Rounding settles near ties, so a segment's tokens can depend on the sum of the scores before
+//! it. Its cached tokens serve only while they lead by more than rounding can make up.
 
-use std::ops::Range;
-
+use bytemuck::{Pod, Zeroable, cast};
 use omnitok_error::interrupt;
 
-use crate::hardware::{ones, prefetch};
+use super::lattice::{Lattice, MAX_LEAD_CHARS};
+use super::segments::{BATCH, for_each_batch};
+use crate::hardware::{Pages, chunk_at, ones, prefetch};
+use crate::hash::{SPREAD, fold};
 use crate::model::NONE;
-use crate::tables::{Pair, Tables};
+use crate::tables::{Method, Tables};
 
-/// How much worse than the worst token an unknown character scores, as in SentencePiece.
-const UNKNOWN_PENALTY: f64 = 10.0;
+/// The cache's entries at first, so that a first count touches little memory, and once it has
+/// solved as many segments: two huge pages.
+const SIZES: [usize; 2] = if cfg!(test) { [2, 8] } else { [1 << 9, 1 << 16] };
 
-/// Walks that advance together.
-const WALKS: usize = 64;
+/// The longest segment that is cached.
+const KEY_BYTES: usize = MAX_LEAD_CHARS;
 
-/// Characters for which room is kept after a long word.
-const KEPT_CHARS: usize = 1 << 16;
+/// The bytes between two checks for an interrupt.
+const CHECKED_BYTES: usize = 1 << 16;
 
-/// The scores by id, and last that of an unknown character.
-pub fn with_unknown_score(scores: &[f64]) -> Vec<f64> {
-    let worst = scores.iter().copied().fold(f64::INFINITY, f64::min);
-    scores.iter().copied().chain([worst - UNKNOWN_PENALTY]).collect()
+/// How a library adds up scores.
+pub trait Scoring {
+    /// The gap between 1 and the next number.
+    const EPSILON: f64;
+    /// Past this sum it counts from zero again.
+    const MAX_SUM: f64;
+    /// Whether each word, which starts with a space, is solved on its own.
+    const BY_WORD: bool;
+
+    fn add(sum: f64, score: f64) -> f64;
 }
 
-/// The best way found to reach a place: its score, and its last token.
-#[derive(Clone, Copy)]
-struct Path {
-    score: f64,
-    id: u32,
-    char_count: u32,
+/// Hugging Face's library.
+struct Tokenizers;
+
+impl Scoring for Tokenizers {
+    const EPSILON: f64 = f64::EPSILON;
+    const MAX_SUM: f64 = f64::INFINITY;
+    const BY_WORD: bool = true;
+
+    #[inline(always)]
+    fn add(sum: f64, score: f64) -> f64 {
+        sum + score
+    }
 }
 
-/// Buffers that are reused from one word to the next.
+struct SentencePiece;
+
+impl Scoring for SentencePiece {
+    const EPSILON: f64 = f32::EPSILON as f64;
+    const MAX_SUM: f64 = 100_000.0;
+    const BY_WORD: bool = false;
+
+    #[inline(always)]
+    fn add(sum: f64, score: f64) -> f64 {
+        (sum as f32 + score as f32).into()
+    }
+}
+
+/// A segment's bytes inverted, then zeros. UTF-8 has no 0xFF, so the zeros give its length.
+type Key = [u64; KEY_BYTES / 8];
+
+/// A solved segment, in one cache line.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Entry {
+    key: Key,
+    /// The least that its tokens lead by when nothing is rounded.
+    lead: f32,
+    len: u32,
+    tokens: [u32; 6],
+}
+
+/// One thread's cache and buffers.
 #[derive(Default)]
-pub struct Lattice {
-    /// The words, each followed by a [`NONE`], which no walk passes.
-    chars: Vec<u32>,
-    /// By the number of characters that they spell.
-    paths: Vec<Path>,
-    /// For each number of characters less one, the node that each walk reached with them.
-    nodes: Vec<[u32; WALKS]>,
+pub struct Unigram {
+    cache: Option<Pages<Entry>>,
+    solved_count: usize,
+    /// For the segments that the cache lacks.
+    lattice: Lattice,
+    /// For one whose cached tokens turn out not to serve.
+    spare_lattice: Lattice,
+    tokens: Vec<u32>,
+    sum: f64,
+    /// Where the ids of the present word or piece begin.
+    first_id: usize,
 }
 
-impl Lattice {
-    /// Adds text in which each space starts a word. Returns where it lies.
+impl Unigram {
+    /// Appends the ids of the pieces between `bounds`, each followed by [`NONE`]. After an
+    /// interrupt some are missing.
     #[inline(always)]
-    pub fn add(&mut self, text: &str) -> Range<usize> {
-        let start = self.chars.len();
-        for (at, c) in text.char_indices() {
-            if c == ' ' && at > 0 {
-                self.chars.push(NONE);
-            }
-            self.chars.push(c.into());
-        }
-        self.chars.push(NONE);
-        start..self.chars.len()
-    }
-
-    /// Finds the best path through each word.
-    #[inline(always)]
-    pub fn solve(&mut self, tables: &Tables) {
-        let len = self.chars.len();
-        let unreached = Path { score: f64::NEG_INFINITY, id: tables.unknown_id, char_count: 1 };
-        self.paths.resize(len + 1, unreached);
-        self.paths[0].score = 0.0;
-        for first in (0..len).step_by(WALKS) {
-            if first % KEPT_CHARS == KEPT_CHARS - WALKS && interrupt::check().is_err() {
-                return;
-            }
-            let walk_count = WALKS.min(len - first);
-            let depths = self.walk(tables, first, walk_count);
-            for (walk, &depth) in depths[..walk_count].iter().enumerate() {
-                match self.chars[first + walk] {
-                    NONE => {
-                        self.paths[first + walk + 1] = Path { score: 0.0, id: NONE, char_count: 1 }
+    pub fn encode(&mut self, tables: &Tables, text: &str, bounds: &[usize], ids: &mut Vec<u32>) {
+        let Method::Unigram { by_word, widest_score } = tables.method else {
+            unreachable!("only a Unigram model has scores");
+        };
+        (self.sum, self.first_id) = (0.0, ids.len());
+        let mut checked = 0;
+        for_each_batch(
+            tables,
+            by_word,
+            text,
+            bounds,
+            #[inline(always)]
+            |segments| {
+                let end = segments[segments.len() - 1];
+                if end - checked > CHECKED_BYTES {
+                    checked = end;
+                    interrupt::check().ok()?;
+                }
+                match by_word {
+                    true => {
+                        self.encode_batch::<Tokenizers>(tables, widest_score, text, segments, ids)
                     }
-                    _ => self.extend_paths(tables, first + walk, walk, depth),
+                    false => self.encode_batch::<SentencePiece>(
+                        tables,
+                        widest_score,
+                        text,
+                        segments,
+                        ids,
+                    ),
+                }
+            },
+        );
+        self.lattice.clear();
+        if self.tokens.capacity() > CHECKED_BYTES {
+            self.tokens = Vec::new();
+        }
+    }
+
+    /// No token changes a sum by more than `widest_score`.
+    #[inline(always)]
+    fn encode_batch<S: Scoring>(
+        &mut self,
+        tables: &Tables,
+        widest_score: f32,
+        text: &str,
+        bounds: &[usize],
+        ids: &mut Vec<u32>,
+    ) -> Option<()> {
+        let size = SIZES[usize::from(self.solved_count > SIZES[0])];
+        self.cache.take_if(|cache| cache.len() < size);
+        let cache = &mut **self.cache.get_or_insert_with(|| Pages::zeroed(size, 0));
+
+        let (mut keys, mut slots, mut misses) = ([Key::default(); BATCH], [0; BATCH], 0);
+        for (both, at) in bounds.windows(2).zip(0..BATCH) {
+            keys[at] = key(text.as_bytes(), both[0], both[1]);
+            slots[at] = hash(keys[at]) & (size - 1);
+            prefetch(&cache[slots[at]]);
+        }
+        for (both, at) in bounds.windows(2).zip(0..BATCH) {
+            let is_missing = (cache[slots[at]].key != keys[at]) | (both[1] - both[0] > KEY_BYTES);
+            misses |= u64::from(is_missing & (both[0] < both[1])) << at;
+        }
+        self.lattice.clear();
+        ones(misses).for_each(|at| self.lattice.add(&text[bounds[at]..bounds[at + 1]]));
+        self.solved_count += misses.count_ones() as usize;
+
+        let mut sum = self.sum;
+        for (both, at) in bounds.windows(2).zip(0..BATCH) {
+            let (entry, len) = (&mut cache[slots[at]], both[1] - both[0]);
+            if len == 0 {
+                ids.push(NONE);
+                sum = 0.0;
+                continue;
+            } else if S::BY_WORD && text.as_bytes()[both[0]] == b' ' {
+                (sum, self.first_id) = (0.0, ids.len());
+            }
+            // Each addition on the best path, and on its rival, may be off by half a gap.
+            let reach = sum.abs() + len as f64 * f64::from(widest_score);
+            let rounding = len as f64 * reach * S::EPSILON;
+            let (may_cache, is_miss) =
+                (len <= KEY_BYTES && reach <= S::MAX_SUM, misses >> at & 1 == 1);
+            if !is_miss && may_cache && entry.key == keys[at] && f64::from(entry.lead) > rounding {
+                for &token in &entry.tokens[..entry.len as usize] {
+                    sum = S::add(sum, tables.scores[token.min(tables.root()) as usize]);
+                    write(tables, token, self.first_id, ids);
+                }
+                continue;
+            }
+            let lattice = if is_miss {
+                &mut self.lattice
+            } else {
+                self.spare_lattice.clear();
+                self.spare_lattice.add(&text[both[0]..both[1]]);
+                &mut self.spare_lattice
+            };
+            let lead = lattice.solve::<S>(tables, &mut sum, &mut self.tokens)?;
+            self.tokens.iter().for_each(|&token| write(tables, token, self.first_id, ids));
+            if may_cache && let Some(room) = entry.tokens.get_mut(..self.tokens.len()) {
+                room.copy_from_slice(&self.tokens);
+                (entry.key, entry.len) = (keys[at], room.len() as u32);
+                entry.lead = ((lead - rounding) as f32).next_down();
+            }
+        }
+        self.sum = sum;
+        Some(())
+    }
+}
+
+/// Appends a token. An unknown character is spelled in bytes if the model has them, and otherwise
+/// joins an unknown one before it, if that is no earlier than `first_id`.
+#[inline(always)]
+fn write(tables: &Tables, token: u32, first_id: usize, ids: &mut Vec<u32>) {
+    if token < tables.root() && token != tables.unknown_id {
+        ids.push(token);
+    } else if tables.unknown_id == NONE {
+        let c = char::from_u32(token - tables.root()).unwrap_or_default();
+        let id = |byte| tables.byte_ids[usize::from(byte)];
+        ids.extend(c.encode_utf8(&mut [0; 4]).bytes().map(id).filter(|&id| id != NONE));
+    } else if ids[first_id..].last() != Some(&tables.unknown_id) {
+        ids.push(tables.unknown_id);
+    }
+}
+
+/// The key of `text[start..end]`, or of as much as fits.
+#[inline(always)]
+fn key(text: &[u8], start: usize, end: usize) -> Key {
+    static MASKS: [[u8; KEY_BYTES]; 2] = [[0xFF; _], [0; _]];
+    let len = (end - start).min(KEY_BYTES);
+    let mask: Key =
+        bytemuck::pod_read_unaligned(&MASKS.as_flattened()[KEY_BYTES - len..][..KEY_BYTES]);
+    let words: Key = cast(chunk_at(text, start).copied().unwrap_or_else(|| {
+        let mut padded = [0; KEY_BYTES];
+        padded[..len].copy_from_slice(&text[start..start + len]);
+        padded
+    }));
+    std::array::from_fn(|at| !words[at] & mask[at])
+}
+
+#[inline(always)]
+fn hash(key: Key) -> usize {
+    fold(key[0] ^ key[2].rotate_left(29), key[1] ^ key[3].rotate_left(29) ^ SPREAD) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Alphabet, Division, Model, TrieModel};
+
+    const TOKENS: [&str; 12] =
+        ["?", " ", "a", "b", " a", "aa", "ab", "ba", " b", "aab", "b b", "éa"];
+
+    /// The textbook algorithm, on the whole text or on each whole word.
+    fn reference<S: Scoring>(scores: &[f64], unknown_score: f64, text: &str) -> Vec<u32> {
+        if S::BY_WORD
+            && let Some((at, _)) = text.match_indices(' ').find(|&(at, _)| at > 0)
+        {
+            let words = [&text[..at], &text[at..]];
+            return words.map(|word| reference::<S>(scores, unknown_score, word)).concat();
+        }
+        let mut paths = vec![(f64::NEG_INFINITY, 0, 0); text.len() + 1];
+        paths[0].0 = 0.0;
+        for (start, c) in text.char_indices() {
+            let so_far = paths[start].0;
+            if so_far.abs() > S::MAX_SUM {
+                paths[start..].iter_mut().take(8).for_each(|path| path.0 = S::add(path.0, -so_far));
+            }
+            let known = (1..TOKENS.len()).filter(|&id| text[start..].starts_with(TOKENS[id]));
+            let known = known.map(|id| (id, TOKENS[id].len(), scores[id]));
+            for (id, len, score) in known.chain((!c.is_ascii()).then_some((0, 2, unknown_score))) {
+                let score = S::add(paths[start].0, score);
+                if score > paths[start + len].0 {
+                    paths[start + len] = (score, id as u32, len);
                 }
             }
         }
-    }
-
-    /// Appends the tokens of a text that was added and solved.
-    #[inline(always)]
-    pub fn write(&self, tables: &Tables, text: Range<usize>, ids: &mut Vec<u32>) {
-        let (first, mut end, mut later_id) = (ids.len(), text.end, NONE);
-        while end > text.start {
-            let Path { id, char_count, .. } = self.paths[end];
-            if id != NONE && (id != tables.unknown_id || id != later_id) {
-                ids.push(id);
-            }
-            (end, later_id) = (end - char_count as usize, id);
+        let (mut ids, mut end) = (Vec::new(), text.len());
+        while end > 0 {
+            ids.push(paths[end].1);
+            end -= paths[end].2;
         }
-        ids[first..].reverse();
+        ids.dedup_by(|a, b| (*a, *b) == (0, 0));
+        ids.into_iter().rev().collect()
     }
 
-    pub fn clear(&mut self) {
-        if self.chars.len() > KEPT_CHARS {
-            *self = Self::default();
-        }
-        self.chars.clear();
-        self.paths.clear();
-    }
+    /// Scores that nearly tie, on texts long enough for the sum to start again several times.
+    #[test]
+    fn cached_segments_get_the_tokens_of_one_lattice() {
+        for seed in 0..20 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let noise = [1e-14, 0.004, 0.05, 5.0][seed as usize % 4];
+            let scores = TOKENS.map(|token| -9.1 * token.len() as f64 + noise * rng.f64());
+            let chars: Vec<char> = "aaabb  é".chars().collect();
+            let text: String = (0..40_000).map(|_| chars[rng.usize(..chars.len())]).collect();
+            let encode = |compiled, text: &str| {
+                let (bpe, mut ids) = (crate::Bpe::new(compiled).unwrap(), Vec::new());
+                bpe.with_encoder(|encoder| encoder.encode_whole(text, &mut ids));
+                ids
+            };
 
-    /// Walks the trie from each of some places. Returns how many steps each walk tried.
-    #[inline(always)]
-    fn walk(&mut self, tables: &Tables, first: usize, walk_count: usize) -> [usize; WALKS] {
-        let mut depths = [0; WALKS];
-        let mut pairs = [Pair::default(); WALKS];
-        let (mut alive, mut depth) = (u64::MAX >> (WALKS - walk_count), 0);
-        while alive != 0 {
-            for walk in ones(alive) {
-                let node = if depth == 0 { tables.root() } else { self.nodes[depth - 1][walk] };
-                pairs[walk] = tables
-                    .pair(node, self.chars.get(first + walk + depth).copied().unwrap_or(NONE));
-            }
-            for walk in ones(alive) {
-                tables.locate(&mut pairs[walk]);
-            }
-            if self.nodes.len() == depth {
-                self.nodes.push([NONE; WALKS]);
-            }
-            for walk in ones(alive) {
-                let node = tables.result(pairs[walk]);
-                prefetch(&tables.scores[node.min(tables.root()) as usize]);
-                (self.nodes[depth][walk], depths[walk]) = (node, depth + 1);
-                alive ^= u64::from(node == NONE) << walk;
-            }
-            depth += 1;
-        }
-        depths
-    }
+            let model = Model {
+                alphabet: Alphabet::Chars { byte_ids: None, unknown_id: Some(0) },
+                ..Model::from_ranks(TOKENS.map(Vec::from).into())
+            };
+            let compiled = model.compile_unigram(&scores.map(|score| score as f32), -40.0, 3);
+            let expected = reference::<SentencePiece>(&scores, -40.0, &text);
+            assert!(encode(compiled.unwrap(), &text) == expected, "seed {seed}");
 
-    /// Continues the best path to `start` by each token that starts there. Of equal paths the
-    /// first one found stays.
-    #[inline(always)]
-    fn extend_paths(&mut self, tables: &Tables, start: usize, walk: usize, depth: usize) {
-        let score_so_far = self.paths[start].score;
-        for (nodes, char_count) in self.nodes[..depth].iter().zip(1..) {
-            let node = nodes[walk];
-            let is_token = node < tables.root();
-            if is_token || char_count == 1 {
-                let score = score_so_far + tables.scores[node.min(tables.root()) as usize];
-                let id = if is_token { node } else { tables.unknown_id };
-                let path = &mut self.paths[start + char_count as usize];
-                if score > path.score {
-                    *path = Path { score, id, char_count };
-                }
-            }
+            let division = Division::Unigram { scores: scores.into() };
+            let model =
+                TrieModel { tokens: TOKENS.map(String::from).into(), unknown_id: 0, division };
+            let unknown_score = scores.into_iter().fold(0.0, f64::min) - 10.0;
+            let text: String = text.chars().take(3000).collect();
+            let expected = reference::<Tokenizers>(&scores, unknown_score, &text);
+            assert!(encode(model.compile().unwrap(), &text) == expected, "seed {seed}");
         }
     }
 }

@@ -154,7 +154,7 @@ impl Engine for Words {
         self.tables.with_encoder(|encoder| {
             self.walk(part, |bytes, id| {
                 if let Some(id) = id {
-return sink.push(id);
+                    return sink.push(id);
                 }
                 let text = &part.text[bytes];
                 let mut pieces = Pieces::new(self.pattern, text);

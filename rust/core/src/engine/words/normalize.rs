@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceBox;
 use serde_json::Value;
@@ -28,6 +30,8 @@ pub struct Normalizer {
     keeps_spaces: bool,
     /// For the characters below U+10000, which bounds the memory.
     pages: Vec<OnceBox<Page>>,
+    /// A bit for each of them that is known to stay as it is, inside a word.
+    plain: Vec<AtomicU64>,
 }
 
 impl Normalizer {
@@ -38,19 +42,24 @@ impl Normalizer {
             is_unigram: matches!(kind, Kind::Unigram { .. }),
             keeps_spaces: matches!(kind, Kind::Unigram { keeps_spaces: true }),
             pages,
+            plain: (0..PAGE * PAGE / 64).map(|_| AtomicU64::new(0)).collect(),
         })
     }
 
-    /// Writes the words of `piece` into an empty string: for WordPiece with spaces between them,
+    /// Appends the words of `piece`: for WordPiece with spaces between them,
     /// and for Unigram with one before each.
     pub fn apply(&self, piece: &str, words: &mut String) {
-        let mut is_between_words = true;
+        let (start, mut is_between_words) = (words.len(), self.is_unigram);
         let by_chars = piece.chars().try_for_each(|c| {
-            self.append(self.of_char(c)?, &mut is_between_words, words);
+            if !is_between_words && self.is_plain(c) {
+                words.push(c);
+            } else {
+                self.append(self.of_char(c)?, &mut is_between_words, words);
+            }
             Some(())
         });
         if by_chars.is_none() {
-            words.clear();
+            words.truncate(start);
             self.append(&self.of_text(piece), &mut true, words);
         }
     }
@@ -129,6 +138,13 @@ impl Normalizer {
     }
 
     #[inline(always)]
+    fn is_plain(&self, c: char) -> bool {
+        self.plain
+            .get(c as usize / 64)
+            .is_some_and(|word| word.load(Relaxed) >> (c as usize % 64) & 1 == 1)
+    }
+
+    #[inline(always)]
     fn of_char(&self, c: char) -> Option<&str> {
         let page = self
             .pages
@@ -146,6 +162,9 @@ impl Normalizer {
             // Decomposition puts marks in order.
             normalized.chars().any(|c| canonical_combining_class(c) != 0)
         };
+        if !heeds_neighbours && normalized.chars().eq([c]) && !c.is_whitespace() && c != METASPACE {
+            self.plain[c as usize / 64].fetch_or(1 << (c as usize % 64), Relaxed);
+        }
         (!heeds_neighbours).then(|| normalized.into())
     }
 
