@@ -21,6 +21,19 @@ def test_edits_during_a_first_count_are_not_lost(editor, reference, tmp_path):
     assert editor.statuslines() == [f"{count / 1e6:.1f}M tok · {count}%"]
 
 
+@pytest.mark.parametrize("line", [b"%d words, then more\n", b"\n"], ids=["words", "no safe cut"])
+def test_a_large_change_reaches_the_document_in_parts(editor, reference, tmp_path, line):
+    editor.lua("require('omnitok.tracker').EDIT_BYTES = 200")
+    lines = (line.replace(b"%d", b"%d" % number) for number in range(5000))
+    editor.edit(tmp_path / "lines.txt", b"".join(lines))
+    rng, keys = random.Random(0), ["900dd", "700yyP", "u", "oa b<Esc>", "800>>", "Gdd", "J"]
+    for _ in range(15):
+        for _ in range(3):
+            editor.type(f"{rng.randint(1, 100)}%{rng.choice(keys)}")
+        assert editor.count() == reference(editor.text())
+    assert editor.notices() == []
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("unit", [b" word", b"a" * 8], ids=["words", "unbroken"])
 def test_one_line_of_ten_megabytes(editor, tmp_path, unit):

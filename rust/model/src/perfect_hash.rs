@@ -106,7 +106,7 @@ pub fn build<T: Copy>(
 fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Built<T>> {
     let mut buckets = vec![Bucket::default(); entries.len() / KEYS_PER_BUCKET + 1];
     let mut slots = vec![vacant; entries.len() + entries.len() / KEYS_PER_SPARE_SLOT + 16];
-    let mut taken = vec![false; slots.len()];
+    let mut taken = vec![0_u64; slots.len().div_ceil(64)];
     let (bucket_count, slot_count) = (buckets.len(), slots.len());
 
     entries.sort_unstable_by_key(|&(hash, _)| hash);
@@ -121,18 +121,21 @@ fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Bu
             return None;
         }
         let pilot = (0..=u16::MAX).find(|&pilot| {
+            let indexes = keys.iter().map(|&(hash, _)| slot_index(hash, pilot, slot_count));
+            // Nearly all pilots fail here, and with one branch for each that is easy to predict.
+            if indexes.clone().fold(0, |any, index| any | taken[index / 64] >> (index % 64)) & 1
+                == 1
+            {
+                return false;
+            }
             chosen.clear();
-            keys.iter().all(|&(hash, _)| {
-                let index = slot_index(hash, pilot, slot_count);
-                let free = !taken[index] && !chosen.contains(&index);
-                chosen.push(index);
-                free
-            })
+            chosen.extend(indexes);
+            (1..chosen.len()).all(|at| !chosen[..at].contains(&chosen[at]))
         })?;
         let filter = keys.iter().fold(0, |bits, &(hash, _)| bits | filter_bits(hash));
         buckets[scale(keys[0].0, bucket_count)] = Bucket { pilot, filter };
         for (&index, &(_, value)) in chosen.iter().zip(keys) {
-            taken[index] = true;
+            taken[index / 64] |= 1 << (index % 64);
             slots[index] = value;
         }
     }

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::tokenizer_json::{self, MergeList};
 use super::{GGUF_MAGIC, invalid, limits, ranks};
 use crate::error::{Error, Result};
 
@@ -43,22 +44,29 @@ pub struct Contents {
     pub bytes: Vec<u8>,
     /// Null unless the format is JSON.
     pub json: Value,
+    /// A `tokenizer.json`'s merges, if they have been taken out of `json`.
+    pub merges: Option<MergeList>,
 }
 
 impl Contents {
     /// `bytes` are the head of a GGUF, or a whole file after [`as_utf8`].
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
         if bytes.starts_with(GGUF_MAGIC) {
-            return Ok(Self { format: Format::Gguf, bytes, json: Value::Null });
+            return Ok(Self { format: Format::Gguf, bytes, json: Value::Null, merges: None });
         }
-        let start = bytes.trim_ascii_start();
+        let (start, mut merges) = (bytes.trim_ascii_start(), None);
         // The first piece of a SentencePiece model has a length that could be mistaken for text.
         let (format, json) = if matches!(bytes[..], [0x0A, _, 0x0A, 1..0x20, ..])
             && !bytes.is_utf8()
         {
             (Format::SentencePiece, Value::Null)
         } else if start.starts_with(b"{") {
-            let json = parse_json(&bytes)?;
+            limits::check_json(&bytes)?;
+            let json;
+            (json, merges) = match tokenizer_json::parse(&bytes) {
+                Some(parsed) => parsed,
+                None => (parse_json(&bytes)?, None),
+            };
             (json_format(&json)?, json)
         } else if start.lines().next().and_then(ranks::parse_line).is_some() {
             (Format::Ranks, Value::Null)
@@ -74,7 +82,7 @@ impl Contents {
                      model, tekken.json, tokenizer.tok.json or GGUF"
             }));
         };
-        Ok(Self { format, bytes, json })
+        Ok(Self { format, bytes, json, merges })
     }
 }
 

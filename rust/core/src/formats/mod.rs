@@ -100,9 +100,9 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
 }
 
 fn read_format(contents: Contents, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
-    let Contents { format, bytes, json } = contents;
+    let Contents { format, bytes, json, merges } = contents;
     match format {
-        Format::TokenizerJson => tokenizer_json::read_with(json, bytes, config),
+        Format::TokenizerJson => tokenizer_json::read_with(json, merges, bytes, config),
         Format::VocabJson => vocab_json::read(json, config, overrides),
         Format::VocabTxt => Err(invalid("it means nothing without a tokenizer class")),
         Format::Ranks => ranks::read(&bytes, config, overrides),

@@ -1,6 +1,6 @@
 //! Vocabularies that write tokens as text, and merges as pairs of such texts.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use omnitok_model::Alphabet;
 
 use super::invalid;
@@ -45,7 +45,8 @@ impl<'a> TokenStrings<'a> {
     ) -> Self {
         let numbered =
             || token_strings.iter().zip(0..).filter_map(|(text, id)| Some(((*text)?, id)));
-        let ids: HashMap<&str, u32> = numbered().collect();
+        let mut ids = HashMap::with_capacity(token_strings.len());
+        ids.extend(numbered());
         let byte_id = |byte: u8| ids.get(&*format!("<0x{byte:02X}>")).copied();
         // Gemma 2 has a tab, and so no byte token for one. An id that is never used fills in.
         let is_spelled =
@@ -77,6 +78,7 @@ impl<'a> TokenStrings<'a> {
         pairs: impl Iterator<Item = Option<(&'m str, &'m str)>>,
     ) -> Result<(Vec<(u32, u32)>, bool)> {
         let (mut merges, mut are_all, mut joined) = (Vec::new(), true, String::new());
+        let mut made = 0;
         for (pair, number) in pairs.zip(1..) {
             let (left, right) =
                 pair.ok_or_else(|| invalid(format!("merge {number} is not a pair of tokens")))?;
@@ -89,7 +91,14 @@ impl<'a> TokenStrings<'a> {
             };
             joined.clear();
             joined.extend([left, right]);
-            let ids = [id(left)?, id(right)?, id(&joined)?];
+            // Merges mostly come in the order of the tokens that they make, which spares a lookup.
+            let is_joined = |&id: &u32| {
+                self.token_strings.get(id as usize) == Some(&Some(&joined))
+                    && !self.tokens[id as usize].is_empty()
+            };
+            let expected = [made + 1, made].into_iter().find(is_joined);
+            let ids = [id(left)?, id(right)?, expected.map_or_else(|| id(&joined), Ok)?];
+            made = ids[2];
             let [a, b, both] = ids.map(|id| &self.tokens[id as usize]);
             if !a.is_empty() && !b.is_empty() && a.len() + b.len() == both.len() {
                 merges.push((ids[0], ids[1]));

@@ -153,12 +153,13 @@ impl Split {
 
     /// The split that changes no id of a model with these tokens.
     pub fn words(tokens: &[Vec<u8>]) -> Self {
-        let texts: HashSet<&str> =
+        let texts: Vec<&str> =
             tokens.iter().filter_map(|token| str::from_utf8(token).ok()).collect();
+        let known: HashSet<&str> = texts.iter().copied().collect();
         // No merge makes a token, such as `<s>`, that no two others spell.
         let may_be_made = |token: &str| {
             let mut halves = token.char_indices().skip(1).map(|(at, _)| token.split_at(at));
-            halves.any(|(left, right)| texts.contains(left) && texts.contains(right))
+            halves.any(|(left, right)| known.contains(left) && known.contains(right))
         };
         let (mut glued, mut crosses_scripts) = (Vec::new(), false);
         for token in &texts {
@@ -169,7 +170,7 @@ impl Split {
             glued.extend(pairs.filter(|&(a, b)| a != ' ' && b == ' ').map(|(a, _)| a));
         }
         // Unknown characters fuse, so each cut needs a known one beside it.
-        let knows_ascii = ('\0'..='\x7F').all(|c| texts.contains(&*c.to_string()));
+        let knows_ascii = ('\0'..='\x7F').all(|c| known.contains(&*c.to_string()));
         if knows_ascii && glued.is_empty() && !crosses_scripts {
             return Self::Scripts;
         }

@@ -3,6 +3,7 @@
 
 mod clip;
 mod framing;
+mod parse;
 mod sizes;
 mod stages;
 
@@ -12,8 +13,10 @@ use omnitok_model::{Alphabet, Merges, Model};
 use serde_json::Value;
 
 pub use clip::CLIP_REGEX;
+pub use parse::{MergeList, parse};
 
 use super::config::{Config, added_token, added_token_json};
+use super::contents::parse_json;
 use super::token_strings::{TokenStrings, by_id, merge_parts};
 use super::{ParsedModel, invalid};
 use crate::error::Result;
@@ -22,12 +25,22 @@ use crate::spec::{
 };
 
 /// Reads it with those of the configuration's added tokens that it lacks.
-pub fn read_with(mut json: Value, bytes: Vec<u8>, config: &Config) -> Result<ParsedModel> {
+pub fn read_with(
+    json: Value,
+    merges: Option<MergeList>,
+    bytes: Vec<u8>,
+    config: &Config,
+) -> Result<ParsedModel> {
     let mut listed = json["added_tokens"].as_array().cloned().unwrap_or_default();
     let texts: HashSet<&str> =
         listed.iter().filter_map(|token| token["content"].as_str()).collect();
     let mut lacking = config.all_added_tokens(&Value::Null, Vec::new());
     lacking.retain(|token| !texts.contains(&*token.text));
+    if lacking.is_empty() && json["model"]["dropout"].is_null() {
+        return read_parts(json, merges.as_ref(), bytes);
+    }
+    // It has to be written again, and so needs its merges.
+    let mut json = if merges.is_some() { parse_json(&bytes)? } else { json };
     if lacking.is_empty() {
         return read(json, bytes);
     }
@@ -43,6 +56,10 @@ pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
     // Dropout makes ids random, for training only.
     let dropout = json["model"].get_mut("dropout").map(Value::take).unwrap_or_default();
     let bytes = if dropout.is_null() { bytes } else { json.to_string().into_bytes() };
+    read_parts(json, None, bytes)
+}
+
+fn read_parts(json: Value, merges: Option<&MergeList>, bytes: Vec<u8>) -> Result<ParsedModel> {
     sizes::check(&json)?;
 
     let (model, vocab) = (&json["model"], &json["model"]["vocab"]);
@@ -54,7 +71,7 @@ pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
     let unknown = model["unk_token"].as_str().map_or(&model["unk_id"], |text| &vocab[text]);
     info.special_ids.unk = as_id(unknown);
 
-    let definition = match ours(&json, &Stages::new(&json))? {
+    let definition = match ours(&json, merges, &Stages::new(&json))? {
         Some((spec, model)) => Definition::Pipeline(Box::new(spec), model),
         None => {
             // `tokenizers` would take an id that two tokens share, and keep one of them at random.
@@ -66,7 +83,11 @@ pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
     Ok(ParsedModel { definition, info, as_stated: None })
 }
 
-fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
+fn ours(
+    json: &Value,
+    merges: Option<&MergeList>,
+    stages: &Stages,
+) -> Result<Option<(Spec, Model)>> {
     let model = &json["model"];
     let is_blank = |key: &str| model[key].is_null() || model[key] == "";
     let is_plain_bpe = (is_blank("type") || model["type"] == "BPE")
@@ -76,7 +97,7 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
         true => stages.token_format(),
         false => Some(TokenFormat::EndOfWord),
     };
-    let (true, Some(vocab), Some(merges), Some(token_format)) =
+    let (true, Some(vocab), Some(listed), Some(token_format)) =
         (is_plain_bpe, model["vocab"].as_object(), model["merges"].as_array(), token_format)
     else {
         return Ok(None);
@@ -93,10 +114,13 @@ fn ours(json: &Value, stages: &Stages) -> Result<Option<(Spec, Model)>> {
         token_format,
         falls_back && token_format == TokenFormat::Metaspace,
     );
-    let (mut merges, are_all) = strings.merges(merges.iter().map(|merge| match merge {
-        Value::String(line) => merge_parts(line),
-        pair => pair[0].as_str().zip(pair[1].as_str()),
-    }))?;
+    let (mut merges, are_all) = match merges {
+        Some(merges) => strings.merges(merges.iter().map(Some))?,
+        None => strings.merges(listed.iter().map(|merge| match merge {
+            Value::String(line) => merge_parts(line),
+            pair => pair[0].as_str().zip(pair[1].as_str()),
+        }))?,
+    };
     let added = added_tokens(&json["added_tokens"], &strings, vocab.len() as u32);
 
     let whole_pieces = model["ignore_merges"] == true;
