@@ -65,7 +65,9 @@ def peak_memory(file: Path, with_plugin: bool) -> float:
         editor.nvim.command(f"silent edit {file}")
         editor.lua("vim.o.statusline = ...", STATUSLINE if with_plugin else "")
         editor.wait_for(lambda: editor.lua("return #events"), int(with_plugin))
-        return editor.lua("return vim.uv.getrusage().maxrss") * 1024 / 1e6
+        # `getrusage` would report this process's peak, which the editor inherits.
+        status = Path(f"/proc/{editor.lua('return vim.uv.os_getpid()')}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 def start_up(with_plugin: bool) -> float:
@@ -102,7 +104,11 @@ def main() -> None:
     _print_row("Start-up, by --startuptime", start_up, rounds)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "buffer")
-        file.write_bytes("".join(corpus.documents("code", options.megabytes)).encode())
+        # The corpus may be smaller than the buffer.
+        code = "".join(corpus.documents("code", options.megabytes)).encode()
+        byte_count = int(options.megabytes * 1e6)
+        whole = (code * (byte_count // len(code) + 1))[:byte_count]
+        file.write_bytes(whole[: whole.rindex(b"\n") + 1])
         _print_row(f"A keystroke in {size}", lambda on: keystroke(file, on), rounds)
         label = f"The longest pause while loading and first counting {size}"
         _print_row(label, lambda on: first_count_stall(file, on), rounds)

@@ -13,11 +13,10 @@ from tests.formats import tiny
 
 pytestmark = pytest.mark.slow
 
-#: `cap(megabytes)` leaves the process that much more memory. Ten seconds of CPU end it.
+#: `cap(megabytes)` leaves the process that much more memory.
 CAPPED = """
 import os, resource, signal, sys, threading, time, omnitok, omnitok.errors
-resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-signal.alarm(120)
+signal.alarm(180)
 
 def cap(megabytes):
     with open("/proc/self/statm") as sizes:
@@ -26,7 +25,9 @@ def cap(megabytes):
 """
 
 
-def run(script, *arguments):
+def run(script, *arguments, seconds=10):
+    """What a script prints, within so many seconds of CPU."""
+    script = f"resource.setrlimit(resource.RLIMIT_CPU, ({seconds}, {seconds}))\n{script}"
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", CAPPED + script]
     done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -207,3 +208,43 @@ print(omnitok.from_pretrained("./small.json").count("ab"), os.listdir())
         os.chmod(folder, 0o777)
         Path(folder, "small.json").write_bytes(tiny.SMALL)
         assert run(script, folder) == "1 ['small.json']"
+
+
+def test_no_filter_method_or_operator_takes_a_template_past_its_memory():
+    script = """
+import itertools, jinja2.defaults
+from omnitok.chat import sandbox, watchdog
+
+def run_briefly(_, work):
+    # A thread for each of so many renderings would use up the capped memory.
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.005)
+    try:
+        return work()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+def stop(*_):
+    raise watchdog.OutOfTimeError
+
+watchdog.run_within = run_briefly
+signal.signal(signal.SIGVTALRM, stop)
+text, items = "a %s{0}\\t\\n" * 20_000, ["a"] * 1000
+values = dict(text=text, data=text.encode(), number=10**10, items=items, table={97: "b" * 10**6})
+calls = [", ".join(names) for count in range(3) for names in itertools.product(values, repeat=count)]
+signs = ["+", "-", "*", "**", "%", "//", "~"]
+expressions = [f"{a} {sign} {b}" for a in values for b in values for sign in signs]
+for subject, value in values.items():
+    names = [f".{name}" for name in dir(value) if not name.startswith("_")]
+    names += [f"|{name}" for name in jinja2.defaults.DEFAULT_FILTERS if value in (text, items)]
+    expressions += [f"{subject}{name}({call})" for name in names for call in calls]
+cap(600)
+for expression in expressions:
+    try:
+        # A filter may put off its work until its result is read.
+        sandbox.render("{{ (" + expression + ")|first is none }}", values, "model")
+    except (ValueError, omnitok.Error) as error:
+        if isinstance(error.__context__, MemoryError):
+            print(expression)
+print(len(expressions) > 5000)
+"""
+    assert run(script, seconds=60) == "True"

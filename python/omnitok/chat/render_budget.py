@@ -71,8 +71,8 @@ class RenderBudget:
                 return number * self._size(repeated) * (1 if isinstance(repeated, str) else 8)
             case "replace", str(), [str(old), str(new), *_]:
                 return subject.count(old) * len(new)
-            case "join", Sized(), [Sized() as other, *_]:
-                return len(subject) * len(other)
+            case "join", Sized(), [separator, *_]:
+                return len(subject) * self._size(separator)
             case "sum", Sized(), _ if any(isinstance(other, _CONTAINERS) for other in others):
                 return len(subject) * self._size(subject)
             case "%" | "format" | "format_map", str() | bytes(), _:

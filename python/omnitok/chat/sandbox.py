@@ -124,7 +124,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(subject := getattr(method, "__self__", None), str | bytes | int):
             args = tuple(map(_listed, args))
             named = [value for key, value in kwargs.items() if not key.startswith("_")]
-            budget.check_before(method.__name__, [subject, *args, *named])
+            # The filter `join` has its separator last.
+            operands = [*args, subject] if method.__name__ == "join" else [subject, *args]
+            budget.check_before(method.__name__, [*operands, *named])
         return budget.charge(super().call(context, function, *args, **kwargs))
 
     @staticmethod

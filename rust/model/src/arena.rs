@@ -105,6 +105,11 @@ impl Arena {
         packed.iter().map(count).sum()
     }
 
+    /// The ids of a batch that is one piece with very many, which then need no copying.
+    pub fn take_spill(&mut self, packed: &[PackedIds]) -> Option<Vec<u32>> {
+        self.spills.pop_if(|_| matches!(packed, [only] if only.is_spilled()))
+    }
+
     /// Appends the `token_count` ids of the first `len` pieces.
     ///
     /// Most pieces pack to their own id, so the runs between the others are copied as they are.

@@ -34,8 +34,8 @@ struct List {
 
 /// Proof that lists are laid out as [`List`].
 pub struct Layout {
-    /// A reference count that never runs out, so that a list can hold an object without adding to it.
-    endless_count: u64,
+    /// Set in the count of an object that is never freed, whose count must not change.
+    immortal_bit: u64,
     /// The address of the `int` for each id that has been returned, which stays for good. Making
     /// them afresh costs as much as encoding.
     ints: Mutex<Pages<usize>>,
@@ -67,10 +67,9 @@ impl Layout {
             // SAFETY: all the other fields are accounted for, so this one leads to the items.
             && unsafe { *outer.items.add(2) } == item.as_ptr()
         {
-            // From 3.12 on, such a count makes an object immortal.
-            let endless_count = if version >= (3, 12) { 3 << 30 } else { 1 << 62 };
+            let immortal_bit = u64::from(version >= (3, 12)) << 31;
             let _ =
-                LAYOUT.set(Self { endless_count, ints: Mutex::new(Pages::zeroed(SHARED_IDS, 0)) });
+                LAYOUT.set(Self { immortal_bit, ints: Mutex::new(Pages::zeroed(SHARED_IDS, 0)) });
         }
         Ok(())
     }
@@ -85,6 +84,9 @@ impl Layout {
         let all_bits = ids.iter().fold(0, |bits, &id| bits | id);
         let mut ints = self.ints.try_lock().ok().filter(|_| (all_bits as usize) < SHARED_IDS)?;
         let ints = &mut ints[..SHARED_IDS];
+        for &id in ids.iter().take(LOOKAHEAD) {
+            prefetch(ints[id as usize % SHARED_IDS] as *const u64);
+        }
         // SAFETY: `self` proves the layout. No Python code runs below, so nothing else has the list.
         let list = unsafe { &mut *list.as_ptr().cast::<List>() };
         let len = list.len + ids.len();
@@ -100,8 +102,10 @@ impl Layout {
         }
         let items = list.items.wrapping_add(list.len);
         for (at, &id) in ids.iter().enumerate() {
-            if let Some(&later) = ids.get(at + LOOKAHEAD) {
+            // Neither an id's place in the table nor its object is often in the processor's cache.
+            if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
                 prefetch(&ints[later as usize % SHARED_IDS]);
+                prefetch(ints[soon as usize % SHARED_IDS] as *const u64);
             }
             let address = &mut ints[id as usize % SHARED_IDS];
             if *address == 0 {
@@ -111,11 +115,14 @@ impl Layout {
                     list.len += at;
                     return Some(Err(PyErr::fetch(py)));
                 }
-                // SAFETY: `self` proves where its count is, and the GIL guards that.
-                unsafe { *(*address as *mut u64) |= self.endless_count };
             }
-            // SAFETY: the list has a place for each id, and the object is never freed.
-            unsafe { *items.add(at) = *address as *mut PyObject };
+            // SAFETY: the table keeps the object alive, `self` proves where its count is, and the
+            // GIL guards that. The list has a place for each id.
+            unsafe {
+                let count = *address as *mut u64;
+                *count += u64::from(*count & self.immortal_bit == 0);
+                *items.add(at) = count.cast();
+            }
         }
         list.len = len;
         Some(Ok(()))

@@ -141,13 +141,20 @@ impl Encoder<'_> {
                 }
                 stage!(workspace.resolve());
             }
-            let (arena, packed) = (&workspace.cache.arena, &workspace.packed);
+            let (arena, packed) = (&mut workspace.cache.arena, &workspace.packed);
             let found = stage!(arena.count(&packed[..len]));
-            if let Some(ids) = &mut ids {
-                stage!(arena.write(packed, len, found, ids));
-            }
             if let Some(counts) = &mut counts {
                 counts.extend(packed[..len].chunks(1).map(|piece| arena.count(piece)));
+            }
+            if let Some(ids) = &mut ids {
+                if ids.is_empty()
+                    && rest.len() == 1
+                    && let Some(own) = arena.take_spill(&packed[..len])
+                {
+                    **ids = own;
+                } else {
+                    stage!(arena.write(packed, len, found, ids));
+                }
             }
             token_count += found;
             workspace.cache.make_room();
