@@ -55,6 +55,7 @@ def test_real_folders(repo, is_whole, tmp_path):
         (models.T5, {"extra_ids": 3}),
         (models.T5, {"tokenizer_class": "CamembertTokenizer"}),
         (models.T5, {"tokenizer_class": "XLMRobertaTokenizer"}),
+        (models.T5, {"tokenizer_class": "XLMRobertaTokenizer", "add_prefix_space": False}),
         (models.WHISPER, {"language": "de", "task": "translate"}),
     ],
 )

@@ -63,9 +63,9 @@ pub fn build(definition: Definition) -> Result<Built> {
             };
             (EngineSpec::Pipeline(spec), tables.map_err(bad_vocabulary)?)
         }
-        Definition::TokenizerJson(json, bytes) => {
+        Definition::TokenizerJson(json) => {
             let stages = Stages::new(&json);
-            let hf = HfEngine::new(&bytes, &stages.normalizers, &stages.pre_tokenizers)?;
+            let hf = HfEngine::new(&json, &stages.normalizers, &stages.pre_tokenizers)?;
             match words::compile(&json, &stages, &hf) {
                 Some((spec, tables)) => (EngineSpec::Words(spec), tables),
                 None => return Ok(Built { engine: Arc::new(hf), compiled: None }),

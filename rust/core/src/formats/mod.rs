@@ -82,8 +82,7 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
         Some(json) => {
             let stated = read_format(contents, config, overrides).ok();
             let as_stated = stated.and_then(ParsedModel::into_stated);
-            let bytes = json.to_string().into_bytes();
-            ParsedModel { as_stated, ..tokenizer_json::read(json, bytes)? }
+            ParsedModel { as_stated, ..tokenizer_json::read(json, None)? }
         }
         None => read_format(contents, config, overrides)?,
     };
@@ -102,7 +101,9 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
 fn read_format(contents: Contents, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
     let Contents { format, bytes, json, merges } = contents;
     match format {
-        Format::TokenizerJson => tokenizer_json::read_with(json, merges, bytes, config),
+        Format::TokenizerJson => {
+            tokenizer_json::read_with(json, merges.as_ref().zip(Some(&bytes)), config)
+        }
         Format::VocabJson => vocab_json::read(json, config, overrides),
         Format::VocabTxt => Err(invalid("it means nothing without a tokenizer class")),
         Format::Ranks => ranks::read(&bytes, config, overrides),

@@ -19,8 +19,8 @@ pub use token_format::{METASPACE, TokenFormat, WORD_END, byte_token, wordpiece_b
 /// All that decides a model's ids, in one of the forms that an engine can be built from.
 pub enum Definition {
     Pipeline(Box<Spec>, Model),
-    /// A `tokenizer.json` that no [`Spec`] describes, and the bytes that it was parsed from.
-    TokenizerJson(Value, Vec<u8>),
+    /// A `tokenizer.json` that no [`Spec`] describes.
+    TokenizerJson(Value),
 }
 
 /// The stages of a `tokenizer.json` in order, with its sequences flattened.

@@ -17,6 +17,7 @@ use std::panic::{self, AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
+use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::{
     AddedVocabulary, DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString,
@@ -42,8 +43,9 @@ pub struct HfEngine {
 
 impl HfEngine {
     /// Reads a `tokenizer.json`, whose flattened stages the caller has at hand.
-    pub fn new(json: &[u8], normalizers: &[&Value], pre_tokenizers: &[&Value]) -> Result<Self> {
-        let tokenizer = guarded(|| tokenizers::Tokenizer::from_bytes(json))
+    pub fn new(json: &Value, normalizers: &[&Value], pre_tokenizers: &[&Value]) -> Result<Self> {
+        // Not through text, from which a score can come back a bit off, and break a tie otherwise.
+        let tokenizer = guarded(|| Ok(tokenizers::Tokenizer::deserialize(json)?))
             .map_err(|error| Error::Format(format!("it is not a valid tokenizer.json: {error}")))?;
         let mut without_special = tokenizer.get_added_vocabulary().clone();
         without_special.set_encode_special_tokens(true);

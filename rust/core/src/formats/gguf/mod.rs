@@ -193,7 +193,6 @@ fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<ParsedM
                   "continuing_subword_prefix": "##", "max_input_chars_per_word": 100},
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
     });
-    let bytes = json.to_string().into_bytes();
-    let parsed = tokenizer_json::read(json, bytes)?;
+    let parsed = tokenizer_json::read(json, None)?;
     Ok(ParsedModel { info: ModelInfo { base_vocab_size: None, ..parsed.info }, ..parsed })
 }

@@ -24,42 +24,28 @@ use crate::spec::{
     AddedToken, Definition, ModelInfo, Normalizer, Spec, Stage, Stages, TokenFormat, as_id,
 };
 
+/// Merges that [`parse`] took out, and the bytes that it parsed.
+type Taken<'a> = Option<(&'a MergeList, &'a [u8])>;
+
 /// Reads it with those of the configuration's added tokens that it lacks.
-pub fn read_with(
-    json: Value,
-    merges: Option<MergeList>,
-    bytes: Vec<u8>,
-    config: &Config,
-) -> Result<ParsedModel> {
+pub fn read_with(mut json: Value, taken: Taken, config: &Config) -> Result<ParsedModel> {
     let mut listed = json["added_tokens"].as_array().cloned().unwrap_or_default();
     let texts: HashSet<&str> =
         listed.iter().filter_map(|token| token["content"].as_str()).collect();
     let mut lacking = config.all_added_tokens(&Value::Null, Vec::new());
     lacking.retain(|token| !texts.contains(&*token.text));
-    if lacking.is_empty() && json["model"]["dropout"].is_null() {
-        return read_parts(json, merges.as_ref(), bytes);
-    }
-    // It has to be written again, and so needs its merges.
-    let mut json = if merges.is_some() { parse_json(&bytes)? } else { json };
     if lacking.is_empty() {
-        return read(json, bytes);
+        return read(json, taken);
     }
-    let as_stated = read(json.clone(), bytes)?.into_stated();
+    let as_stated = read(json.clone(), taken)?.into_stated();
     listed.extend(lacking.iter().map(added_token_json));
     json["added_tokens"] = listed.into();
-    let bytes = json.to_string().into_bytes();
-    Ok(ParsedModel { as_stated, ..read(json, bytes)? })
+    Ok(ParsedModel { as_stated, ..read(json, taken)? })
 }
 
-/// `bytes` are what `json` was parsed from.
-pub fn read(mut json: Value, bytes: Vec<u8>) -> Result<ParsedModel> {
+pub fn read(mut json: Value, taken: Taken) -> Result<ParsedModel> {
     // Dropout makes ids random, for training only.
-    let dropout = json["model"].get_mut("dropout").map(Value::take).unwrap_or_default();
-    let bytes = if dropout.is_null() { bytes } else { json.to_string().into_bytes() };
-    read_parts(json, None, bytes)
-}
-
-fn read_parts(json: Value, merges: Option<&MergeList>, bytes: Vec<u8>) -> Result<ParsedModel> {
+    json["model"].get_mut("dropout").map(Value::take);
     sizes::check(&json)?;
 
     let (model, vocab) = (&json["model"], &json["model"]["vocab"]);
@@ -71,13 +57,16 @@ fn read_parts(json: Value, merges: Option<&MergeList>, bytes: Vec<u8>) -> Result
     let unknown = model["unk_token"].as_str().map_or(&model["unk_id"], |text| &vocab[text]);
     info.special_ids.unk = as_id(unknown);
 
-    let definition = match ours(&json, merges, &Stages::new(&json))? {
+    let definition = match ours(&json, taken.map(|(merges, _)| merges), &Stages::new(&json))? {
         Some((spec, model)) => Definition::Pipeline(Box::new(spec), model),
         None => {
             // `tokenizers` would take an id that two tokens share, and keep one of them at random.
             let ids = vocab.as_object().into_iter().flatten();
             by_id(ids.filter_map(|(_, id)| Some((true, id.as_u64()?))))?;
-            Definition::TokenizerJson(json, bytes)
+            if let Some((_, bytes)) = taken {
+                json["model"]["merges"] = parse_json(bytes)?["model"]["merges"].take();
+            }
+            Definition::TokenizerJson(json)
         }
     };
     Ok(ParsedModel { definition, info, as_stated: None })
