@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
 use once_cell::race::OnceBox;
+
+use crate::error::memory;
 
 /// The text that a thread takes at a time, and that repays starting one: about a quarter of a
 /// millisecond of work.
@@ -18,6 +20,13 @@ const DELIVERY_BYTES: usize = if cfg!(test) { 32 } else { 768 << 10 };
 
 /// What an item costs besides its text, in bytes that would take as long.
 const ITEM_BYTES: usize = if cfg!(test) { 1 } else { 32 };
+
+/// With less memory free than this, one thread does the rest. Others would pile up results,
+/// until an allocation failed that cannot report it.
+const HEADROOM_BYTES: usize = 40 << 20;
+
+/// The shares between two checks for that. A check for each would cost a tenth of the time.
+const CHECKED_SHARES: usize = 16;
 
 thread_local! {
     /// Whether this thread is doing a share of some work, which already has all the cores.
@@ -57,12 +66,20 @@ pub fn for_each<T: Sync, R: Send, E>(
         let _sharing = (thread_count > 1).then(Sharing::begin);
         Some((index, shares.get(index)?.items.iter().map(&work).collect::<Vec<R>>()))
     };
+    let lacks_room = AtomicBool::new(false);
+    let do_a_share_ahead = || {
+        let is_due = next.load(Ordering::Relaxed).is_multiple_of(CHECKED_SHARES);
+        if is_due && thread_count > 1 && memory::ensure(HEADROOM_BYTES, "threads").is_err() {
+            lacks_room.store(true, Ordering::Relaxed);
+        }
+        if lacks_room.load(Ordering::Relaxed) { None } else { do_a_share() }
+    };
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for _ in 1..thread_count {
             // A helper ends when the receiver has gone. If the system refuses one, the others
             // take its shares.
-            let (sender, do_a_share) = (sender.clone(), &do_a_share);
+            let (sender, do_a_share) = (sender.clone(), &do_a_share_ahead);
             let help = move || while do_a_share().is_some_and(|done| sender.send(done).is_ok()) {};
             let _ = thread::Builder::new().spawn_scoped(scope, help);
         }
@@ -70,8 +87,9 @@ pub fn for_each<T: Sync, R: Send, E>(
 
         let (mut early, mut ready) = (BTreeMap::new(), Vec::new());
         let (mut done_count, mut ready_bytes) = (0, 0);
+        let receive = || receiver.try_recv().ok().or_else(do_a_share_ahead);
         while let Some((index, results)) =
-            receiver.try_recv().ok().or_else(do_a_share).or_else(|| receiver.recv().ok())
+            receive().or_else(|| receiver.recv().ok()).or_else(do_a_share)
         {
             early.insert(index, results);
             while let Some(results) = early.remove(&done_count) {

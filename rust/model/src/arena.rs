@@ -21,8 +21,12 @@ impl Arena {
     /// How many values [`write`](Self::write) may read past the last.
     pub const SLACK: usize = 32;
 
-    pub fn new() -> Self {
-        Self { words: Pages::zeroed(END, Pages::<u32>::HUGE), len: START, spills: Vec::new() }
+    pub fn new() -> Option<Self> {
+        Some(Self {
+            words: Pages::zeroed(END, Pages::<u32>::HUGE)?,
+            len: START,
+            spills: Vec::new(),
+        })
     }
 
     /// Packs a piece's ids, and stores them if there are several.

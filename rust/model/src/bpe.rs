@@ -55,16 +55,19 @@ impl Bpe {
     }
 
     /// Lends `work` an encoder. It never waits for another thread, so it is safe after `fork`.
-    pub fn with_encoder<R>(&self, work: impl FnOnce(&mut Encoder) -> R) -> R {
-        let mut kept = self.workspaces.iter().find_map(|slot| slot.try_lock().ok());
-        let mut spare = None;
-        let workspace =
-            kept.as_deref_mut().unwrap_or(&mut spare).get_or_insert_with(Workspace::new);
-        work(&mut Encoder {
-            tables: self.tables(),
-            workspace,
-            normalizer: self.normalizer.as_deref(),
-        })
+    pub fn with_encoder<R>(
+        &self,
+        work: impl FnOnce(&mut Encoder) -> R,
+    ) -> omnitok_error::Result<R> {
+        let (mut kept, mut spare) =
+            (self.workspaces.iter().find_map(|slot| slot.try_lock().ok()), None);
+        let workspace = match kept.as_deref_mut().unwrap_or(&mut spare) {
+            Some(workspace) => workspace,
+            empty => empty
+                .insert(Workspace::new().ok_or(omnitok_error::Error::Memory("a cache of pieces"))?),
+        };
+        let normalizer = self.normalizer.as_deref();
+        Ok(work(&mut Encoder { tables: self.tables(), workspace, normalizer }))
     }
 
     /// One more than the highest id.

@@ -38,13 +38,13 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn new() -> Self {
-        Self {
-            entries: Pages::zeroed(SIZES[0], SIZES[0]),
+    pub fn new() -> Option<Self> {
+        Some(Self {
+            entries: Pages::zeroed(SIZES[0], SIZES[0])?,
             seed: RandomState::new().hash_one(0),
             insertions: 0,
-            arena: Arena::new(),
-        }
+            arena: Arena::new()?,
+        })
     }
 
     /// Probes each piece's primary slot. Writes the hits to `packed`, and up to three values past
@@ -160,18 +160,23 @@ impl Cache {
     #[inline(always)]
     pub fn make_room(&mut self) {
         if self.arena.clear_if_full() {
-            self.entries.fill(Entry::default());
-            self.insertions = 0;
+            self.forget();
         }
         if 2 * self.insertions > self.entries.len() && self.entries.len() < SIZES[SIZES.len() - 1] {
             self.grow();
         }
     }
 
+    pub fn forget(&mut self) {
+        self.entries.fill(Entry::default());
+        self.insertions = 0;
+    }
+
     fn grow(&mut self) {
         let size = SIZES[SIZES.partition_point(|&size| size <= self.entries.len())];
-        let old = std::mem::replace(&mut self.entries, Pages::zeroed(size, 0));
         self.insertions = 0;
+        let Some(larger) = Pages::zeroed(size, 0) else { return };
+        let old = std::mem::replace(&mut self.entries, larger);
         for entry in old.iter().filter(|entry| !entry.key.equals(Key::default())) {
             self.get_or_insert(entry.key, entry.value);
         }
@@ -190,7 +195,8 @@ mod tests {
     /// A `read` that missed everything would still give the right ids.
     #[test]
     fn reading_finds_just_what_is_in_a_primary_slot() {
-        let (rng, mut cache, mut hit_count) = (&mut fastrand::Rng::with_seed(0), Cache::new(), 0);
+        let (rng, mut cache, mut hit_count) =
+            (&mut fastrand::Rng::with_seed(0), Cache::new().unwrap(), 0);
         for _ in 0..300 {
             let (mut text, mut bounds) = (Vec::new(), vec![0]);
             for _ in 0..rng.usize(..150) {

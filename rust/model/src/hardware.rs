@@ -2,7 +2,6 @@
 //! instructions. None of them changes a result. This is the crate's only `unsafe` module.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
@@ -89,15 +88,14 @@ impl<T: Pod> Pages<T> {
     /// The length of a huge page.
     pub const HUGE: usize = (2 << 20) / size_of::<T>();
 
-    /// An array of `len` items. Those before `small_len` are on small pages.
-    pub fn zeroed(len: usize, small_len: usize) -> Self {
-        let layout = Layout::array::<T>(len).expect("a table is a few megabytes");
-        let map = MmapMut::map_anon(layout.size()).unwrap_or_else(|_| handle_alloc_error(layout));
+    /// An array of `len` items, if there is memory for it. Those before `small_len` are on small pages.
+    pub fn zeroed(len: usize, small_len: usize) -> Option<Self> {
+        let map = MmapMut::map_anon(len * size_of::<T>()).ok()?;
         let small_bytes = size_of::<T>() * small_len.min(len);
         #[cfg(target_os = "linux")]
         let _ = map.advise_range(memmap2::Advice::HugePage, small_bytes, map.len() - small_bytes);
         let _ = small_bytes;
-        Self(map, PhantomData)
+        Some(Self(map, PhantomData))
     }
 }
 

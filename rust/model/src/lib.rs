@@ -11,9 +11,9 @@
 //! let tokens = ["a", "b", "ab", "abb"].map(|token| token.as_bytes().to_vec());
 //! let bpe = Bpe::new(Model::from_ranks(tokens.to_vec()).compile()?)?;
 //! let mut ids = Vec::new();
-//! bpe.with_encoder(|encoder| encoder.encode("abbaab", &[0, 4, 6], &mut ids));
+//! bpe.with_encoder(|encoder| encoder.encode("abbaab", &[0, 4, 6], &mut ids))?;
 //! assert_eq!(ids, [3, 0, 2]);
-//! # Ok::<(), omnitok_model::Error>(())
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod arena;

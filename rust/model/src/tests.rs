@@ -80,8 +80,8 @@ fn encode(bpe: &Bpe, pieces: &[impl AsRef<[u8]>]) -> Vec<u32> {
         text.push_str(str::from_utf8(piece.as_ref()).unwrap());
         bounds.push(text.len());
     }
-    bpe.with_encoder(|encoder| encoder.encode(&text, &bounds, &mut ids));
-    assert_eq!(bpe.with_encoder(|encoder| encoder.count(&text, &bounds)), ids.len());
+    bpe.with_encoder(|encoder| encoder.encode(&text, &bounds, &mut ids)).unwrap();
+    assert_eq!(bpe.with_encoder(|encoder| encoder.count(&text, &bounds)).unwrap(), ids.len());
     ids
 }
 

@@ -19,6 +19,9 @@ const NEWEST_PYTHON: (u8, u8) = (3, 15);
 /// Higher ids are too rare to keep an object for.
 const SHARED_IDS: usize = 1 << 20;
 
+/// Offsets below this have an object that stays for good, which comes to 2.6 MB.
+const SHARED_OFFSETS: usize = 1 << 16;
+
 /// How many ids ahead their objects are prefetched.
 const LOOKAHEAD: usize = 24;
 
@@ -66,10 +69,10 @@ impl Layout {
             && inner.reference_count as u32 == 4
             // SAFETY: all the other fields are accounted for, so this one leads to the items.
             && unsafe { *outer.items.add(2) } == item.as_ptr()
+            && let Some(ints) = Pages::zeroed(SHARED_IDS, 0)
         {
             let immortal_bit = u64::from(version >= (3, 12)) << 31;
-            let _ =
-                LAYOUT.set(Self { immortal_bit, ints: Mutex::new(Pages::zeroed(SHARED_IDS, 0)) });
+            let _ = LAYOUT.set(Self { immortal_bit, ints: Mutex::new(ints) });
         }
         Ok(())
     }
@@ -152,19 +155,38 @@ pub fn of_pairs<'py>(py: Python<'py>, pairs: &[(usize, usize)]) -> PyResult<Boun
     // SAFETY: each of the calls that this is given returns a new object, or null with an error.
     let owned = |object| unsafe { Bound::from_owned_ptr_or_err(py, object) };
     // SAFETY: the GIL is held.
-    let int = |value| owned(unsafe { ffi::PyLong_FromSize_t(value) });
-    let (list, mut last) = (PyList::empty(py), (0, int(0)?));
-    for (index, &(start, end)) in pairs.iter().enumerate() {
+    let new_int = |value| owned(unsafe { ffi::PyLong_FromSize_t(value) });
+    let list = PyList::empty(py);
+    let append = |start: &Py<PyAny>, end: &Py<PyAny>| {
+        // SAFETY: both items are live objects.
+        let pair = owned(unsafe { ffi::PyTuple_Pack(2, start.as_ptr(), end.as_ptr()) })?;
+        // SAFETY: a tuple of ints is in no cycle. The collector would find that out at more cost.
+        unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
+        list.append(pair)
+    };
+
+    // Most texts are short, and the same few offsets serve them all.
+    static SMALL_INTS: Mutex<Vec<Py<PyAny>>> = Mutex::new(Vec::new());
+    let mut rest = pairs;
+    if let Ok(mut ints) = SMALL_INTS.try_lock() {
+        while let [(start, end), later @ ..] = rest
+            && *start.max(end) < SHARED_OFFSETS
+        {
+            for value in ints.len()..=*start.max(end) {
+                ints.push(new_int(value)?.unbind());
+            }
+            append(&ints[*start], &ints[*end])?;
+            rest = later;
+        }
+    }
+    let mut last = (0, new_int(0)?);
+    for (index, &(start, end)) in rest.iter().enumerate() {
         if index % (1 << 16) == (1 << 16) - 1 {
             py.check_signals()?;
         }
-        let first = if start == last.0 { last.1 } else { int(start)? };
-        last = (end, int(end)?);
-        // SAFETY: both items are live objects.
-        let pair = owned(unsafe { ffi::PyTuple_Pack(2, first.as_ptr(), last.1.as_ptr()) })?;
-        // SAFETY: a tuple of ints is in no cycle. The collector would find that out at more cost.
-        unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
-        list.append(pair)?;
+        let first = if start == last.0 { last.1 } else { new_int(start)? };
+        last = (end, new_int(end)?);
+        append(first.as_unbound(), last.1.as_unbound())?;
     }
     Ok(list)
 }

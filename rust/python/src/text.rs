@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use omnitok::{Error, Sliceable, Text, interrupt, memory};
 use pyo3::exceptions::{PyTypeError, PyUnicodeEncodeError};
@@ -105,7 +106,12 @@ impl<'a> Input<'a> {
 /// Text of which the core may need little. A long `str` is converted only where it is read.
 pub enum Lazy<'a> {
     Whole(Input<'a>),
-    Sliced { string: &'a Py<PyAny>, char_count: usize },
+    Sliced {
+        string: &'a Py<PyAny>,
+        char_count: usize,
+        /// Held by a thread that wants the GIL for a slice, or has it.
+        slicing: Mutex<()>,
+    },
 }
 
 impl<'a> Lazy<'a> {
@@ -119,9 +125,22 @@ impl<'a> Lazy<'a> {
         let is_wide =
             object.is_instance_of::<PyString>() && is_wide_beyond(object, LONG_STR_CHARS)?;
         Ok(match is_wide {
-            true => Self::Sliced { string: object.as_unbound(), char_count: object.len()? },
+            true => Self::Sliced {
+                string: object.as_unbound(),
+                char_count: object.len()?,
+                slicing: Mutex::new(()),
+            },
             false => Self::Whole(Input::new(object)?),
         })
+    }
+
+    /// Lets go of the GIL for a thread that is waiting to take a slice, if one is.
+    pub fn give_way(&self, py: Python) {
+        if let Self::Sliced { slicing, .. } = self
+            && slicing.try_lock().is_err()
+        {
+            py.detach(|| drop(slicing.lock()));
+        }
     }
 }
 
@@ -137,13 +156,16 @@ impl Sliceable for Lazy<'_> {
         match self {
             Self::Whole(Input::Borrowed(text)) => text.slice(units),
             Self::Whole(input) => Ok(input.text().slice(units)?.into_owned().into()),
-            Self::Sliced { string, .. } => Python::attach(|py| {
-                let part = slice(string.bind(py), units.start, units.end)?;
-                let input = Input::new(&part)?;
-                memory::ensure(input.byte_count(), "the text").map_err(to_python)?;
-                Ok(input.text().repaired().into_owned().into())
-            })
-            .map_err(|_: PyErr| Error::Memory("the text")),
+            Self::Sliced { string, slicing, .. } => {
+                let _turn = slicing.lock();
+                let convert = |py: Python| {
+                    let part = slice(string.bind(py), units.start, units.end)?;
+                    let input = Input::new(&part)?;
+                    memory::ensure(input.byte_count(), "the text").map_err(to_python)?;
+                    Ok(input.text().repaired().into_owned().into())
+                };
+                Python::attach(convert).map_err(|_: PyErr| Error::Memory("the text"))
+            }
         }
     }
 }

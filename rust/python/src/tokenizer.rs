@@ -17,6 +17,9 @@ use crate::lists;
 use crate::text::{Input, Lazy, detach_if_long};
 use crate::vocab::Vocab;
 
+/// How many ids go into a long list before another thread may have the GIL.
+const IDS_IN_A_TURN: usize = 1 << 13;
+
 /// A text's ids and its number of characters.
 type Encoded = (Py<PyList>, usize);
 
@@ -84,8 +87,14 @@ impl Tokenizer {
         let (py, options) = (text.py(), Options { parse_special, add_special_tokens });
         if let Some(long) = Lazy::if_very_long(text)? {
             let list = PyList::empty(py).unbind();
-            let deliver =
-                |ids: &[u32]| Python::attach(|py| ids::extend(list.bind(py), ids)).map_err(to_core);
+            let extend = |py: Python, ids: &[u32]| {
+                long.give_way(py);
+                ids::extend(list.bind(py), ids)
+            };
+            let deliver = |ids: &[u32]| {
+                Python::attach(|py| ids.chunks(IDS_IN_A_TURN).try_for_each(|ids| extend(py, ids)))
+                    .map_err(to_core)
+            };
             let encode = || self.0.encode_long(&long, options, deliver);
             detach_if_long(py, long.unit_count(), encode).map_err(to_python)?;
             return Ok((list, text.len()?));

@@ -177,7 +177,7 @@ impl Engine for Pipeline {
                 Stretch::Added(id) => sink.push(id),
                 Stretch::Ordinary(text) => self.encode(encoder, text, &mut limit, sink, |_, _| {}),
             })
-        })
+        })?
     }
 
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
@@ -213,7 +213,7 @@ impl Engine for Pipeline {
                 }
                 Ok(())
             })
-        })?;
+        })??;
         offsets::to_chars(part.text, &mut ranges);
         Ok(ranges)
     }

@@ -160,7 +160,7 @@ impl Encoder<'_> {
             workspace.cache.make_room();
             if batch.is_long() && interrupt::check().is_err() {
                 // What was cut short may be in the cache.
-                workspace.cache = Cache::new();
+                workspace.cache.forget();
                 break;
             }
         }
@@ -208,9 +208,9 @@ impl<'a> Batch<'a> {
 }
 
 impl Workspace {
-    pub fn new() -> Box<Self> {
-        Box::new(Self {
-            cache: Cache::new(),
+    pub fn new() -> Option<Box<Self>> {
+        Some(Box::new(Self {
+            cache: Cache::new()?,
             packed: vec![PackedIds::default(); BATCH + Arena::SLACK],
             misses: Vec::new(),
             long_misses: Vec::new(),
@@ -223,6 +223,6 @@ impl Workspace {
             unigram: Unigram::default(),
             tiler: Tiler::default(),
             normalized: String::new(),
-        })
+        }))
     }
 }

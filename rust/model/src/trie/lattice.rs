@@ -50,6 +50,7 @@ pub struct Lattice {
 impl Lattice {
     #[inline(always)]
     pub fn add(&mut self, text: &str) {
+        self.chars.reserve(text.len() + 1);
         self.chars.extend(text.chars().map(u32::from).chain([NONE]));
     }
 
@@ -72,13 +73,13 @@ impl Lattice {
         sum: &mut f64,
         tokens: &mut Vec<u32>,
     ) -> Option<f64> {
-        let chars = self.chars[self.next..].iter().take_while(|&&c| c != NONE);
+        let chars = self.chars[self.next..].split(|&c| c == NONE).next().unwrap_or_default();
         let unknown = |c| Path { score: f64::NEG_INFINITY, id: tables.root() + c, char_count: 1 };
         self.paths.clear();
         self.paths.push(Path { score: *sum, id: NONE, char_count: 0 });
-        self.paths.extend(chars.map(unknown));
+        self.paths.extend(chars.iter().map(unknown));
 
-        let (len, mut reached) = (self.paths.len() - 1, 0);
+        let (len, mut reached) = (chars.len(), 0);
         let mut rivals = [f64::NEG_INFINITY; MAX_LEAD_CHARS];
         for start in 0..len {
             if self.next + start >= self.walked {

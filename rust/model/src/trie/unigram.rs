@@ -80,7 +80,8 @@ struct Entry {
 /// One thread's cache and buffers.
 #[derive(Default)]
 pub struct Unigram {
-    cache: Option<Pages<Entry>>,
+    small_cache: Vec<Entry>,
+    large_cache: Option<Pages<Entry>>,
     solved_count: usize,
     /// For the segments that the cache lacks.
     lattice: Lattice,
@@ -144,14 +145,16 @@ impl Unigram {
         bounds: &[usize],
         ids: &mut Vec<u32>,
     ) -> Option<()> {
-        let size = SIZES[usize::from(self.solved_count > SIZES[0])];
-        self.cache.take_if(|cache| cache.len() < size);
-        let cache = &mut **self.cache.get_or_insert_with(|| Pages::zeroed(size, 0));
+        if self.large_cache.is_none() && self.solved_count > SIZES[0] {
+            (self.large_cache, self.solved_count) = (Pages::zeroed(SIZES[1], 0), 0);
+        }
+        self.small_cache.resize(SIZES[0], Entry::zeroed());
+        let cache = self.large_cache.as_deref_mut().unwrap_or(&mut self.small_cache);
 
         let (mut keys, mut slots, mut misses) = ([Key::default(); BATCH], [0; BATCH], 0);
         for (both, at) in bounds.windows(2).zip(0..BATCH) {
             keys[at] = key(text.as_bytes(), both[0], both[1]);
-            slots[at] = hash(keys[at]) & (size - 1);
+            slots[at] = hash(keys[at]) & (cache.len() - 1);
             prefetch(&cache[slots[at]]);
         }
         for (both, at) in bounds.windows(2).zip(0..BATCH) {
@@ -291,7 +294,7 @@ mod tests {
             let text: String = (0..40_000).map(|_| chars[rng.usize(..chars.len())]).collect();
             let encode = |compiled, text: &str| {
                 let (bpe, mut ids) = (crate::Bpe::new(compiled).unwrap(), Vec::new());
-                bpe.with_encoder(|encoder| encoder.encode_whole(text, &mut ids));
+                bpe.with_encoder(|encoder| encoder.encode_whole(text, &mut ids)).unwrap();
                 ids
             };
 

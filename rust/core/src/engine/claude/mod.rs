@@ -120,7 +120,7 @@ impl Engine for Claude {
                 sink.add_pieces(encoder, &text[first..last], bounds)?;
             }
             Ok(())
-        })?;
+        })??;
         self.run_whole(Part { text: &text[last..], continued: true, ..part }, true, sink)
     }
 

@@ -163,7 +163,7 @@ impl Engine for Words {
                 }
                 sink.extend(self.last_space(text).as_slice())
             })
-        })
+        })?
     }
 
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
@@ -205,7 +205,7 @@ impl Engine for Words {
                 ranges.extend(self.last_space(text).map(|_| bytes.end - 1..bytes.end));
                 Ok(())
             })
-        })?;
+        })??;
         to_chars(part.text, &mut ranges);
         Ok(ranges)
     }

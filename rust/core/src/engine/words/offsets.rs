@@ -14,6 +14,17 @@ impl Words {
         ids: &[u32],
         ranges: &mut Vec<Range<usize>>,
     ) {
+        // BERT's normalizer drops no printable ASCII, so a lone token reaches from one to the other.
+        let word = piece.as_bytes().strip_prefix(b" ").unwrap_or(piece.as_bytes());
+        if let (Kind::WordPiece { .. }, [_], [first, .., last] | [first @ last]) =
+            (&self.kind, ids, word)
+            && first.is_ascii_graphic() & last.is_ascii_graphic()
+        {
+            return ranges.push(shift + piece.len() - word.len()..shift + piece.len());
+        }
+        if ids.is_empty() {
+            return;
+        }
         let first = ranges.len();
         if !self.locate_unnormalized(piece, shift, ids, ranges) {
             ranges.truncate(first);
