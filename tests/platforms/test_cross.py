@@ -50,7 +50,12 @@ def tools():
 def qemu(tools):
     libgcc = next(tools.glob("lib/gcc/aarch64-*/*/libgcc_s.so.1"))
     libraries = ["-L", f"{tools}/aarch64-conda-linux-gnu/sysroot"]
-    return [f"{tools}/bin/qemu-execve-aarch64", *libraries, "-E", f"LD_LIBRARY_PATH={libgcc.parent}"]
+    return [
+        f"{tools}/bin/qemu-execve-aarch64",
+        *libraries,
+        "-E",
+        f"LD_LIBRARY_PATH={libgcc.parent}",
+    ]
 
 
 @pytest.fixture(scope="module")

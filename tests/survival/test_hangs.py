@@ -230,7 +230,7 @@ watchdog.run_within = run_briefly
 signal.signal(signal.SIGVTALRM, stop)
 text, items = "a %s{0}\\t\\n" * 20_000, ["a"] * 1000
 values = dict(text=text, data=text.encode(), number=10**10, items=items, table={97: "b" * 10**6})
-calls = [", ".join(names) for count in range(3) for names in itertools.product(values, repeat=count)]
+calls = ["", *values, *map(", ".join, itertools.product(values, repeat=2))]
 signs = ["+", "-", "*", "**", "%", "//", "~"]
 expressions = [f"{a} {sign} {b}" for a in values for b in values for sign in signs]
 for subject, value in values.items():

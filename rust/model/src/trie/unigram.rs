@@ -98,7 +98,7 @@ impl Unigram {
     /// interrupt some are missing.
     #[inline(always)]
     pub fn encode(&mut self, tables: &Tables, text: &str, bounds: &[usize], ids: &mut Vec<u32>) {
-        let Method::Unigram { by_word, widest_score } = tables.method else {
+        let Method::Unigram { by_word, widest_score: widest } = tables.method else {
             unreachable!("only a Unigram model has scores");
         };
         (self.sum, self.first_id) = (0.0, ids.len());
@@ -116,16 +116,10 @@ impl Unigram {
                     interrupt::check().ok()?;
                 }
                 match by_word {
-                    true => {
-                        self.encode_batch::<Tokenizers>(tables, widest_score, text, segments, ids)
+                    true => self.encode_batch::<Tokenizers>(tables, widest, text, segments, ids),
+                    false => {
+                        self.encode_batch::<SentencePiece>(tables, widest, text, segments, ids)
                     }
-                    false => self.encode_batch::<SentencePiece>(
-                        tables,
-                        widest_score,
-                        text,
-                        segments,
-                        ids,
-                    ),
                 }
             },
         );
@@ -135,7 +129,7 @@ impl Unigram {
         }
     }
 
-    /// No token changes a sum by more than `widest_score`.
+    /// An empty segment ends a piece. No token changes a sum by more than `widest_score`.
     #[inline(always)]
     fn encode_batch<S: Scoring>(
         &mut self,
@@ -178,8 +172,8 @@ impl Unigram {
             // Each addition on the best path, and on its rival, may be off by half a gap.
             let reach = sum.abs() + len as f64 * f64::from(widest_score);
             let rounding = len as f64 * reach * S::EPSILON;
-            let (may_cache, is_miss) =
-                (len <= KEY_BYTES && reach <= S::MAX_SUM, misses >> at & 1 == 1);
+            let may_cache = len <= KEY_BYTES && reach <= S::MAX_SUM;
+            let is_miss = misses >> at & 1 == 1;
             if !is_miss && may_cache && entry.key == keys[at] && f64::from(entry.lead) > rounding {
                 for &token in &entry.tokens[..entry.len as usize] {
                     sum = S::add(sum, tables.scores[token.min(tables.root()) as usize]);

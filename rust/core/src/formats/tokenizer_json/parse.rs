@@ -101,7 +101,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         }
         // Sorting the keys by their first bytes is much quicker than finding each one's place.
         entries.sort_by_cached_key(|(key, _)| {
-            u128::from_be_bytes(std::array::from_fn(|at| key.bytes().nth(at).unwrap_or(0)))
+            u128::from_be_bytes(std::array::from_fn(|at| *key.as_bytes().get(at).unwrap_or(&0)))
         });
         Ok(entries.into_iter().collect())
     }
