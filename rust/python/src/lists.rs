@@ -22,6 +22,10 @@ const SHARED_IDS: usize = 1 << 20;
 /// Offsets below this have an object that stays for good, which comes to 2.6 MB.
 const SHARED_OFFSETS: usize = 1 << 16;
 
+/// A longer list is mostly on pages that the process has not touched yet.
+#[cfg(target_os = "linux")]
+const FRESH_ITEMS: usize = 1 << 16;
+
 /// How many ids ahead their objects are prefetched.
 const LOOKAHEAD: usize = 24;
 
@@ -104,6 +108,10 @@ impl Layout {
             (list.items, list.capacity) = (items.cast(), capacity);
         }
         let items = list.items.wrapping_add(list.len);
+        #[cfg(target_os = "linux")]
+        if len > FRESH_ITEMS {
+            prefault(items.addr(), ids.len() * size_of::<usize>());
+        }
         for (at, &id) in ids.iter().enumerate() {
             // Neither an id's place in the table nor its object is often in the processor's cache.
             if let Some(&[soon, .., later]) = ids.get(at + LOOKAHEAD..at + 2 * LOOKAHEAD) {
@@ -148,6 +156,13 @@ impl Layout {
         }
         Some(ids)
     }
+}
+
+/// Gets the pages that are about to be written in one call, at half the cost of a fault for each.
+#[cfg(target_os = "linux")]
+fn prefault(address: usize, byte_count: usize) {
+    // SAFETY: this advice changes no contents, and a kernel that lacks it only refuses.
+    unsafe { libc::madvise((address & !0xFFF) as *mut _, byte_count, libc::MADV_POPULATE_WRITE) };
 }
 
 /// A list of tuples of two ints. Where one pair ends and the next starts, they share the int.
