@@ -59,20 +59,17 @@ pub fn with_best_instructions<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
-        use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+        use once_cell::race::OnceBool;
 
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // Zero until it is known. A lock here could be held by a thread that a fork leaves behind.
-        static HAS_ALL: AtomicU8 = AtomicU8::new(0);
-        if HAS_ALL.load(Relaxed) == 0 {
-            let has_all =
-                has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
-            HAS_ALL.store(1 + u8::from(has_all && omnitok_split::simd_is_on()), Relaxed);
-        }
-        if HAS_ALL.load(Relaxed) == 2 {
+        static USES_AVX2: OnceBool = OnceBool::new();
+        let has_all =
+            || has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+        if USES_AVX2.get_or_init(|| has_all() && omnitok_split::simd_is_on()) {
             // SAFETY: the processor has each feature that the function enables.
             return unsafe { with_avx2(work) };
         }

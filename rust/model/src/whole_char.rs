@@ -59,11 +59,11 @@ pub fn alphabet<'a>(ids: impl Iterator<Item = (&'a [u8], u32)>) -> Vec<WholeChar
 
 /// The code point of a token that is one character below U+10000.
 fn only_char(token: &[u8]) -> Option<usize> {
-    let mut chars = Some(token)
-        .filter(|token| token.len() < 4)
-        .and_then(|token| str::from_utf8(token).ok())?
-        .chars();
-    chars.next().filter(|&c| c < '\u{10000}' && chars.next().is_none()).map(|c| c as usize)
+    if token.len() > 3 {
+        return None;
+    }
+    let mut chars = str::from_utf8(token).ok()?.chars();
+    chars.next().filter(|_| chars.next().is_none()).map(|c| c as usize)
 }
 
 /// An entry for each code point, for a model whose merges start from bytes.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omnitok_model::Bpe;
+use omnitok_model::{Bpe, Merges};
 use serde::{Deserialize, Serialize};
 
 use super::hf::HfEngine;
@@ -55,11 +55,11 @@ pub struct Built {
 pub fn build(definition: Definition) -> Result<Built> {
     let (spec, tables) = match definition {
         Definition::Pipeline(spec, model) => {
-            let tables = match &spec.unigram {
-                Some(Unigram { scores, unknown_score, max_token_chars }) => {
+            let tables = match (&spec.unigram, &model.merges) {
+                (Some(Unigram { unknown_score, max_token_chars }), Merges::Scores(scores)) => {
                     model.compile_unigram(scores, *unknown_score, *max_token_chars)
                 }
-                None => model.compile(),
+                _ => model.compile(),
             };
             (EngineSpec::Pipeline(spec), tables.map_err(bad_vocabulary)?)
         }

@@ -102,7 +102,6 @@ fn unigram(pieces: &[Piece]) -> Unigram {
     let lowest =
         normal().map(|piece| piece.score).filter(|score| score.is_finite()).fold(0.0, f32::min);
     Unigram {
-        scores: pieces.iter().map(|piece| piece.score).collect(),
         unknown_score: lowest - UNKNOWN_PENALTY,
         max_token_chars: normal().map(|piece| piece.text.chars().count()).max().unwrap_or(1),
     }

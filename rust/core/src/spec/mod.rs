@@ -189,11 +189,9 @@ pub enum Dialect {
     Oniguruma,
 }
 
+/// What a Unigram model needs besides its tokens' scores, which stand in place of its merges.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Unigram {
-    /// Each token's log probability. Once compiled, the tables have them.
-    #[serde(skip)]
-    pub scores: Vec<f32>,
     pub unknown_score: f32,
     pub max_token_chars: usize,
 }
