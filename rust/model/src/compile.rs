@@ -112,7 +112,7 @@ impl Model {
 
     /// The pairs worth keeping, and the tokens that their own bytes merge into.
     fn pairs(&self, ids: &Ids) -> Result<(Pairs, Vec<u32>), Error> {
-        let order = Order::of(self)?;
+        let order = Order::of(self, ids)?;
         // Shortest first, so that every merge but a token's last is known when its turn comes.
         let mut by_length: Vec<(&[u8], u32)> =
             ids.iter().map(|(&token, &id)| (token, id)).collect();
@@ -170,12 +170,21 @@ enum Order<'a> {
 }
 
 impl<'a> Order<'a> {
-    fn of(model: &'a Model) -> Result<Self, Error> {
+    fn of(model: &'a Model, ids: &Ids) -> Result<Self, Error> {
         match &model.merges {
             Merges::ById => Ok(Self::Ids),
             Merges::List(list) => {
-                let is_valid =
-                    |&(left, right): &(u32, u32)| (left.max(right) as usize) < model.tokens.len();
+                let token =
+                    |id: u32| model.tokens.get(id as usize).filter(|token| !token.is_empty());
+                let (mut joined, mut last) = (Vec::new(), Vec::new());
+                let mut is_valid = |&(left, right): &(u32, u32)| {
+                    let Some((left, right)) = token(left).zip(token(right)) else { return false };
+                    std::mem::swap(&mut joined, &mut last);
+                    joined.clone_from(left);
+                    joined.extend_from_slice(right);
+                    // The merges that make one token stand together.
+                    joined == last || ids.contains_key(&joined[..])
+                };
                 match list.iter().position(|pair| !is_valid(pair)) {
                     Some(index) => Err(Error::BadMerge(index)),
                     // A pair that is listed twice takes its later rank, as in `tokenizers`.

@@ -66,8 +66,8 @@ pub enum Error {
     /// Two ids have the same bytes.
     #[error("ids {0} and {1} are the same token")]
     RepeatedToken(u32, u32),
-    /// A merge's parts are not in the vocabulary.
-    #[error("merge {0} names a token that is not in the vocabulary")]
+    /// A merge's parts, or their concatenation, are not in the vocabulary.
+    #[error("merge {0} names or makes a token that is not in the vocabulary")]
     BadMerge(usize),
     /// There is not one score for each token.
     #[error("there are {scores} scores for {tokens} tokens")]

@@ -189,7 +189,8 @@ fn bad_models_are_refused_by_cause() {
     let error = |model: Model| model.compile().err().unwrap();
     let with_merges = |merges| error(Model { merges, ..model.clone() });
     assert_eq!(error(Model::from_ranks(tokens(&["a", "b", "a"]))), Error::RepeatedToken(0, 2));
-    assert_eq!(with_merges(Merges::List(vec![(0, 1), (0, 9)])), Error::BadMerge(1));
+    assert_eq!(with_merges(Merges::List(vec![(0, 1), (1, 0)])), Error::BadMerge(1));
+    assert_eq!(with_merges(Merges::List(vec![(0, 9)])), Error::BadMerge(0));
     assert_eq!(with_merges(Merges::Scores(vec![0.0])), Error::BadScores { scores: 1, tokens: 3 });
     let alphabet = Alphabet::Chars { byte_ids: None, unknown_id: Some(3) };
     assert_eq!(error(Model { alphabet, ..model }), Error::BadFallback(3));
