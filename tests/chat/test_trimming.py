@@ -7,6 +7,7 @@ import random
 import pytest
 
 import omnitok
+from omnitok.chat import prompt
 from tests.chat import bodies
 from tests.chat.bodies import SHAPES
 from tests.chat.chats import call, said
@@ -50,6 +51,40 @@ def test_any_history_is_trimmed_as_trying_every_start_would(tok):
         budget = rng.randint(totals[-1], totals[0])
         expected = next(it for it, total in zip(shorter, totals, strict=True) if total <= budget)
         assert tok.trim_request(shorter[0], budget) == expected
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "{% if loop.index0 == 1 %}The conversation so far follows below.{% endif %}",
+        "{{ 'round ' * loop.index0 }}",
+        "{% if loop.length < 9 %}This chat is a short one.{% endif %}",
+    ],
+)
+def test_a_template_whose_turns_do_not_add_up_keeps_the_most_that_fit(smol_with, extra):
+    template = "{% for it in messages %}" + extra + "{{ it.content }}\n{% endfor %}"
+    tok = omnitok.from_pretrained(smol_with(chat_template=template))
+    messages = [said("user", "word " * (60 + index)) for index in range(20)]
+    totals = [tok.count_request({"messages": messages[start:]}).total for start in range(20)]
+    for budget in [*totals, *(total - 1 for total in totals[:-1])]:
+        start = next(start for start, total in enumerate(totals) if total <= budget)
+        assert tok.trim_request({"messages": messages}, budget) == {"messages": messages[start:]}
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
+def test_trimming_renders_under_three_times_the_history(smol, monkeypatch, share):
+    rng, rendered, ids = random.Random(0), [], prompt.ids
+    roles = ["user", "assistant"] * 500
+    body = {"messages": [said(role, "word " * rng.randrange(1, 30)) for role in roles]}
+    budget = int(smol.count_request(body).total * share)
+
+    def record(tok, chat, **options):
+        rendered.extend(chat.messages)
+        return ids(tok, chat, **options)
+
+    monkeypatch.setattr(prompt, "ids", record)
+    smol.trim_request(body, budget)
+    assert len(roles) < len(rendered) < 3 * len(roles)
 
 
 def test_a_call_stays_with_its_result_when_the_user_speaks_between_them(tok):

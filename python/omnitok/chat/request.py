@@ -43,7 +43,7 @@ def trim_request(
     if _has_rules(tok):
         key, kept = request.trim(tok._backend, max_tokens, skip_unknown)
     else:
-        key, kept = request.trim_by(max_tokens, count)
+        key, kept = request.trim_by(max_tokens, tok.backend == "remote", count)
     return _with_items(trimmed, key, kept)
 
 

@@ -1,16 +1,12 @@
 //! A compiled model, ready for any number of threads.
 
-use std::sync::Mutex;
-
 use crate::encoder::{Encoder, Workspace};
 use crate::hardware::{chunk_at, prefetch};
 use crate::model::Error;
+use crate::pool::Pool;
 use crate::tables::{Method, Tables};
 use crate::tiling::{self, Tiler};
 use crate::trie;
-
-/// The most workspaces that are kept. One is made only when all before it are in use.
-const MAX_WORKSPACES: usize = 256;
 
 /// Appends a piece's normalized form to a string.
 pub type Normalizer = dyn Fn(&str, &mut String) + Send + Sync;
@@ -27,7 +23,7 @@ self_cell::self_cell!(
 pub struct Bpe {
     tables: OwnedTables,
     normalizer: Option<Box<Normalizer>>,
-    workspaces: Vec<Mutex<Option<Box<Workspace>>>>,
+    workspaces: Pool<Workspace>,
 }
 
 impl Bpe {
@@ -38,11 +34,7 @@ impl Bpe {
     pub fn new(compiled: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
         let tables =
             OwnedTables::try_new(Box::new(compiled), |block| Tables::read((**block).as_ref()))?;
-        Ok(Self {
-            tables,
-            normalizer: None,
-            workspaces: (0..MAX_WORKSPACES).map(|_| Mutex::new(None)).collect(),
-        })
+        Ok(Self { tables, normalizer: None, workspaces: Pool::default() })
     }
 
     /// Like [`new`](Self::new), for a [`TrieModel`](crate::TrieModel) whose pieces are normalized
@@ -59,15 +51,16 @@ impl Bpe {
         &self,
         work: impl FnOnce(&mut Encoder) -> R,
     ) -> omnitok_error::Result<R> {
-        let (mut kept, mut spare) =
-            (self.workspaces.iter().find_map(|slot| slot.try_lock().ok()), None);
-        let workspace = match kept.as_deref_mut().unwrap_or(&mut spare) {
-            Some(workspace) => workspace,
-            empty => empty
-                .insert(Workspace::new().ok_or(omnitok_error::Error::Memory("a cache of pieces"))?),
-        };
-        let normalizer = self.normalizer.as_deref();
-        Ok(work(&mut Encoder { tables: self.tables(), workspace, normalizer }))
+        self.workspaces.with(|place| {
+            let workspace = match place {
+                Some(workspace) => workspace,
+                empty => empty.insert(
+                    Workspace::new().ok_or(omnitok_error::Error::Memory("a cache of pieces"))?,
+                ),
+            };
+            let normalizer = self.normalizer.as_deref();
+            Ok(work(&mut Encoder { tables: self.tables(), workspace, normalizer }))
+        })
     }
 
     /// One more than the highest id.

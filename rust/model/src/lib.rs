@@ -28,6 +28,7 @@ mod merge;
 mod model;
 mod packed;
 mod perfect_hash;
+mod pool;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,7 @@ pub use bpe::{Bpe, Normalizer};
 pub use encoder::Encoder;
 pub use hardware::{Pages, prefetch};
 pub use model::{Alphabet, Error, MAX_TOKENS, Merges, Model};
+pub use pool::Pool;
 pub use tables::Compiled;
 pub use tiling::TilingModel;
 pub use trie::{Division, TrieModel};

@@ -67,6 +67,7 @@ impl Request {
     fn trim_by(
         &self,
         max_tokens: usize,
+        is_remote: bool,
         count: &Bound<PyAny>,
     ) -> PyResult<(&'static str, Option<Vec<usize>>)> {
         let request = omnitok::Request::read(&self.0).map_err(to_python)?;
@@ -74,7 +75,10 @@ impl Request {
         let count = |kept: Option<&[usize]>| {
             count.call1((key, kept)).and_then(|total| total.extract()).map_err(Failure)
         };
-        request.trim_by(max_tokens, count).map(|kept| (key, kept)).map_err(|failure| failure.0)
+        request
+            .trim_by(max_tokens, is_remote, count)
+            .map(|kept| (key, kept))
+            .map_err(|failure| failure.0)
     }
 
     fn for_template(&self, py: Python, skip_unknown: bool) -> PyResult<Converted> {

@@ -13,7 +13,6 @@ mod hf;
 mod normalize;
 mod offsets;
 mod pipeline;
-mod pool;
 mod regex;
 mod sink;
 mod splitter;

@@ -22,7 +22,7 @@ pub use count::{PartKind, RequestCount, RequestPart};
 use form::Message;
 pub use form::{Request, Shape};
 pub use json::{Json, Opened};
-use trim::Turns;
+use trim::{Counter, Turns};
 pub use write::Written;
 
 use crate::error::{Error, Result};
@@ -69,12 +69,7 @@ impl Tokenizer {
         let bill = |messages: &[&Message]| self.bill(request, messages, Some(&rules), options);
         let whole = bill(&request.all_messages())?;
         let turns = Turns::new(request, &whole.message_totals());
-        turns.fit(
-            max_tokens,
-            whole.total(),
-            true,
-            |start| Ok(bill(&turns.messages(start))?.total()),
-        )
+        turns.fit(max_tokens, whole.total(), Counter::Rules, |kept| Ok(bill(kept)?.total()))
     }
 
     fn rules(&self) -> Result<Rules<'static>> {
@@ -140,10 +135,12 @@ impl Request<'_> {
     pub fn trim_by<E: From<Error>>(
         &self,
         max_tokens: usize,
+        is_remote: bool,
         mut count: impl FnMut(Option<&[usize]>) -> Result<usize, E>,
     ) -> Result<Option<Vec<usize>>, E> {
         let turns = Turns::new(self, &self.by_length()?.message_totals());
-        turns.fit(max_tokens, count(None)?, false, |start| count(Some(&turns.items(start))))
+        let counter = if is_remote { Counter::Server } else { Counter::Template };
+        turns.fit(max_tokens, count(None)?, counter, |kept| count(Some(&trim::items(kept))))
     }
 
     /// A guess, for when there is no vocabulary.

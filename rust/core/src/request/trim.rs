@@ -3,6 +3,8 @@
 //! A turn starts where the user speaks, and runs through the calls and results that follow. Only
 //! whole turns go, so what is left is a conversation that a provider accepts.
 
+use std::ops::Range;
+
 use super::form::{Message, Request, Role, Shape};
 use crate::error::{Error, Result};
 
@@ -19,6 +21,24 @@ struct Start {
     message: usize,
     /// The weight of the messages that starting there drops.
     dropped: usize,
+}
+
+/// What counts a history, which decides how the search can spare its counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counter {
+    /// The catalog's rules, which gave the weights too.
+    Rules,
+    /// A chat template, whose time follows the length of the history.
+    Template,
+    /// A server, for which each count is a round trip.
+    Server,
+}
+
+/// The first turn of a history, and the request's total with that history.
+#[derive(Clone, Copy)]
+struct Probe {
+    turn: usize,
+    total: usize,
 }
 
 impl<'a> Turns<'a> {
@@ -52,63 +72,100 @@ impl<'a> Turns<'a> {
         message.role == Role::System && !is_in_turn
     }
 
-    /// What is kept if the history starts at this message.
-    pub fn messages(&self, start: usize) -> Vec<&'a Message<'a>> {
-        let (older, kept) = self.request.messages.split_at(start);
-        older.iter().filter(|message| self.always_keeps(message)).chain(kept).collect()
+    /// These turns and the last, after the other messages that are always kept.
+    fn messages(&self, turns: Range<usize>) -> Vec<&'a Message<'a>> {
+        let all = &self.request.messages;
+        let [start, end, last] =
+            [turns.start, turns.end, self.starts.len() - 1].map(|turn| self.starts[turn].message);
+        let others = all[..start].iter().chain(&all[end..last]);
+        others
+            .filter(|it| self.always_keeps(it))
+            .chain(&all[start..end])
+            .chain(&all[last..])
+            .collect()
     }
 
-    /// The same, as indexes into the body's list.
-    pub fn items(&self, start: usize) -> Vec<usize> {
-        self.messages(start).iter().flat_map(|message| message.items.clone()).collect()
-    }
-
-    /// The items of the longest history that fits, or `None` if the whole does.
-    ///
-    /// `count` gives the request's total from a start, and may cost a rendering or a round trip.
-    /// So the search interpolates by weight. If the weights are tokens, one count confirms it.
+    /// The items of the longest history that fits, or `None` if the whole does. `count` gives the
+    /// request's total with some of its messages.
     pub fn fit<E: From<Error>>(
         &self,
         max_tokens: usize,
         total: usize,
-        weights_are_tokens: bool,
-        mut count: impl FnMut(usize) -> Result<usize, E>,
+        counter: Counter,
+        mut count: impl FnMut(&[&Message]) -> Result<usize, E>,
     ) -> Result<Option<Vec<usize>>, E> {
         if total <= max_tokens {
             return Ok(None);
         }
-        let (starts, last) = (&self.starts, self.starts.len() - 1);
-        let first_dropping = |weight| starts.partition_point(|start| start.dropped < weight);
-        if let Some(start) = starts.get(first_dropping(total - max_tokens))
-            && weights_are_tokens
-            && count(start.message)? + start.dropped == total
+        let last = self.starts.len() - 1;
+        let mut count = |turns| count(&self.messages(turns));
+        let kept = |turn| Ok(Some(items(&self.messages(turn..last))));
+        let turn = self.first_dropping(total - max_tokens);
+        if counter == Counter::Rules
+            && turn <= last
+            && count(turn..last)? + self.starts[turn].dropped == total
         {
-            return Ok(Some(self.items(start.message)));
+            return kept(turn);
         }
 
-        let least = if last == 0 { total } else { count(starts[last].message)? };
+        let least = if last == 0 { total } else { count(last..last)? };
         if least > max_tokens {
             return Err(too_small(least, max_tokens).into());
         }
-        // Each is an index into `starts` and its total.
-        let (mut over, mut within) = ((0, total), (last, least));
+        let ends = [Probe { turn: 0, total }, Probe { turn: last, total: least }];
+        if counter == Counter::Template {
+            // In most templates the turns add up, so only those between a guess and the nearer
+            // probe are rendered. Counting each side of the result confirms that they did.
+            let found = self.search(ends, max_tokens, |[over, within], turn| {
+                Ok::<_, E>(match turn - over.turn < within.turn - turn {
+                    true => (over.total + least).saturating_sub(count(over.turn..turn)?),
+                    false => (within.total + count(turn..within.turn)?).saturating_sub(least),
+                })
+            })?;
+            if found.turn < last
+                && count(found.turn..last)? == found.total
+                && count(0..found.turn)? + found.total == total + least
+            {
+                return kept(found.turn);
+            }
+        }
+        kept(self.search(ends, max_tokens, |_, turn| count(turn..last))?.turn)
+    }
+
+    /// Finds the first turn that fits, between one that is over and one that is within. A count is
+    /// costly, so it interpolates by weight.
+    fn search<E>(
+        &self,
+        [mut over, mut within]: [Probe; 2],
+        max_tokens: usize,
+        mut count: impl FnMut([Probe; 2], usize) -> Result<usize, E>,
+    ) -> Result<Probe, E> {
         for step in 0.. {
-            if within.0 - over.0 == 1 {
+            if within.turn - over.turn == 1 {
                 break;
             }
-            let (low, high) = (starts[over.0].dropped, starts[within.0].dropped);
-            let share = (over.1 - max_tokens) as f64 / (over.1 - within.1) as f64;
+            let (low, high) = (self.starts[over.turn].dropped, self.starts[within.turn].dropped);
+            let share = (over.total - max_tokens) as f64 / (over.total - within.total) as f64;
             let guess = match step {
                 // Weights that mislead must not make the search linear.
-                4.. if step % 2 == 0 => over.0.midpoint(within.0),
-                _ => first_dropping(low + ((high - low) as f64 * share).ceil() as usize),
+                4.. if step % 2 == 0 => over.turn.midpoint(within.turn),
+                _ => self.first_dropping(low + ((high - low) as f64 * share).ceil() as usize),
             };
-            let index = guess.clamp(over.0 + 1, within.0 - 1);
-            let found = count(starts[index].message)?;
-            *(if found <= max_tokens { &mut within } else { &mut over }) = (index, found);
+            let turn = guess.clamp(over.turn + 1, within.turn - 1);
+            let total = count([over, within], turn)?;
+            *(if total <= max_tokens { &mut within } else { &mut over }) = Probe { turn, total };
         }
-        Ok(Some(self.items(starts[within.0].message)))
+        Ok(within)
     }
+
+    fn first_dropping(&self, weight: usize) -> usize {
+        self.starts.partition_point(|start| start.dropped < weight)
+    }
+}
+
+/// The messages' indexes in the body's list.
+pub fn items(messages: &[&Message]) -> Vec<usize> {
+    messages.iter().flat_map(|message| message.items.clone()).collect()
 }
 
 fn too_small(least: usize, max_tokens: usize) -> Error {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use omnitok_model::Pool;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::util::start;
 use regex_automata::{Anchored, hybrid};
@@ -12,7 +13,6 @@ use regex_syntax::ast::{self, Ast, ClassSetItem, ClassUnicodeKind, GroupKind, Li
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::{WorkLimit, gave_up};
-use crate::engine::pool::Pool;
 use crate::error::Result;
 
 /// Whitespace, less its last character if a word follows.
@@ -38,7 +38,7 @@ impl Dfa {
         }
         let limit = regex_automata::nfa::thompson::Config::new().nfa_size_limit(Some(1 << 20));
         let dfa = DFA::builder().thompson(limit).build(body).ok()?;
-        Some(Self { dfa, has_ending, caches: Pool::new() })
+        Some(Self { dfa, has_ending, caches: Pool::default() })
     }
 
     pub fn for_each_match(
@@ -47,28 +47,26 @@ impl Dfa {
         limit: &mut WorkLimit,
         mut visit: impl FnMut(Range<usize>, &mut WorkLimit) -> Result<()>,
     ) -> Result<()> {
-        self.caches.with(
-            || self.dfa.create_cache(),
-            |cache| {
-                let (mut at, mut checked, mut read_count) = (0, 0, 0);
-                while at < text.len() {
-                    let rest = &text[at..];
-                    let len =
-                        self.match_len(cache, rest.as_bytes(), &mut read_count).map_err(gave_up)?;
-                    let len = if len == 0 && self.has_ending { whitespace_len(rest) } else { len };
-                    if len > 0 {
-                        visit(at..at + len, limit)?;
-                    }
-                    at += if len > 0 { len } else { rest.chars().next().map_or(1, char::len_utf8) };
-                    if read_count > CHECKED_BYTES {
-                        limit.check(at - checked)?;
-                        (checked, read_count) = (at, 0);
-                    }
+        self.caches.with(|place| {
+            let cache = place.get_or_insert_with(|| self.dfa.create_cache().into());
+            let (mut at, mut checked, mut read_count) = (0, 0, 0);
+            while at < text.len() {
+                let rest = &text[at..];
+                let len =
+                    self.match_len(cache, rest.as_bytes(), &mut read_count).map_err(gave_up)?;
+                let len = if len == 0 && self.has_ending { whitespace_len(rest) } else { len };
+                if len > 0 {
+                    visit(at..at + len, limit)?;
                 }
-                // Many short texts may share the limit.
-                limit.check(at - checked)
-            },
-        )
+                at += if len > 0 { len } else { rest.chars().next().map_or(1, char::len_utf8) };
+                if read_count > CHECKED_BYTES {
+                    limit.check(at - checked)?;
+                    (checked, read_count) = (at, 0);
+                }
+            }
+            // Many short texts may share the limit.
+            limit.check(at - checked)
+        })
     }
 
     /// The length of the match at the start of `bytes`, or 0.
