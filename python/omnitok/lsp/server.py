@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+from types import SimpleNamespace
 from typing import Any
 
 from lsprotocol import types
@@ -96,9 +97,10 @@ def _follow_files(server: LanguageServer, session: Session) -> None:
 
 def _answer_requests(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
-    async def hints(params: types.InlayHintParams) -> list[dict[str, Any]]:
+    async def hints(params: types.InlayHintParams) -> list[SimpleNamespace]:
         file = await session.counted(params.text_document)
-        return file.hints(params.range) if file else []
+        # pygls would copy a dict value by value, and writes an object's attributes as they are.
+        return [SimpleNamespace(**hint) for hint in file.hints(params.range)] if file else []
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:
