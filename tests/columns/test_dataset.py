@@ -108,6 +108,12 @@ def test_a_wrong_dtype_is_refused_before_any_work(model, dtype, message):
     assert not os.path.exists("out")
 
 
+def test_a_file_in_place_of_the_folder_is_refused():
+    path = write("a.jsonl", ["a"])
+    with pytest.raises(FileExistsError, match=r"a\.jsonl is a file; name a folder"):
+        dataset.encode(path, path, field="text", model="gpt2")
+
+
 def test_inputs_with_one_name_do_not_collide_in_one_run_or_across_runs():
     names = ["x/a.jsonl", "y/a.jsonl", "y/a.parquet", "y/A.jsonl.gz", "y/b.jsonl"]
     for name in names:

@@ -117,6 +117,8 @@ def count(job: Job, sources: list[Input], client: Client | None) -> Summary:
 
 
 def encode(job: Job, sources: list[Input], folder: str, client: Client | None) -> Summary:
+    if os.path.isfile(folder):
+        raise FileExistsError(f"{folder} is a file; name a folder for the shards")
     os.makedirs(folder, exist_ok=True)
     planned = shards.plan(sources, folder)
     earlier, pending = Lengths(), []

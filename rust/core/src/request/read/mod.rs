@@ -106,6 +106,11 @@ impl<'a> Reader<'a> {
 
     fn history(&mut self, body: &Node<'a>) -> Result<()> {
         let shape = self.request.shape;
+        let keys = [Shape::Chat, Shape::Responses, Shape::Gemini].map(Shape::history_key);
+        let others = keys.into_iter().filter(|&key| key != shape.history_key());
+        for other in others.filter_map(|key| body.get(key)) {
+            self.skip(&other, format!("a second conversation, beside {}", shape.history_key()));
+        }
         let Some(history) = body.get(shape.history_key()) else { return Ok(()) };
         let is_list = matches!(history.json, Json::Array(_));
         let items = match (shape, history.json) {
