@@ -70,5 +70,6 @@ platforms: python
 bench: python
 	$(BIN)/python -m benchmarks $(ARGS)
 
+valgrind: export CARGO_PROFILE_RELEASE_STRIP = debuginfo
 valgrind: python
 	$(BIN)/python -m tests.survival.memcheck
