@@ -26,6 +26,7 @@ local LOAD_OPTIONS = {
 ---@field private job? omnitok.Job Nil once it has ended.
 ---@field private tokenizer? omnitok.Tokenizer
 ---@field private err? string
+---@field private callbacks (fun(err?: string, tokenizer?: omnitok.Tokenizer))[] Not yet called.
 local Load = {}
 Load.__index = Load
 
@@ -36,6 +37,10 @@ function Load:result()
     local native, err = self.job:take()
     self.job, self.err = nil, err and "omnitok: " .. err
     self.tokenizer = native and require("omnitok.tokenizer").wrap(self.name, native)
+  end
+  -- Whoever sees the end first schedules these, so they run before it can announce a failure.
+  while self.callbacks[1] do
+    vim.schedule_wrap(table.remove(self.callbacks, 1))(self.err, self.tokenizer)
   end
   return self.tokenizer, self.err
 end
@@ -73,9 +78,9 @@ end
 --- Calls back when the load has ended, and never before this returns.
 ---@param callback fun(err?: string, tokenizer?: omnitok.Tokenizer)
 function Load:on_end(callback)
+  table.insert(self.callbacks, callback)
   local waiting = task.new(function()
-    local tokenizer, err = self:await()
-    vim.schedule_wrap(callback)(err, tokenizer)
+    self:await()
   end)
   waiting:poll()
 end
@@ -101,14 +106,15 @@ function M.start(name, opts)
   expect.type("name", name, "string")
   opts = M.check_options(opts)
   local native, err = library.find()
-  return setmetatable({ name = name, job = native and native.load(name, opts), err = err }, Load)
+  local job = native and native.load(name, opts)
+  return setmetatable({ name = name, job = job, err = err, callbacks = {} }, Load)
 end
 
 --- A load that has failed before it began.
 ---@param err string
 ---@return omnitok.Load
 function M.failed(err)
-  return setmetatable({ err = err }, Load)
+  return setmetatable({ err = err, callbacks = {} }, Load)
 end
 
 return M

@@ -42,3 +42,18 @@ def test_a_download_and_one_that_fails(editor, server_url, tmp_path):
     assert "missing.json" in editor.answer(f":Omnitok model {server_url}/missing.json<CR>")
     assert editor.count() == 8
     assert len(editor.notices()) == 1
+
+
+def test_the_model_before_is_back_as_soon_as_anything_has_seen_the_failure(editor, server_url):
+    editor.type("iHello, world!<Esc>")
+    editor.lua(
+        """
+        local count = require("omnitok").count
+        vim.cmd("Omnitok model " .. ...)
+        pcall(count)
+        vim.schedule(function() counted = { pcall(count) } end)
+        """,
+        f"{server_url}/missing.json",
+    )
+    editor.wait_for(lambda: editor.lua("return counted ~= nil"), True)
+    assert editor.lua("return counted")[:2] == [True, 4]
