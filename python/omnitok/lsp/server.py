@@ -99,8 +99,7 @@ def _answer_requests(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def hints(params: types.InlayHintParams) -> list[SimpleNamespace]:
         file = await session.counted(params.text_document)
-        # pygls would copy a dict value by value, and writes an object's attributes as they are.
-        return [SimpleNamespace(**hint) for hint in file.hints(params.range)] if file else []
+        return file.hints(params.range) if file else []
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:

@@ -1,7 +1,8 @@
 """What the editor shows of one open file: hints, a hover, a code action and diagnostics."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import cast
 
 from lsprotocol import types
 
@@ -37,22 +38,25 @@ class CountedFile:
         if self._sections:
             self._sections.update(edit)
 
-    def hints(self, span: types.Range) -> list[dict[str, Any]]:
+    def hints(self, span: types.Range) -> list[SimpleNamespace]:
         """The file's count, whatever the range, and then those of the sections in it.
 
-        They are plain JSON, since lsprotocol's classes take 10 ms for the headings of a megabyte.
+        pygls writes a plain object's attributes as they are. It would copy a dict value by value,
+        and lsprotocol's classes take 10 ms for the headings of a megabyte.
         """
         total, window = self._document.num_tokens, self.model.window
         share = [f"{_percent(total, window)} of {window:,}"] if window else []
         label = " · ".join([self._tokens(total), *share, printable(self.model.name)])
         # Emacs hangs a hint of any other kind on the character before it, and here there is none.
         first = {"kind": types.InlayHintKind.Type.value, "paddingRight": True}
-        hints = [{"position": {"line": 0, "character": 0}, "label": label, **first}]
+        hints = [SimpleNamespace(position={"line": 0, "character": 0}, label=label, **first)]
         if self._sections:
             lines = range(span.start.line, span.end.line + 1)
             for line, count in self._sections.counts(lines, self._count_lines):
                 end = {"line": line, "character": self._text.line_length(line)}
-                hints.append({"position": end, "label": self._tokens(count), "paddingLeft": True})
+                hints.append(
+                    SimpleNamespace(position=end, label=self._tokens(count), paddingLeft=True)
+                )
         return hints
 
     def hover(self, position: types.Position, kind: types.MarkupKind) -> types.Hover | None:

@@ -22,7 +22,7 @@ pub use count::{PartKind, RequestCount, RequestPart};
 use form::Message;
 pub use form::{Request, Shape};
 pub use json::{Json, Opened};
-use trim::{Counter, Turns};
+use trim::{Counting, Turns};
 pub use write::Written;
 
 use crate::error::{Error, Result};
@@ -69,7 +69,7 @@ impl Tokenizer {
         let bill = |messages: &[&Message]| self.bill(request, messages, Some(&rules), options);
         let whole = bill(&request.all_messages())?;
         let turns = Turns::new(request, &whole.message_totals());
-        turns.fit(max_tokens, whole.total(), Counter::Rules, |kept| Ok(bill(kept)?.total()))
+        turns.fit(max_tokens, whole.total(), Counting::Rules, |kept| Ok(bill(kept)?.total()))
     }
 
     fn rules(&self) -> Result<Rules<'static>> {
@@ -139,8 +139,8 @@ impl Request<'_> {
         mut count: impl FnMut(Option<&[usize]>) -> Result<usize, E>,
     ) -> Result<Option<Vec<usize>>, E> {
         let turns = Turns::new(self, &self.by_length()?.message_totals());
-        let counter = if is_remote { Counter::Server } else { Counter::Template };
-        turns.fit(max_tokens, count(None)?, counter, |kept| count(Some(&trim::items(kept))))
+        let counting = if is_remote { Counting::Server } else { Counting::Template };
+        turns.fit(max_tokens, count(None)?, counting, |kept| count(Some(&trim::items(kept))))
     }
 
     /// A guess, for when there is no vocabulary.

@@ -25,7 +25,7 @@ struct Start {
 
 /// What counts a history, which decides how the search can spare its counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Counter {
+pub enum Counting {
     /// The catalog's rules, which gave the weights too.
     Rules,
     /// A chat template, whose time follows the length of the history.
@@ -91,7 +91,7 @@ impl<'a> Turns<'a> {
         &self,
         max_tokens: usize,
         total: usize,
-        counter: Counter,
+        counting: Counting,
         mut count: impl FnMut(&[&Message]) -> Result<usize, E>,
     ) -> Result<Option<Vec<usize>>, E> {
         if total <= max_tokens {
@@ -101,7 +101,7 @@ impl<'a> Turns<'a> {
         let mut count = |turns| count(&self.messages(turns));
         let kept = |turn| Ok(Some(items(&self.messages(turn..last))));
         let turn = self.first_dropping(total - max_tokens);
-        if counter == Counter::Rules
+        if counting == Counting::Rules
             && turn <= last
             && count(turn..last)? + self.starts[turn].dropped == total
         {
@@ -113,7 +113,7 @@ impl<'a> Turns<'a> {
             return Err(too_small(least, max_tokens).into());
         }
         let ends = [Probe { turn: 0, total }, Probe { turn: last, total: least }];
-        if counter == Counter::Template {
+        if counting == Counting::Template {
             // In most templates the turns add up, so only those between a guess and the nearer
             // probe are rendered. Counting each side of the result confirms that they did.
             let found = self.search(ends, max_tokens, |[over, within], turn| {
