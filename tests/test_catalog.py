@@ -24,7 +24,7 @@ def empty_hub(monkeypatch):
 
 
 def ids(name, **options):
-    return omnitok.from_pretrained(name, **options).encode(PROBE).tokens
+    return omnitok.from_pretrained(name, **options).encode(PROBE, parse_special=True).tokens
 
 
 @pytest.mark.slow
@@ -133,7 +133,7 @@ def test_a_name_that_is_newer_than_the_catalog_is_an_estimate(name, relative, er
         omnitok.from_pretrained(name)
     tok = omnitok.from_pretrained(name, estimate=True)
     assert (tok.exact, tok.context_window) == (False, None)
-    assert tok.encode(PROBE).tokens == ids(relative)
+    assert tok.encode(PROBE, parse_special=True).tokens == ids(relative)
 
 
 @pytest.mark.parametrize("name", ["claude-sonnet-4-5", "google/gemini-2.5-pro"])

@@ -10,7 +10,7 @@ import pytest
 
 import omnitok
 from devkit import models
-from omnitok import registry
+from omnitok.loading import modes
 from omnitok.reference import Reference
 
 BYTES_MODULE = """
@@ -31,7 +31,7 @@ class Bytes:
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "_registered", {})
+    monkeypatch.setattr(modes, "_registered", {})
 
 
 def copy_model(repo, folder="model"):

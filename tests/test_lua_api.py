@@ -37,10 +37,10 @@ def test_lua_agrees_with_python_on_hard_and_invalid_text():
 
 def test_options():
     script = """return tok:count("<|endoftext|>"),
-        tok:count("<|endoftext|>", { parse_special = false }),
+        tok:count("<|endoftext|>", { parse_special = true }),
         tok:decode({ 11, 199999 }, { skip_special_tokens = true }),
         omnitok.from_pretrained("claude-opus-4", { estimate = true }).exact"""
-    assert run_lua(LOAD + script) == [1, 7, ",", False]
+    assert run_lua(LOAD + script) == [7, 1, ",", False]
 
 
 @pytest.mark.parametrize(

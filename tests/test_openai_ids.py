@@ -29,9 +29,9 @@ def assert_same_ids(encoding, samples):
     tok = omnitok.from_pretrained(encoding)
     for text in samples:
         expected = reference_ids(encoding, text)
-        same = tuple(tok.encode(text)) == (expected, len(expected), len(text))
+        same = tuple(tok.encode(text, parse_special=True)) == (expected, len(expected), len(text))
         assert same, ascii(text[:200])
-        assert tok.count(text) == len(expected), ascii(text[:200])
+        assert tok.count(text, parse_special=True) == len(expected), ascii(text[:200])
 
 
 @pytest.mark.slow
@@ -73,8 +73,13 @@ def test_every_token_decodes_and_its_text_encodes_alike(encoding):
 def test_special_tokens(encoding):
     tok, reference = omnitok.from_pretrained(encoding), tiktoken.get_encoding(encoding)
     text = " a ".join(sorted(reference.special_tokens_set))
-    assert tok.encode(text).tokens == reference.encode(text, allowed_special="all")
-    assert tok.encode(text, parse_special=False).tokens == reference.encode_ordinary(text)
+    parsed, ordinary = (
+        reference.encode(text, allowed_special="all"),
+        reference.encode_ordinary(text),
+    )
+    assert tok.encode(text, parse_special=True).tokens == parsed
+    assert tok.encode(text, parse_special=False).tokens == ordinary
+    assert tok.encode(text).tokens == (parsed if encoding == "o200k_harmony" else ordinary)
     assert tok.encode(text, add_special_tokens=True) == tok.encode(text)
 
 

@@ -35,7 +35,7 @@ MODELS = {
 
 def reference_ids(name, text):
     if name == "gpt-4o":
-        return tiktoken.get_encoding("o200k_base").encode(text, allowed_special="all")
+        return tiktoken.get_encoding("o200k_base").encode_ordinary(text)
     if name.suffix == ".json":
         return tokenizers.Tokenizer.from_file(str(name)).encode(text, add_special_tokens=False).ids
     return SentencePieceProcessor(str(name)).encode(text)

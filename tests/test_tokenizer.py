@@ -81,7 +81,7 @@ def test_batches_keep_their_order():
 
 
 def test_offsets_are_in_characters():
-    assert tok.offsets("Hello, wörld<|endoftext|>") == [
+    assert tok.offsets("Hello, wörld<|endoftext|>", parse_special=True) == [
         (0, 5),
         (5, 6),
         (6, 8),

@@ -30,7 +30,6 @@ local DEFAULTS = {
   model = "gpt-4o",
   load = {},
   warn_at = 0.8,
-  parse_special = true,
   add_special_tokens = false,
 }
 

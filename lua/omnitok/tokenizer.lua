@@ -3,7 +3,7 @@ local expect = require("omnitok.expect")
 local unwrap = require("omnitok.library").unwrap
 
 ---@class omnitok.Options
----@field parse_special? boolean Whether `<|endoftext|>` is its special token. Default true.
+---@field parse_special? boolean Whether `<|endoftext|>` is its token. By default, for open models.
 ---@field add_special_tokens? boolean Whether to add BOS, EOS and the like. Default false.
 local TEXT_OPTIONS = { parse_special = "boolean", add_special_tokens = "boolean" }
 
@@ -49,11 +49,11 @@ end
 ---@param text string
 ---@param opts? omnitok.Options
 ---@param kinds? table<string, type> The options of a method that has more.
----@return string text, boolean parse_special, boolean add_special_tokens
+---@return string text, boolean? parse_special, boolean add_special_tokens
 local function text_arguments(text, opts, kinds)
   expect.type("text", text, "string")
   opts = expect.options(opts, kinds or TEXT_OPTIONS)
-  return text, opts.parse_special ~= false, opts.add_special_tokens == true
+  return text, opts.parse_special, opts.add_special_tokens == true
 end
 
 --- The text's ids and its two counts. Invalid UTF-8 counts as U+FFFD.

@@ -45,8 +45,8 @@ if TYPE_CHECKING:
         RemoteError,
         UnsupportedError,
     )
+    from omnitok.loading.modes import register
     from omnitok.openai_api import tokenize
-    from omnitok.registry import register
     from omnitok.request import RequestCount
 
     __version__: str
@@ -64,7 +64,7 @@ else:
             homes = {
                 "Chunk": "chunk",
                 "RequestCount": "request",
-                "register": "registry",
+                "register": "loading.modes",
                 "tokenize": "openai_api",
             }
             value = getattr(import_module(f"omnitok.{homes.get(name, 'errors')}"), name)

@@ -48,12 +48,12 @@ def catalog_model(name: str) -> str | None: ...
 def companion_files() -> list[str]: ...
 def shown_name(name: str) -> str: ...
 def count_column(
-    tokenizer: Tokenizer, texts: object, parse_special: bool, add_special_tokens: bool
+    tokenizer: Tokenizer, texts: object, parse_special: bool | None, add_special_tokens: bool
 ) -> CountColumn: ...
 def encode_column(
     tokenizer: Tokenizer,
     texts: object,
-    parse_special: bool,
+    parse_special: bool | None,
     add_special_tokens: bool,
     eos: int | None = None,
 ) -> IdColumn: ...
@@ -65,7 +65,7 @@ def model_inputs(
     pad: str,
     stride: int | None,
     offsets: bool,
-    parse_special: bool,
+    parse_special: bool | None,
 ) -> dict[str, NDArray[numpy.int64]]: ...
 
 @final
@@ -140,7 +140,7 @@ class Tokenizer:
     @property
     def vocab(self) -> Vocab: ...
     def document(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> Document: ...
     @property
     def exact(self) -> bool: ...
@@ -153,25 +153,31 @@ class Tokenizer:
     @property
     def context_window(self) -> int | None: ...
     def encode(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> tuple[list[int], int]: ...
     def encode_array(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> array[int]: ...
-    def count(self, text: str | bytes, parse_special: bool, add_special_tokens: bool) -> int: ...
+    def count(
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
+    ) -> int: ...
     def encode_halves(self, text: str, parse_special: bool) -> list[tuple[int, list[int]]]: ...
-    def counter(self, parse_special: bool, add_special_tokens: bool) -> Counter: ...
+    def counter(self, parse_special: bool | None, add_special_tokens: bool) -> Counter: ...
     def encode_batch(
-        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+        self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[tuple[list[int], int]]: ...
     def count_batch(
-        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+        self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[int]: ...
     def offsets(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> list[tuple[int, int]]: ...
     def fits(
-        self, text: str | bytes, max_tokens: int, parse_special: bool, add_special_tokens: bool
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        parse_special: bool | None,
+        add_special_tokens: bool,
     ) -> bool: ...
     def truncate(
         self,
@@ -179,7 +185,7 @@ class Tokenizer:
         max_tokens: int,
         keep: str,
         ellipsis: str,
-        parse_special: bool,
+        parse_special: bool | None,
         add_special_tokens: bool,
     ) -> str: ...
     def chunk(
@@ -188,7 +194,7 @@ class Tokenizer:
         max_tokens: int,
         overlap: int,
         format: str,
-        parse_special: bool,
+        parse_special: bool | None,
         add_special_tokens: bool,
     ) -> list[tuple[tuple[int, int], int, list[str]]]: ...
     def stream_decoder(

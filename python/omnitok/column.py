@@ -45,20 +45,24 @@ def as_column(texts: Texts, name: str = "texts") -> Texts:
     return list(texts)
 
 
-def count_column(backend: Any, texts: Texts, *options: bool) -> _native.CountColumn:
+def count_column(
+    backend: Any, texts: Texts, parse_special: bool | None, add_special_tokens: bool
+) -> _native.CountColumn:
     """Implement `Tokenizer.count_column`."""
     tokenizer = native(backend, "count_column")
     from omnitok import _native
 
-    return _native.count_column(tokenizer, as_column(texts), *options)
+    return _native.count_column(tokenizer, as_column(texts), parse_special, add_special_tokens)
 
 
-def encode_column(backend: Any, texts: Texts, *options: bool) -> _native.IdColumn:
+def encode_column(
+    backend: Any, texts: Texts, parse_special: bool | None, add_special_tokens: bool
+) -> _native.IdColumn:
     """Implement `Tokenizer.encode_column`."""
     tokenizer = native(backend, "encode_column")
     from omnitok import _native
 
-    return _native.encode_column(tokenizer, as_column(texts), *options)
+    return _native.encode_column(tokenizer, as_column(texts), parse_special, add_special_tokens)
 
 
 def model_inputs(
@@ -69,7 +73,7 @@ def model_inputs(
     pad: str,
     stride: int | None,
     offsets: bool,
-    parse_special: bool,
+    parse_special: bool | None,
 ) -> dict[str, NDArray[numpy.int64]]:
     """Implement `Tokenizer.model_inputs`."""
     tokenizer = native(backend, "model_inputs")

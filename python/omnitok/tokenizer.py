@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from omnitok import _native
-    from omnitok._adapter.adapter import Adapter
-    from omnitok._adapter.decoder import StreamDecoder
-    from omnitok._adapter.document import Document
+    from omnitok._fallback.adapter import Adapter
+    from omnitok._fallback.adapter.decoder import StreamDecoder
+    from omnitok._fallback.adapter.document import Document
     from omnitok.backends.vocab import Vocab
     from omnitok.chat.training import ChatEncoding
     from omnitok.chunk import Chunk
@@ -35,8 +35,9 @@ class Tokenizer:
     Text is `str` or `bytes`. Invalid UTF-8 and lone surrogates count as U+FFFD. Every method
     that takes text has the same two options:
 
-    - `parse_special`: whether text such as `<|endoftext|>` is its special token. Turn it off
-      for text from strangers.
+    - `parse_special`: whether text such as `<|endoftext|>` is its special token. By default it
+      is ordinary text for OpenAI's models, Claude and Gemini, as their services bill it, and it
+      is the token for an open model. Pass `False` for text from strangers.
     - `add_special_tokens`: whether to add what the model expects around a text, such as BOS.
     """
 
@@ -88,14 +89,18 @@ class Tokenizer:
         self,
         text: str | bytes = "",
         *,
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> _native.Document | Document:
         """A text whose count follows edits."""
         return self._backend.document(text, parse_special, add_special_tokens)
 
     def encode(
-        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+        self,
+        text: str | bytes,
+        *,
+        parse_special: bool | None = None,
+        add_special_tokens: bool = False,
     ) -> Encoding:
         """The text's ids, its number of tokens and its number of characters."""
         encoding = _new(Encoding)  # Calling the class makes a short call slower.
@@ -105,13 +110,21 @@ class Tokenizer:
         return encoding
 
     def count(
-        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+        self,
+        text: str | bytes,
+        *,
+        parse_special: bool | None = None,
+        add_special_tokens: bool = False,
     ) -> int:
         """The text's number of tokens, with no list built."""
         return self._backend.count(text, parse_special, add_special_tokens)
 
     def encode_array(
-        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+        self,
+        text: str | bytes,
+        *,
+        parse_special: bool | None = None,
+        add_special_tokens: bool = False,
     ) -> array[int]:
         """The text's ids as a `uint32` buffer, which `numpy.asarray` takes without a copy."""
         return self._backend.encode_array(text, parse_special, add_special_tokens)
@@ -120,7 +133,7 @@ class Tokenizer:
         self,
         texts: Iterable[str | bytes],
         *,
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[Encoding]:
         """`encode` for each text, on all cores."""
@@ -131,14 +144,14 @@ class Tokenizer:
         self,
         texts: Iterable[str | bytes],
         *,
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[int]:
         """`count` for each text, on all cores."""
         return self._backend.count_batch(_batch(texts), parse_special, add_special_tokens)
 
     def count_column(
-        self, texts: Texts, *, parse_special: bool = True, add_special_tokens: bool = False
+        self, texts: Texts, *, parse_special: bool | None = None, add_special_tokens: bool = False
     ) -> _native.CountColumn:
         """`count` for each row of an Arrow column or a sequence, as an Arrow array."""
         from omnitok import column
@@ -146,7 +159,7 @@ class Tokenizer:
         return column.count_column(self._backend, texts, parse_special, add_special_tokens)
 
     def encode_column(
-        self, texts: Texts, *, parse_special: bool = True, add_special_tokens: bool = False
+        self, texts: Texts, *, parse_special: bool | None = None, add_special_tokens: bool = False
     ) -> _native.IdColumn:
         """The ids of each row, as an Arrow array of lists over flat `ids` and `offsets`."""
         from omnitok import column
@@ -162,7 +175,7 @@ class Tokenizer:
         pad: Literal["longest", "max"] = "longest",
         stride: int | None = None,
         offsets: bool = False,
-        parse_special: bool = True,
+        parse_special: bool | None = None,
     ) -> dict[str, NDArray[numpy.int64]]:
         """The texts or pairs as transformers' arrays: framed, truncated and padded.
 
@@ -176,7 +189,11 @@ class Tokenizer:
         return column.model_inputs(self._backend, texts, pairs, *options)
 
     def offsets(
-        self, text: str | bytes, *, parse_special: bool = True, add_special_tokens: bool = False
+        self,
+        text: str | bytes,
+        *,
+        parse_special: bool | None = None,
+        add_special_tokens: bool = False,
     ) -> list[tuple[int, int]]:
         """Each token's `(start, end)` in characters. Tokens that share a character overlap."""
         return self._backend.offsets(text, parse_special, add_special_tokens)
@@ -213,7 +230,7 @@ class Tokenizer:
         text: str | bytes,
         max_tokens: int,
         *,
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> bool:
         """Whether the text has at most `max_tokens` tokens. It reads no more than it must."""
@@ -227,7 +244,7 @@ class Tokenizer:
         *,
         keep: Literal["start", "end", "ends"] = "start",
         ellipsis: str = "",
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> str:
         """As much of the text's start, end or both ends as has at most `max_tokens` tokens.
@@ -245,7 +262,7 @@ class Tokenizer:
         *,
         overlap: int = 0,
         format: Literal["text", "markdown"] = "text",
-        parse_special: bool = True,
+        parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[Chunk]:
         """All the text, in parts of at most `max_tokens` tokens.

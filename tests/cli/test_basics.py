@@ -39,8 +39,8 @@ def test_the_model_comes_from_the_flag_then_the_environment():
 
 
 def test_special_token_options():
-    assert run("count", stdin=b"<|endoftext|>")[1] == "1\n"
-    assert run("count", "--no-parse-special", stdin=b"<|endoftext|>")[1] == "7\n"
+    assert run("count", stdin=b"<|endoftext|>")[1] == "7\n"
+    assert run("count", "--parse-special", stdin=b"<|endoftext|>")[1] == "1\n"
     assert run("decode", "--skip-special-tokens", stdin=b"13225 199999")[1] == "Hello"
 
 

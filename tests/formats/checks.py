@@ -52,7 +52,7 @@ def check_against_tokenizers(tok, reference, cases):
 def check_against_tiktoken(tok, reference, cases):
     for text in cases:
         ids = reference.encode(text, allowed_special="all")
-        assert tok.encode(text).tokens == ids, text
+        assert tok.encode(text, parse_special=True).tokens == ids, text
         assert tok.encode(text, parse_special=False).tokens == reference.encode_ordinary(text), text
         assert tok.decode(ids) == reference.decode(ids)
 

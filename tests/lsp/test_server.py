@@ -20,7 +20,7 @@ PARTS += ["123", "\n# Title\n", "\n## Part\r\n", "\n```\n", "<|endoftext|>", "\u
 
 def encode(text):
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    return tiktoken.get_encoding("o200k_base").encode(text, allowed_special="all")
+    return tiktoken.get_encoding("o200k_base").encode_ordinary(text)
 
 
 def figure(label):

@@ -56,6 +56,6 @@ def reference():
 
     def count(text):
         text = text.decode(errors="replace") if isinstance(text, bytes) else text
-        return len(encoding.encode(text, allowed_special="all"))
+        return len(encoding.encode_ordinary(text))
 
     return count

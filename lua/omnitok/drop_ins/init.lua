@@ -40,7 +40,8 @@ local function avante_tokenizers(loader)
     ---@param text string
     ---@return integer[] tokens, integer num_tokens, integer num_chars
     encode = function(text)
-      return (loader:tokenizer() or error("Tokenizer not initialized", 0)):encode(text)
+      local tokenizer = loader:tokenizer() or error("Tokenizer not initialized", 0)
+      return tokenizer:encode(text, { parse_special = true })
     end,
   }
 end

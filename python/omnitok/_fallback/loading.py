@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from omnitok import _catalog
-from omnitok._adapter.adapter import Adapter
+from omnitok._fallback.adapter import Adapter
 from omnitok._fallback.files import context, openai, ranks, sources, tokenizer_json
 from omnitok._fallback.pure import PureBackend
 from omnitok._fallback.spec import Spec
@@ -33,7 +33,8 @@ def load(
                 "with the server option"
             )
         backend, loaded = _run_ranks(name, backend, openai.read(entry))
-        return backend, Adapter(loaded, name)
+        is_open = _catalog.table()["encodings"][entry.encoding].get("is_open", False)
+        return backend, Adapter(loaded, name, is_hosted=not is_open)
 
     path = sources.find(reference, **where)
     content = sources.read(path)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tokenizers
 
-from omnitok._adapter.text import Span
+from omnitok._fallback.adapter.text import Span
 from omnitok._fallback.faults import reported_as
 from omnitok._fallback.files.tokenizer_json import BYTE_TOKEN, TokenizerJson
 from omnitok.backends.vocab import Vocab, joined

@@ -3,4 +3,4 @@
 from PyInstaller.utils.hooks import collect_data_files, copy_metadata
 
 datas = collect_data_files("omnitok", excludes=["**/*.pyi"]) + copy_metadata("omnitok")
-hiddenimports = [f"omnitok.{name}" for name in ("chunk", "errors", "openai_api", "registry")]
+hiddenimports = [f"omnitok.{name}" for name in ("chunk", "errors", "openai_api", "loading.modes")]

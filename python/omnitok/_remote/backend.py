@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from typing import Any, NoReturn
 from urllib.parse import quote
 
-from omnitok._adapter.text import repaired
+from omnitok._fallback.adapter.text import repaired
 from omnitok._remote.client import Client
 from omnitok._remote.servers import Route, Server, Slot
 from omnitok.errors import LimitError, RemoteError, UnsupportedError

@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from omnitok import _catalog, choosing
+from omnitok import _catalog
 from omnitok.cli import options
 from omnitok.cli.output import BOLD, report, write_json
 from omnitok.cli.table import write_table
+from omnitok.loading.backend import forced_backend, native_failure
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def known() -> list[dict[str, Any]]:
 
 
 def _is_native() -> bool:
-    return choosing.forced() in ("auto", "native") and choosing.native_failure() is None
+    return forced_backend() in ("auto", "native") and native_failure() is None
 
 
 def _native_models() -> list[dict[str, Any]]:

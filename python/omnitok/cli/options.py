@@ -6,11 +6,11 @@ import codecs
 import os
 import re
 import warnings
-from argparse import ArgumentTypeError
+from argparse import ArgumentTypeError, BooleanOptionalAction
 
 import omnitok
-from omnitok.choosing import native_failure
 from omnitok.cli.output import report
+from omnitok.loading.backend import native_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,10 +36,9 @@ def add_max_tokens(parser: ArgumentParser) -> None:
 def add_special_tokens(parser: ArgumentParser) -> None:
     """Add the options that `special_tokens` reads."""
     parser.add_argument(
-        "--no-parse-special",
-        dest="parse_special",
-        action="store_false",
-        help="read text such as <|endoftext|> as ordinary text",
+        "--parse-special",
+        action=BooleanOptionalAction,
+        help="read text such as <|endoftext|> as its special token; the default for open models",
     )
     parser.add_argument(
         "--add-special-tokens", action="store_true", help="add special tokens such as BOS"

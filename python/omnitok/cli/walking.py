@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from omnitok.choosing import native_failure
+from omnitok.loading.backend import native_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -126,6 +126,9 @@ pub struct Row {
     pub ranks: String,
     /// The name of its split pattern.
     pub pattern: String,
+    /// Whether its models have open weights.
+    #[serde(default)]
+    pub is_open: bool,
     #[serde(default)]
     models: Vec<String>,
     #[serde(default)]

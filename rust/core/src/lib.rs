@@ -5,10 +5,10 @@
 //! the result. `tools/check_layers.py` says which module may use which.
 //!
 //! ```
-//! use omnitok::{LoadOptions, Options};
+//! use omnitok::LoadOptions;
 //!
 //! let tokenizer = omnitok::from_pretrained("gpt-4o", &LoadOptions::default())?;
-//! let encoding = tokenizer.encode("Hello, world!".into(), Options::default())?;
+//! let encoding = tokenizer.encode("Hello, world!".into(), tokenizer.options(None, false))?;
 //! assert_eq!((encoding.tokens, encoding.num_chars), (vec![13225, 11, 2375, 0], 13));
 //! # Ok::<(), omnitok::Error>(())
 //! ```

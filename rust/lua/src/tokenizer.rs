@@ -46,6 +46,12 @@ pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
     Ok(Job::spawn(move || omnitok::from_pretrained(&name, &options).map(Tokenizer)))
 }
 
+impl Tokenizer {
+    fn options(&self, Flags(parse_special, add_special_tokens): Flags) -> Options {
+        self.0.options(parse_special, add_special_tokens)
+    }
+}
+
 impl LuaUserData for Tokenizer {
     fn add_fields<F: LuaUserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("exact", |_, this| Ok(this.0.info().exact));
@@ -54,23 +60,25 @@ impl LuaUserData for Tokenizer {
     }
 
     fn add_methods<M: LuaUserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method("encode", |lua, this, (text, Flags(options)): (LuaString, _)| {
+        methods.add_method("encode", |lua, this, (text, flags): (LuaString, Flags)| {
             answer(lua, || {
-                let encoding = this.0.encode(Text::Bytes(&text.as_bytes()), options)?;
+                let encoding = this.0.encode(Text::Bytes(&text.as_bytes()), this.options(flags))?;
                 Ok((encoding.tokens, encoding.num_chars))
             })
         });
-        methods.add_method("count", |lua, this, (text, Flags(options)): (LuaString, _)| {
-            answer(lua, || this.0.count(Text::Bytes(&text.as_bytes()), options))
+        methods.add_method("count", |lua, this, (text, flags): (LuaString, Flags)| {
+            answer(lua, || this.0.count(Text::Bytes(&text.as_bytes()), this.options(flags)))
         });
-        methods.add_method("fits", |lua, this, arguments: (_, LuaString, _)| {
-            let (max_tokens, text, Flags(options)) = arguments;
-            answer(lua, || this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, options))
+        methods.add_method("fits", |lua, this, arguments: (_, LuaString, Flags)| {
+            let (max_tokens, text, flags) = arguments;
+            answer(lua, || {
+                this.0.fits(&Text::Bytes(&text.as_bytes()), max_tokens, this.options(flags))
+            })
         });
         methods.add_method(
             "truncate",
-            |lua, this, arguments: (_, LuaString, LuaString, LuaString, _)| {
-                let (max_tokens, keep, ellipsis, text, Flags(options)) = arguments;
+            |lua, this, arguments: (_, LuaString, LuaString, LuaString, Flags)| {
+                let (max_tokens, keep, ellipsis, text, flags) = arguments;
                 answer(lua, || {
                     let (keep, ellipsis) =
                         (keep.to_string_lossy().parse()?, ellipsis.to_string_lossy());
@@ -79,17 +87,22 @@ impl LuaUserData for Tokenizer {
                         max_tokens,
                         keep,
                         &ellipsis,
-                        options,
+                        this.options(flags),
                     )
                 })
             },
         );
-        methods.add_method("chunk", |lua, this, arguments: (_, _, LuaString, LuaString, _)| {
-            let (max_tokens, overlap, format, text, Flags(options)) = arguments;
+        methods.add_method("chunk", |lua, this, arguments: (_, _, LuaString, LuaString, Flags)| {
+            let (max_tokens, overlap, format, text, flags) = arguments;
             answer(lua, || {
                 let (text, format) = (text.as_bytes(), format.to_string_lossy().parse()?);
-                let chunks =
-                    this.0.chunk(Text::Bytes(&text), max_tokens, overlap, format, options)?;
+                let chunks = this.0.chunk(
+                    Text::Bytes(&text),
+                    max_tokens,
+                    overlap,
+                    format,
+                    this.options(flags),
+                )?;
                 Ok(chunks.into_iter().map(Chunk).collect::<Vec<_>>())
             })
         });
@@ -108,11 +121,12 @@ impl LuaUserData for Tokenizer {
         methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
             answer(lua, || request::trim(&this.0, body, max_tokens, skip_unknown))
         });
-        methods.add_method("document", |_, this, Flags(options)| {
-            Ok(Document::new(this.0.clone(), options))
+        methods.add_method("document", |_, this, flags: Flags| {
+            Ok(Document::new(this.0.clone(), this.options(flags)))
         });
-        methods.add_method("count_files", |_, this, arguments: (Vec<PathBuf>, _, _)| {
-            let ((paths, max_mib, Flags(options)), tokenizer) = (arguments, this.0.clone());
+        methods.add_method("count_files", |_, this, arguments: (Vec<PathBuf>, _, Flags)| {
+            let ((paths, max_mib, flags), tokenizer) = (arguments, this.0.clone());
+            let options = this.options(flags);
             Ok(Job::spawn(move || Ok(files::count(&tokenizer, &paths, max_mib, options))))
         });
         methods.add_method("last_piece", |lua, this, pattern: LuaString| {
@@ -135,11 +149,11 @@ impl IntoLua for Chunk {
 }
 
 /// A method's last two arguments: `parse_special` and `add_special_tokens`.
-struct Flags(Options);
+struct Flags(Option<bool>, bool);
 
 impl FromLuaMulti for Flags {
     fn from_lua_multi(values: LuaMultiValue, lua: &Lua) -> LuaResult<Self> {
         let (parse_special, add_special_tokens) = FromLuaMulti::from_lua_multi(values, lua)?;
-        Ok(Self(Options { parse_special, add_special_tokens }))
+        Ok(Self(parse_special, add_special_tokens))
     }
 }

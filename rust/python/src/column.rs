@@ -113,10 +113,10 @@ impl IdColumn {
 pub fn count_column(
     tokenizer: &Tokenizer,
     texts: &Bound<PyAny>,
-    parse_special: bool,
+    parse_special: Option<bool>,
     add_special_tokens: bool,
 ) -> PyResult<CountColumn> {
-    let options = Options { parse_special, add_special_tokens };
+    let options = tokenizer.0.options(parse_special, add_special_tokens);
     Column::new(texts)?.with_rows(|rows| {
         let counts = run(texts.py(), &[rows], || tokenizer.0.count_column(rows, options))?;
         build(uint32_array(counts).nulls(nulls(rows))).map(CountColumn)
@@ -128,11 +128,11 @@ pub fn count_column(
 pub fn encode_column(
     tokenizer: &Tokenizer,
     texts: &Bound<PyAny>,
-    parse_special: bool,
+    parse_special: Option<bool>,
     add_special_tokens: bool,
     eos: Option<u32>,
 ) -> PyResult<IdColumn> {
-    let options = Options { parse_special, add_special_tokens };
+    let options = tokenizer.0.options(parse_special, add_special_tokens);
     Column::new(texts)?.with_rows(|rows| {
         let encode = || tokenizer.0.encode_column(rows, options, eos);
         let column = run(texts.py(), &[rows], encode)?;
@@ -156,9 +156,10 @@ pub fn model_inputs<'py>(
     pad: &str,
     stride: Option<usize>,
     offsets: bool,
-    parse_special: bool,
+    parse_special: Option<bool>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, pad) = (texts.py(), pad.parse().map_err(to_python)?);
+    let Options { parse_special, .. } = tokenizer.0.options(parse_special, true);
     let options = InputOptions { max_tokens, pad, stride, offsets, parse_special };
     let inputs = Column::new(texts)?.with_rows(|texts| {
         let encode = |pairs: Option<&[Option<Text>]>| {

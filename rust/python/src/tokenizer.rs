@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use omnitok::{Encoding, Options, Sliceable, Text, memory};
+use omnitok::{Encoding, Sliceable, Text, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
@@ -47,10 +47,10 @@ impl Tokenizer {
     fn document(
         &self,
         text: &Bound<PyAny>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Document> {
-        Document::new(&self.0, text, Options { parse_special, add_special_tokens })
+        Document::new(&self.0, text, self.0.options(parse_special, add_special_tokens))
     }
 
     #[getter]
@@ -81,10 +81,10 @@ impl Tokenizer {
     fn encode(
         &self,
         text: &Bound<PyAny>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Encoded> {
-        let (py, options) = (text.py(), Options { parse_special, add_special_tokens });
+        let (py, options) = (text.py(), self.0.options(parse_special, add_special_tokens));
         if let Some(long) = Lazy::if_very_long(text)? {
             let list = PyList::empty(py).unbind();
             let extend = |py: Python, ids: &[u32]| {
@@ -106,20 +106,20 @@ impl Tokenizer {
     fn encode_array<'py>(
         &self,
         text: &Bound<'py, PyAny>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, options) = (text.py(), Options { parse_special, add_special_tokens });
+        let (py, options) = (text.py(), self.0.options(parse_special, add_special_tokens));
         ids::to_array(py, &run(py, &Input::new(text)?, |text| self.0.encode(text, options))?.tokens)
     }
 
     fn count(
         &self,
         text: &Bound<PyAny>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<usize> {
-        let options = Options { parse_special, add_special_tokens };
+        let options = self.0.options(parse_special, add_special_tokens);
         if let Some(long) = Lazy::if_very_long(text)? {
             let count = || self.0.count_long(&long, options);
             return detach_if_long(text.py(), long.unit_count(), count).map_err(to_python);
@@ -131,18 +131,18 @@ impl Tokenizer {
         self.0.encode_halves(text, parse_special).map_err(to_python)
     }
 
-    fn counter(&self, parse_special: bool, add_special_tokens: bool) -> Counter {
-        Counter(Some(self.0.counter(Options { parse_special, add_special_tokens })))
+    fn counter(&self, parse_special: Option<bool>, add_special_tokens: bool) -> Counter {
+        Counter(Some(self.0.counter(self.0.options(parse_special, add_special_tokens))))
     }
 
     fn encode_batch(
         &self,
         py: Python,
         texts: Vec<Bound<PyAny>>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<Encoded>> {
-        let options = Options { parse_special, add_special_tokens };
+        let options = self.0.options(parse_special, add_special_tokens);
         run_batch(
             py,
             &texts,
@@ -155,10 +155,10 @@ impl Tokenizer {
         &self,
         py: Python,
         texts: Vec<Bound<PyAny>>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<usize>> {
-        let options = Options { parse_special, add_special_tokens };
+        let options = self.0.options(parse_special, add_special_tokens);
         run_batch(
             py,
             &texts,
@@ -170,10 +170,11 @@ impl Tokenizer {
     fn offsets<'py>(
         &self,
         text: &Bound<'py, PyAny>,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
+        let (input, options) =
+            (Input::new(text)?, self.0.options(parse_special, add_special_tokens));
         let offsets = input.offsets(run(text.py(), &input, |text| self.0.offsets(text, options))?);
         lists::of_pairs(text.py(), &offsets)
     }
@@ -182,10 +183,10 @@ impl Tokenizer {
         &self,
         text: &Bound<PyAny>,
         max_tokens: usize,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<bool> {
-        let (lazy, options) = (Lazy::new(text)?, Options { parse_special, add_special_tokens });
+        let (lazy, options) = (Lazy::new(text)?, self.0.options(parse_special, add_special_tokens));
         detach_if_long(text.py(), lazy.unit_count(), || self.0.fits(&lazy, max_tokens, options))
             .map_err(to_python)
     }
@@ -196,10 +197,10 @@ impl Tokenizer {
         max_tokens: usize,
         keep: &str,
         ellipsis: &str,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<String> {
-        let (lazy, options) = (Lazy::new(text)?, Options { parse_special, add_special_tokens });
+        let (lazy, options) = (Lazy::new(text)?, self.0.options(parse_special, add_special_tokens));
         let truncate = || self.0.truncate(&lazy, max_tokens, keep.parse()?, ellipsis, options);
         detach_if_long(text.py(), lazy.unit_count(), truncate).map_err(to_python)
     }
@@ -210,10 +211,11 @@ impl Tokenizer {
         max_tokens: usize,
         overlap: usize,
         format: &str,
-        parse_special: bool,
+        parse_special: Option<bool>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<Chunk>> {
-        let (input, options) = (Input::new(text)?, Options { parse_special, add_special_tokens });
+        let (input, options) =
+            (Input::new(text)?, self.0.options(parse_special, add_special_tokens));
         let chunks = run(text.py(), &input, |text| {
             self.0.chunk(text, max_tokens, overlap, format.parse()?, options)
         })?;

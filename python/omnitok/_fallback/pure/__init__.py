@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 
-from omnitok._adapter.text import Span, spans_of
+from omnitok._fallback.adapter.text import Span, spans_of
 from omnitok._fallback.pure import unicode
 from omnitok._fallback.pure.added import AddedTokens
 from omnitok._fallback.pure.merge import Merger

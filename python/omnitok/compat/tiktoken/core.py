@@ -12,8 +12,9 @@ from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from omnitok import Tokenizer, _catalog, choosing, from_pretrained
+from omnitok import Tokenizer, _catalog, from_pretrained
 from omnitok.compat.tiktoken.load import dump_tiktoken_bpe
+from omnitok.loading.backend import forced_backend, load_backend, native_failure
 from omnitok.reference import Reference
 
 if TYPE_CHECKING:
@@ -322,7 +323,7 @@ def _finder(tokens: frozenset[str]) -> re.Pattern[str]:
 
 def _backend() -> Literal["native", "python"]:
     """One of omnitok's own engines: a drop-in that ran on tiktoken would have its faults."""
-    return "python" if choosing.forced() == "python" or choosing.native_failure() else "native"
+    return "python" if forced_backend() == "python" or native_failure() else "native"
 
 
 def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) -> Tokenizer:
@@ -332,7 +333,7 @@ def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) 
         path = Path(folder, "mergeable_ranks.tiktoken")
         dump_tiktoken_bpe(ranks, str(path))
         reference = Reference(str(path), True, options)
-        return Tokenizer(reference, *choosing.load(reference, None, refresh=False, api_key=None))
+        return Tokenizer(reference, *load_backend(reference, None, refresh=False, api_key=None))
 
 
 def _checked(text: str) -> str:

@@ -36,6 +36,7 @@ pub fn load(name: &str, entry: Entry, estimate: bool) -> Result<Loaded> {
         fingerprint: Fingerprint { current, earlier: earlier.into_iter().collect() },
         mode: "hf".into(),
         encoding: Some(entry.encoding.to_owned()),
+        is_hosted: !CATALOG.encodings.get(entry.encoding).is_some_and(|row| row.is_open),
         context_window: entry.context_window,
         catalog: Some(entry),
         ..ModelInfo::default()

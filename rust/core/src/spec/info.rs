@@ -30,6 +30,9 @@ pub struct ModelInfo {
     /// What the catalog has for its name, if it was loaded from there.
     #[serde(skip)]
     pub catalog: Option<omnitok_catalog::Entry>,
+    /// True for the models of OpenAI, Anthropic and Google whose weights are not open.
+    #[serde(skip)]
+    pub is_hosted: bool,
     /// The most tokens that it takes as input.
     pub context_window: Option<u64>,
     /// The special tokens around a text.

@@ -85,6 +85,15 @@ impl Tokenizer {
         self.mistral_file.as_deref().map(load::read_again).transpose()
     }
 
+    /// The options for encoding a text with this model.
+    ///
+    /// Unless `parse_special` says otherwise, text such as `<|endoftext|>` is what the model's own
+    /// service or library makes of it: ordinary text for a hosted model, and the token for an open
+    /// model.
+    pub fn options(&self, parse_special: Option<bool>, add_special_tokens: bool) -> Options {
+        Options { parse_special: parse_special.unwrap_or(!self.info.is_hosted), add_special_tokens }
+    }
+
     /// The model's tokens.
     pub fn vocab(&self) -> Vocab {
         Vocab { engine: self.engine.clone(), special_ids: self.info.special_ids }

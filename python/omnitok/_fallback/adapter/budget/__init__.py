@@ -5,9 +5,9 @@ Whatever is returned has been counted as a text of its own. The core explains th
 
 from collections.abc import Callable
 
-from omnitok._adapter.budget import breaks
-from omnitok._adapter.budget.search import longest
-from omnitok._adapter.text import Span, as_str, repaired, spans_before_repair
+from omnitok._fallback.adapter.budget import breaks
+from omnitok._fallback.adapter.budget.search import longest
+from omnitok._fallback.adapter.text import Span, as_str, repaired, spans_before_repair
 
 _SLACK_TOKENS = 512
 _UNITS_PER_TOKEN = 5

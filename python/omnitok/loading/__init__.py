@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from omnitok import choosing
+from omnitok.loading.backend import forced_backend, load_backend
 from omnitok.reference import Reference
 from omnitok.tokenizer import Tokenizer
 
@@ -77,14 +77,14 @@ def from_pretrained(
 
     mode_class = None
     if "mode" in options:
-        from omnitok import registry
+        from omnitok.loading import modes
 
-        mode_class = registry.find(mode)
-    key = reference.key(), mode_class, api_key, choosing.forced()
+        mode_class = modes.find(mode)
+    key = reference.key(), mode_class, api_key, forced_backend()
     stamp = reference.stamp()
     known = _loaded.get(key)
     if refresh or known is None or known[0] != stamp:
-        opened = choosing.load(reference, mode_class, refresh=bool(refresh), api_key=api_key)
+        opened = load_backend(reference, mode_class, refresh=bool(refresh), api_key=api_key)
         loaded = stamp, Tokenizer(reference, *opened, restore)
         if known is None and not refresh:
             # Of threads that load it at once, all get the first one's.

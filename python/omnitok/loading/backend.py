@@ -1,4 +1,4 @@
-"""Choosing what runs a tokenizer. Only the backend that is chosen is imported."""
+"""Chooses the backend that runs a tokenizer, and imports no other."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from omnitok import _native
-    from omnitok._adapter.adapter import Adapter
+    from omnitok._fallback.adapter import Adapter
     from omnitok.reference import Reference
 
 _LOCAL = ("auto", "native", "tiktoken", "tokenizers", "python")
@@ -17,7 +17,7 @@ _LOCAL = ("auto", "native", "tiktoken", "tokenizers", "python")
 _has_warned = False
 
 
-def forced() -> str:
+def forced_backend() -> str:
     """The backend that the environment puts in the place of `auto`."""
     return os.environ.get("OMNITOK_BACKEND") or "auto"
 
@@ -33,7 +33,7 @@ def native_failure() -> str | None:
     return None
 
 
-def load(
+def load_backend(
     reference: Reference, mode_class: Any, *, refresh: bool, api_key: str | None
 ) -> tuple[str, _native.Tokenizer | Adapter]:
     """The name of the backend that a reference asks for, and that backend, loaded."""
@@ -66,9 +66,11 @@ def _checked(backend: str) -> str:
         raise ValueError(
             f"no backend is called {backend!r}; choose from {', '.join(_LOCAL)}, remote"
         )
-    if backend == "auto" and forced() not in _LOCAL:
-        raise ValueError(f"OMNITOK_BACKEND is {forced()!r}; choose from {', '.join(_LOCAL)}")
-    return forced() if backend == "auto" else backend
+    if backend == "auto" and forced_backend() not in _LOCAL:
+        raise ValueError(
+            f"OMNITOK_BACKEND is {forced_backend()!r}; choose from {', '.join(_LOCAL)}"
+        )
+    return forced_backend() if backend == "auto" else backend
 
 
 def _load_local(
@@ -96,7 +98,7 @@ def _load_local(
 
 
 def _adapt(backend: Any, name: str) -> Adapter:
-    from omnitok._adapter.adapter import Adapter
+    from omnitok._fallback.adapter import Adapter
 
     return Adapter(backend, name)
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import lru_cache
 
-from omnitok._adapter.text import Span, as_str
+from omnitok._fallback.adapter.text import Span, as_str
 
 
 class Document:

@@ -1,4 +1,7 @@
-"""Everything that `Tokenizer` calls, written once on the few methods of a `Backend`."""
+"""Builds every method of `Tokenizer` from the few methods that a `Backend` has.
+
+The fallback backends, the client for servers and registered modes all run through this adapter.
+"""
 
 import hashlib
 import operator
@@ -8,10 +11,10 @@ from functools import cached_property
 from typing import SupportsIndex
 
 from omnitok import _catalog
-from omnitok._adapter.budget import Budget
-from omnitok._adapter.decoder import StreamDecoder
-from omnitok._adapter.document import Document
-from omnitok._adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
+from omnitok._fallback.adapter.budget import Budget
+from omnitok._fallback.adapter.decoder import StreamDecoder
+from omnitok._fallback.adapter.document import Document
+from omnitok._fallback.adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
 from omnitok.errors import LimitError, UnsupportedError, needs_native
@@ -31,6 +34,7 @@ class Adapter:
         name: str,
         path: str | None = None,
         find_window: Callable[[], int | None] | None = None,
+        is_hosted: bool = False,
     ) -> None:
         if not isinstance(backend, Backend):
             raise TypeError(
@@ -39,6 +43,7 @@ class Adapter:
         self._backend = backend
         self._name = name
         self.path = path
+        self.is_hosted = is_hosted
         self._find_window = find_window
         self.engine: str = getattr(backend, "engine", type(backend).__name__)
         self.exact: bool = getattr(backend, "exact", True)
@@ -62,40 +67,38 @@ class Adapter:
         return vocab
 
     def encode(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> tuple[list[int], int]:
         text = as_str(text)
-        ids = self._backend.encode(
-            repaired(text), parse_special=parse_special, add_special_tokens=add_special_tokens
-        )
-        return ids, len(text)
+        options = self._options(parse_special, add_special_tokens)
+        return self._backend.encode(repaired(text), **options), len(text)
 
     def encode_array(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> "array[int]":
         return array("I", self.encode(text, parse_special, add_special_tokens)[0])
 
-    def count(self, text: str | bytes, parse_special: bool, add_special_tokens: bool) -> int:
+    def count(self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool) -> int:
         if not hasattr(self._backend, "count"):
             return len(self.encode(text, parse_special, add_special_tokens)[0])
-        options = {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
+        options = self._options(parse_special, add_special_tokens)
         return operator.index(self._backend.count(repaired(as_str(text)), **options))
 
     def encode_batch(
-        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+        self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[tuple[list[int], int]]:
         return [self.encode(text, parse_special, add_special_tokens) for text in texts]
 
     def count_batch(
-        self, texts: list[str | bytes], parse_special: bool, add_special_tokens: bool
+        self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[int]:
         return [self.count(text, parse_special, add_special_tokens) for text in texts]
 
-    def counter(self, parse_special: bool, add_special_tokens: bool) -> "Counter":
+    def counter(self, parse_special: bool | None, add_special_tokens: bool) -> "Counter":
         return Counter(self, parse_special, add_special_tokens)
 
     def document(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> Document:
         return Document(
             text,
@@ -104,11 +107,11 @@ class Adapter:
         )
 
     def offsets(
-        self, text: str | bytes, parse_special: bool, add_special_tokens: bool
+        self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
     ) -> list[Span]:
         text = as_str(text)
         find = getattr(self._backend, "offsets", self._offsets_by_decoding)
-        options = {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
+        options = self._options(parse_special, add_special_tokens)
         return spans_before_repair(text, find(repaired(text), **options))
 
     def decode(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool) -> str:
@@ -130,7 +133,11 @@ class Adapter:
         )
 
     def fits(
-        self, text: str | bytes, max_tokens: int, parse_special: bool, add_special_tokens: bool
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        parse_special: bool | None,
+        add_special_tokens: bool,
     ) -> bool:
         return self._budget(max_tokens, parse_special, add_special_tokens).fits(text)
 
@@ -140,7 +147,7 @@ class Adapter:
         max_tokens: int,
         keep: str,
         ellipsis: str,
-        parse_special: bool,
+        parse_special: bool | None,
         add_special_tokens: bool,
     ) -> str:
         if ellipsis:
@@ -153,7 +160,7 @@ class Adapter:
         max_tokens: int,
         overlap: int,
         format: str,
-        parse_special: bool,
+        parse_special: bool | None,
         add_special_tokens: bool,
     ) -> list[tuple[Span, int, list[str]]]:
         if format == "markdown":
@@ -163,7 +170,14 @@ class Adapter:
         chunks = self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
         return [(span, count, []) for span, count in chunks]
 
-    def _budget(self, max_tokens: int, parse_special: bool, add_special_tokens: bool) -> Budget:
+    def _options(self, parse_special: bool | None, add_special_tokens: bool) -> dict[str, bool]:
+        if parse_special is None:
+            parse_special = not self.is_hosted
+        return {"parse_special": parse_special, "add_special_tokens": add_special_tokens}
+
+    def _budget(
+        self, max_tokens: int, parse_special: bool | None, add_special_tokens: bool
+    ) -> Budget:
         return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)
 
     def _offsets_by_decoding(self, text: str, **options: bool) -> list[Span]:
@@ -195,7 +209,9 @@ class Adapter:
 class Counter:
     """Counts a text that arrives in parts. It knows no safe cuts, so it holds them all."""
 
-    def __init__(self, adapter: Adapter, parse_special: bool, add_special_tokens: bool) -> None:
+    def __init__(
+        self, adapter: Adapter, parse_special: bool | None, add_special_tokens: bool
+    ) -> None:
         self._adapter = adapter
         self._options = parse_special, add_special_tokens
         self._bytes = bytearray()
