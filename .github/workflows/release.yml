@@ -45,7 +45,7 @@ jobs:
           python tools/release/smoke.py python
           python -m pip install --force-reinstall --no-deps dist/*.tar.gz
           python tools/release/smoke.py native
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: portable
           path: dist/
@@ -132,7 +132,7 @@ jobs:
           if [[ $ARCHIVE == *.zip ]]; then 7z x "$ARCHIVE"; else tar xzf "$ARCHIVE"; fi
           "${ARCHIVE%%.*}/bin/nvim" --clean -l tools/release/smoke.lua dist
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist/
@@ -147,7 +147,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: dist
           merge-multiple: true

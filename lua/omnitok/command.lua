@@ -221,9 +221,10 @@ subcommands.build = {
   run = function()
     message.info("omnitok: getting its library; a first build with cargo takes a few minutes")
     require("omnitok.build").start(library.root, function(err, outcome)
+      local is_in_use = library.retry(not err)
       if err then
         return message.problem(err)
-      elseif not library.retry() then
+      elseif not is_in_use then
         return message.info(outcome .. "; restart Neovim to use it")
       end
       models.forget()

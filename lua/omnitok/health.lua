@@ -86,10 +86,8 @@ function M.check()
   check_build_tools()
   local native, err = library.find()
   if not native then
-    return health.error(
-      message.printable(err),
-      "Run :Omnitok build. Until then, counts are guesses marked ~"
-    )
+    local cause, advice = message.printable(err):match("^omnitok: (.-); (.*)")
+    return health.error(cause, { advice, "Until then, counts are guesses marked ~" })
   elseif is_outdated() then
     health.warn("The library is older than its sources", "Run :Omnitok build, and restart Neovim")
   else

@@ -6,27 +6,42 @@ local M = {}
 --- The folder that holds the plugin.
 M.root = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h")
 
---- Why it cannot be used. Searching the runtimepath again at each redraw would be slow.
----@type string?
-local failure
+--- The native module, or why it cannot be used. Searching again at each redraw would be slow.
+---@type table?, string?
+local found, failure
 
---- The native module, or nil and a message that says how to build it.
+--- Says how a library differs from the one that this plugin needs, if it does.
+---@param native table
+---@return string?
+function M.mismatch(native)
+  if native.version ~= version then
+    return ("has version %s, and the plugin %s"):format(native.version, version)
+  elseif not (native.is_built_from and native.is_built_from(M.root .. "/rust/lua/src")) then
+    return "is from another commit than the plugin"
+  end
+end
+
+--- The native module, or nil and a message that says how to get it.
 ---@return table? native, string? err
 function M.find()
-  if failure then
-    return nil, failure
+  if found or failure then
+    return found, failure
   end
   local ok, native = pcall(require, "omnitok.native")
   local cause
-  if not ok then
+  if ok then
+    cause = M.mismatch(native)
+  else
     cause = native:find("not found:", 1, true) and "is not built"
       or ("does not load (%s)"):format((native:gsub("%s+", " ")))
-  elseif native.version ~= version then
-    cause = ("has version %s, and the plugin %s"):format(native.version, version)
-  else
-    return native
   end
-  failure = ("omnitok: its library %s; run :Omnitok build"):format(cause)
+  if not cause then
+    found = native
+    return found
+  end
+  local last = require("omnitok.install.failure").last(M.root)
+  local advice = last and ("the last build failed: %s; after that, run"):format(last) or "run"
+  failure = ("omnitok: its library %s; %s :Omnitok build"):format(cause, advice)
   return nil, failure
 end
 
@@ -38,10 +53,12 @@ function M.require()
 end
 
 --- Looks again after a build.
+---@param has_succeeded boolean
 ---@return boolean is_in_use False if the old library stays loaded until Neovim restarts.
-function M.retry()
+function M.retry(has_succeeded)
   if type(package.loaded["omnitok.native"]) == "table" then
-    failure = failure and "omnitok: its library is new; restart Neovim to use it"
+    failure = failure and has_succeeded and "omnitok: its library is new; restart Neovim to use it"
+      or nil
     return false
   end
   failure, package.loaded["omnitok.native"] = nil, nil

@@ -1,5 +1,6 @@
 """Building the library with cargo, and one that is left from another version."""
 
+import shutil
 import subprocess
 import tomllib
 
@@ -52,7 +53,7 @@ def test_a_plugin_manager_runs_build_lua(version, tmp_path, run):
         use_cargo(editor, tmp_path, "echo 'error: no space' >&2; exit 101")
         script = f"{lazily} return {{ pcall(function(...) {run} end, ...) }}"
         ok, error = editor.lua(script, str(plugin / "build.lua"))
-        assert not ok and "omnitok: the build failed (error: no space)" in error
+        assert not ok and "mend the build: cargo failed (error: no space)" in error
         use_cargo(editor, tmp_path, REPORT)
         assert editor.lua(script, str(plugin / "build.lua")) == [True]
     assert (plugin / "lua/omnitok/native.so").exists()
@@ -79,3 +80,29 @@ def test_a_library_of_another_version_is_not_used(version, tmp_path):
         editor.shows("~4 tok")
         editor.wait_for(lambda: len(editor.notices()), 1)
         assert editor.notices()[0].endswith("and the plugin 99.0.0; run :Omnitok build")
+
+
+@pytest.mark.parametrize(("addition", "fits"), [("\r\n// a remark\n", True), ("fn new() {}", False)])
+def test_a_library_from_other_sources_of_the_same_version_is_not_used(tmp_path, addition, fits):
+    plugin = copy_without_library(tmp_path)
+    (plugin / "lua/omnitok/native.so").symlink_to(LIBRARY)
+    sources = shutil.copytree(ROOT / "rust/lua/src", plugin / "rust/lua/src")
+    with open(sources / "job.rs", "a") as file:
+        file.write(addition)
+    ok, answer, *_ = run_lua("return pcall(require('omnitok').count)", plugin=plugin)
+    refusal = "omnitok: its library is from another commit than the plugin; run :Omnitok build"
+    assert (ok, answer) == ((True, 0) if fits else (False, refusal))
+
+
+def test_after_a_failed_build_the_advice_is_its_remedy(version, tmp_path):
+    plugin = copy_without_library(tmp_path)
+    with Editor(version, plugin=plugin) as editor:
+        editor.shows("~0 tok")
+        editor.wait_for(lambda: len(editor.notices()), 1)
+        editor.lua("vim.env.PATH = ''")
+        assert "install Rust 1." in editor.build()
+        assert "install Rust 1." in editor.health()
+    with Editor(version, plugin=plugin) as editor:
+        editor.wait_for(lambda: len(editor.notices()), 1)
+        assert "the last build failed" in editor.notices()[0]
+        assert "install Rust 1." in editor.notices()[0]

@@ -110,6 +110,17 @@ def test_a_download_takes_effect_at_once_and_sends_no_password(version, clone, s
     assert server.requests and not any("Authorization" in r.headers for r in server.requests)
 
 
+def test_a_failed_build_falls_back_to_the_download(clone):
+    cargo = clone.programs / "cargo"
+    cargo.write_text(
+        "#!/bin/sh\n[ $1 = --version ] && echo cargo 1.99.0 && exit\n"
+        "echo 'error: no linker' >&2; exit 101\n"
+    )
+    cargo.chmod(0o755)
+    assert "is downloaded, since cargo failed (error: no linker)" in clone.build().stdout
+    assert clone.library.stat().st_size == LIBRARY.stat().st_size
+
+
 def test_a_stalled_download_does_not_hold_up_quitting(version, clone, server):
     server.on("SHA256SUMS", lambda _: server.closing.wait() and Answer(404))
     with Editor(version, plugin=clone.root) as editor:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from devkit.neovim import run_lua
+from devkit.neovim import LIBRARY, run_lua
 from tests.test_document import MODELS
 
 
@@ -84,6 +84,27 @@ def test_a_panic_is_one_message_and_the_count_comes_back(version, capfd, request
     editor.type("ccthree more words<Esc>")
     editor.shows("4 tok · 4%")
     assert "panicked" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "first_call",
+    ["omnitok.count(0)", "coroutine.wrap(function() require('omnitok.native') end)()"],
+)
+def test_an_error_after_the_coroutine_that_opened_the_library_has_ended(first_call):
+    script = f"""
+        local omnitok, threads = require("omnitok"), setmetatable({{}}, {{ __mode = "v" }})
+        package.preload["omnitok.native"] = function(...)
+          threads.opening = coroutine.running()
+          return package.loadlib("{LIBRARY}", "luaopen_omnitok_native")(...)
+        end
+        {first_call}
+        local native, litter = omnitok.from_pretrained("gpt-4o").native, {{}}
+        vim.wait(20)
+        collectgarbage()
+        collectgarbage()
+        for index = 1, 50000 do litter[index] = ("x"):rep(index % 200) .. index end
+        return type(threads.opening), (pcall(native.count, native, {{}}))"""
+    assert run_lua(script) == ["thread", False]
 
 
 def test_any_wrong_argument_is_a_plain_error():

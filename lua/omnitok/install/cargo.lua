@@ -42,7 +42,7 @@ function M.build(root)
   if not file then
     local cause = ("\n" .. done.stderr):match("\n(error[^\n]*)") or "cargo gave no reason"
     local hint = "to see why, run `cargo build --release -p omnitok-lua` in " .. root
-    error(("the build failed (%s); %s"):format(cause, hint), 0)
+    error(("cargo failed (%s); %s"):format(cause, hint), 0)
   end
   return file
 end

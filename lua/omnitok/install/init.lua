@@ -19,9 +19,9 @@ local function try_out(file)
     local cause = err:gsub(vim.pesc(file) .. ":? *", ""):gsub("%s+", " ")
     error(("the new library does not load here (%s)"):format(cause), 0)
   end
-  local found = open().version
-  if found ~= version then
-    error(("the new library has version %s, and the plugin %s"):format(found, version), 0)
+  local mismatch = require("omnitok.library").mismatch(open())
+  if mismatch then
+    error("the new library " .. mismatch, 0)
   end
 end
 
@@ -80,21 +80,44 @@ local function put_in_place(file, root, hint)
   end
 end
 
+---@param root string
+local function build(root)
+  put_in_place(cargo.build(root), root, "build it with a Rust for the same system as Neovim's")
+end
+
+---@param root string
+---@param alternative string What else to do if this fails.
+local function download(root, alternative)
+  local ok, file = pcall(release.download, root, version)
+  if not ok then
+    error(("cannot download its library: %s; or, %s"):format(file, alternative), 0)
+  end
+  put_in_place(file, root, "check out a release of the plugin, or, " .. alternative)
+end
+
+--- Builds the library. If there is no Rust, or if the build fails, downloads it.
+---@param root string
+---@return string outcome
+local function install(root)
+  local can_build, rust = cargo.check(root)
+  if not can_build then
+    download(root, ("to build it, install Rust %s or later from https://rustup.rs"):format(rust))
+    return "its library is downloaded"
+  end
+  local is_built, build_err = pcall(build, root)
+  if is_built then
+    return "its library is built"
+  end
+  download(root, "mend the build: " .. build_err)
+  return "its library is downloaded, since " .. build_err
+end
+
 ---@param root string The folder that holds the plugin.
 ---@return string outcome
 function M.run(root)
-  local can_build, rust = cargo.check(root)
-  if can_build then
-    put_in_place(cargo.build(root), root, "build it with a Rust for the same system as Neovim's")
-    return "its library is built"
-  end
-  local hint = ("to build it, install Rust %s or later from https://rustup.rs"):format(rust)
-  local ok, file = pcall(release.download, root, version)
-  if not ok then
-    error(("cannot download its library: %s; or, %s"):format(file, hint), 0)
-  end
-  put_in_place(file, root, hint)
-  return "its library is downloaded"
+  local ok, outcome = pcall(install, root)
+  require("omnitok.install.failure").record(root, not ok and outcome or nil)
+  return ok and outcome or error(outcome, 0)
 end
 
 return M

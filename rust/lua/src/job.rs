@@ -9,6 +9,10 @@ use mlua::prelude::*;
 
 use crate::failure::{Attempt, attempt};
 
+/// A job gets as much stack as a main thread has, since an overflow would end the editor. Pages
+/// that it never touches cost nothing.
+const STACK_BYTES: usize = 8 << 20;
+
 /// A result, waiting to be converted on the editor's thread.
 type Outcome = Box<dyn FnOnce(&Lua) -> LuaResult<LuaMultiValue> + Send>;
 
@@ -29,7 +33,8 @@ impl Job {
     pub fn spawn<R: IntoLuaMulti + Send + 'static>(
         work: impl FnOnce() -> omnitok::Result<R> + Send + 'static,
     ) -> Self {
-        match thread::Builder::new().name("omnitok".into()).spawn(|| outcome(attempt(work))) {
+        let builder = thread::Builder::new().name("omnitok".into()).stack_size(STACK_BYTES);
+        match builder.spawn(|| outcome(attempt(work))) {
             Ok(thread) => Self { thread: Some(thread), outcome: None },
             Err(error) => Self { thread: None, outcome: Some(failure(&error.to_string())) },
         }

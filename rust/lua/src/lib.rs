@@ -1,7 +1,7 @@
 //! `omnitok.native`, the LuaJIT module behind `require("omnitok")`.
 //!
-//! Only the plugin's own Lua calls it, and only that of the same version. So when the Lua comes to
-//! need something new from here, the version must rise: see `docs/extending.md`.
+//! Only the plugin's own Lua calls it, and that refuses a library which was built from other
+//! sources than its own. So a change here needs a release: see `docs/extending.md`.
 
 mod catalog;
 mod decoder;
@@ -11,7 +11,10 @@ mod files;
 mod job;
 mod last_piece;
 mod request;
+mod stamp;
 mod tokenizer;
+
+use std::path::PathBuf;
 
 use mlua::prelude::*;
 
@@ -20,8 +23,12 @@ use crate::job::Job;
 #[mlua::lua_module]
 fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     failure::silence_panics();
+    // mlua keeps a pointer to the Lua thread that opens the library, and reads it whenever it
+    // raises an error. That thread may be a coroutine, so the collector must never free it.
+    lua.set_named_registry_value("omnitok.opening_thread", lua.current_thread())?;
     let module = lua.create_table()?;
     module.set("version", env!("CARGO_PKG_VERSION"))?;
+    module.set("is_built_from", lua.create_function(is_built_from)?)?;
     module.set("models", lua.create_function(catalog::models)?)?;
     module.set("load", lua.create_function(tokenizer::load)?)?;
     let o200k_pattern = |_: &Lua, ()| Ok(omnitok::CATALOG.patterns["o200k"].as_str());
@@ -29,6 +36,11 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     module.set("parse_amount", lua.create_function(parse_amount)?)?;
     module.set("panicking_job", lua.create_function(panicking_job)?)?;
     Ok(module)
+}
+
+/// Whether the sources in a folder are this library's. A package that leaves them out passes.
+fn is_built_from(_: &Lua, folder: PathBuf) -> LuaResult<bool> {
+    Ok(stamp::of(&folder).map_or(true, |stamp| stamp == env!("OMNITOK_STAMP")))
 }
 
 fn parse_amount(_: &Lua, text: LuaString) -> LuaResult<Option<u64>> {
