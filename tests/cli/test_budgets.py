@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 
-import omnitok
 from devkit.fixtures import ROOT
 from tests.cli.shell import git, plant, records, run, run_without
 
@@ -36,18 +35,18 @@ def test_every_file_that_is_over_is_named_even_if_it_is_not_listed():
 def test_the_hook_fails_a_commit(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
-    git("init", "hooks")
+    git("init", "--initial-branch=main", "hooks")
     shutil.copy(ROOT / ".pre-commit-hooks.yaml", "hooks")
     git("-C", "hooks", "add", ".")
     git("-C", "hooks", "commit", "-m", "hooks")
-    git("-C", "hooks", "tag", f"v{omnitok.__version__}")
     # The manual's configuration, but with this build in place of one that pre-commit would make.
     config = (ROOT / "docs/shell.md").read_text().split("```yaml\n")[1].split("```")[0]
     config = config.replace("/path/to/omnitok", str(tmp_path / "hooks"))
     plant({"project/.pre-commit-config.yaml": config + "        language: system\n"})
     monkeypatch.chdir("project")
     git("init")
-    subprocess.run([sys.executable, "-m", "pre_commit", "install"], check=True)
+    for command in ["autoupdate", "install"]:
+        subprocess.run([sys.executable, "-m", "pre_commit", command], check=True)
 
     plant({"prompts/long.md": " a" * 8001, "prompts/short.md": "a", "other.md": " a" * 9000})
     git("add", ".")

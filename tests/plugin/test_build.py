@@ -82,7 +82,9 @@ def test_a_library_of_another_version_is_not_used(version, tmp_path):
         assert editor.notices()[0].endswith("and the plugin 99.0.0; run :Omnitok build")
 
 
-@pytest.mark.parametrize(("addition", "fits"), [("\r\n// a remark\n", True), ("fn new() {}", False)])
+@pytest.mark.parametrize(
+    ("addition", "fits"), [("\r\n// a remark\n", True), ("fn new() {}", False)]
+)
 def test_a_library_from_other_sources_of_the_same_version_is_not_used(tmp_path, addition, fits):
     plugin = copy_without_library(tmp_path)
     (plugin / "lua/omnitok/native.so").symlink_to(LIBRARY)

@@ -107,6 +107,23 @@ def test_an_error_after_the_coroutine_that_opened_the_library_has_ended(first_ca
     assert run_lua(script) == ["thread", False]
 
 
+def test_each_kind_of_object_is_collected_through_the_wrapper():
+    """Without it, collecting any of them crashes a library that was built at opt-level 1."""
+    script = """
+        local native = require("omnitok").from_pretrained("gpt-4o").native
+        local document = native:document(false, false)
+        local objects = { native, document, document:count({ 0, 0, 0, 0 }),
+          native:stream_decoder({}, false), native:last_piece(".") }
+        local wrapped = vim.tbl_map(function(object)
+          return type(select(2, debug.getupvalue(debug.getmetatable(object).__gc, 1)))
+        end, objects)
+        native, document, objects = nil, nil, nil
+        collectgarbage()
+        collectgarbage()
+        return wrapped"""
+    assert run_lua(script) == [["function"] * 5]
+
+
 def test_any_wrong_argument_is_a_plain_error():
     script = """
         local omnitok = require("omnitok")

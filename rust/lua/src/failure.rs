@@ -7,6 +7,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use mlua::prelude::*;
 
+use crate::finalizer;
+
 /// Does `work`, and gives Lua its results or its failure.
 pub fn answer<R: IntoLuaMulti>(
     lua: &Lua,
@@ -33,10 +35,15 @@ pub struct Attempt<R>(pub Result<R, String>);
 
 impl<R: IntoLuaMulti> IntoLuaMulti for Attempt<R> {
     fn into_lua_multi(self, lua: &Lua) -> LuaResult<LuaMultiValue> {
-        match self.0 {
-            Ok(values) => values.into_lua_multi(lua),
-            Err(message) => (LuaNil, message).into_lua_multi(lua),
+        let values = match self.0 {
+            Ok(values) => values.into_lua_multi(lua)?,
+            Err(message) => return (LuaNil, message).into_lua_multi(lua),
+        };
+        // Every object but a job reaches Lua through here.
+        for object in values.iter().filter_map(LuaValue::as_userdata) {
+            finalizer::mend(lua, object)?;
         }
+        Ok(values)
     }
 }
 

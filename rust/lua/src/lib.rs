@@ -8,6 +8,7 @@ mod decoder;
 mod document;
 mod failure;
 mod files;
+mod finalizer;
 mod job;
 mod last_piece;
 mod request;
@@ -26,6 +27,7 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     // mlua keeps a pointer to the Lua thread that opens the library, and reads it whenever it
     // raises an error. That thread may be a coroutine, so the collector must never free it.
     lua.set_named_registry_value("omnitok.opening_thread", lua.current_thread())?;
+    finalizer::mend(lua, &lua.create_userdata(Job::now(|| Ok(())))?)?;
     let module = lua.create_table()?;
     module.set("version", env!("CARGO_PKG_VERSION"))?;
     module.set("is_built_from", lua.create_function(is_built_from)?)?;

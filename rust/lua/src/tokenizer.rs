@@ -121,8 +121,8 @@ impl LuaUserData for Tokenizer {
         methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
             answer(lua, || request::trim(&this.0, body, max_tokens, skip_unknown))
         });
-        methods.add_method("document", |_, this, flags: Flags| {
-            Ok(Document::new(this.0.clone(), this.options(flags)))
+        methods.add_method("document", |lua, this, flags: Flags| {
+            answer(lua, || Ok(Document::new(this.0.clone(), this.options(flags))))
         });
         methods.add_method("count_files", |_, this, arguments: (Vec<PathBuf>, _, Flags)| {
             let ((paths, max_mib, flags), tokenizer) = (arguments, this.0.clone());
