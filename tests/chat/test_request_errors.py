@@ -27,7 +27,7 @@ def nested(depth, wrap=lambda inner: {"properties": {"a": inner}}):
 
 PART = "messages[0].content[1]"
 PDF = {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}
-RESULT = {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "search_result"}]}
+RESULT = {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "hologram"}]}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 //! What each provider bills around a request's text. `billing.toml` has the figures, in tokens.
 
+use std::collections::BTreeMap;
+
 use once_cell::race::OnceBox;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,13 +18,16 @@ pub enum Rules<'a> {
     Claude(&'a Claude),
     /// As Google bills.
     Gemini(Gemini),
+    /// For the text alone, as a model for embeddings is billed.
+    Embedding,
 }
 
-/// The rules for a model, if it takes chats.
+/// The rules for a model, if it takes chats or makes embeddings.
 pub fn find(entry: &Entry) -> Option<Rules<'static>> {
     static BILLING: OnceBox<Billing> = OnceBox::new();
     let billing = BILLING.get_or_init(|| Box::new(Billing::parse(include_str!("../billing.toml"))));
     Some(match entry.family {
+        _ if entry.model.contains("embedding") => Rules::Embedding,
         Family::OpenAi => Rules::OpenAi(row(&billing.openai, entry)?),
         Family::Claude => Rules::Claude(row(&billing.claude, entry)?),
         Family::Gemini if entry.on_vertex => {
@@ -92,6 +97,17 @@ impl Encrypted {
     }
 }
 
+/// The tokens of each tool that its provider defines and the client runs, by the start of its type.
+#[derive(Debug, Deserialize)]
+pub struct BuiltInTools(BTreeMap<String, usize>);
+
+impl BuiltInTools {
+    /// Returns the figure whose key is the longest start of this type.
+    pub fn find(&self, kind: &str) -> Option<usize> {
+        self.0.iter().rfind(|(start, _)| kind.starts_with(*start)).map(|(_, tokens)| *tokens)
+    }
+}
+
 /// The figures for one of OpenAI's models.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -108,6 +124,18 @@ pub struct OpenAi {
     pub document: usize,
     /// Reasoning that is sent back.
     pub encrypted: Encrypted,
+    /// Whether reasoning from before the last user turn is billed, unless the request says.
+    pub keeps_reasoning: bool,
+    /// An encrypted summary of the conversation.
+    pub compaction: Encrypted,
+    /// The frame of a custom tool's grammar.
+    pub grammar: usize,
+    /// The frame of a namespace of tools.
+    pub namespace: usize,
+    /// The frame of tools that are added within the conversation.
+    pub added_tools: usize,
+    /// The definitions of the tools that the client runs.
+    pub built_in_tools: BuiltInTools,
     /// How images are measured.
     pub image: OpenAiImage,
     /// Through Chat Completions.
@@ -150,6 +178,12 @@ pub struct OpenAiApi {
     pub call: usize,
     /// A result's frame.
     pub result: usize,
+    /// The frame of a call to a tool that takes free text.
+    pub custom_call: usize,
+    /// A PDF's frame.
+    pub pdf: usize,
+    /// Each of its pages, besides the text.
+    pub pdf_page: usize,
     /// More for a lone call that has the id of a stored item.
     pub stored_call: usize,
     /// Whether arguments are written again without spaces.
@@ -232,6 +266,22 @@ pub struct Claude {
     pub task_budget: usize,
     /// Thinking that is sent back redacted.
     pub encrypted: Encrypted,
+    /// Thinking whose text is empty or a summary, by the length of its signature.
+    pub signature: Encrypted,
+    /// Having deferred tools, however many.
+    pub deferred_tools: usize,
+    /// The frame of a tool that is loaded within the conversation.
+    pub loaded_tool: usize,
+    /// The definitions of the tools that the client runs, without `tools`.
+    pub built_in_tools: BuiltInTools,
+    /// The frame of a summary that replaces the conversation before it.
+    pub compaction: usize,
+    /// More for a result that is marked as an error.
+    pub error: usize,
+    /// Each page of a PDF, besides its text.
+    pub pdf_page: usize,
+    /// The frame of a PDF of which the model gets only the text.
+    pub pdf_as_text: usize,
     /// The frames of a message's calls and of their results.
     pub calls: usize,
     /// More for each argument.
@@ -288,6 +338,8 @@ pub struct Gemini {
     pub image_tokens: usize,
     /// The longest side of an image that is not cut into tiles.
     pub max_untiled_side: usize,
+    /// A page of a PDF, unless it is measured as an image.
+    pub pdf_page: Option<usize>,
 }
 
 impl Gemini {
@@ -296,7 +348,7 @@ impl Gemini {
         let image =
             if self.image == GeminiImage::Patches { self.image } else { GeminiImage::Tiles };
         let (syntax, signatures) = (GeminiSyntax::Plain, Signatures::Free);
-        Self { content: 0, call: 0, result: 0, syntax, signatures, image, ..self }
+        Self { content: 0, call: 0, result: 0, syntax, signatures, image, pdf_page: None, ..self }
     }
 }
 

@@ -40,6 +40,7 @@ pub use request::{
     CountedBy, Json, Opened, PartKind, Request, RequestCount, RequestOptions, RequestPart, Shape,
     Written,
 };
+pub use request::{PdfPage, set_pdf_reader};
 pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
 pub use text::{Sliceable, Text};
 pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

@@ -28,6 +28,7 @@ fn json(body: LuaValue) -> Result<Json> {
         LuaValue::String(text) => Json::parse(&text.as_bytes()),
         table => Json::copy(Held::new(table), open),
     }
+    .map(Json::with_extra_body)
 }
 
 /// A value that waits to be copied. LuaJIT lends Rust only some thousands of strings and tables at

@@ -13,6 +13,7 @@ mod input;
 mod lists;
 mod load;
 mod lock;
+mod pdf;
 mod request;
 mod rows;
 mod surrogates;
@@ -39,6 +40,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        omnitok::set_pdf_reader(crate::pdf::read);
         crate::lock::count_forks(module.py())?;
         crate::lists::Layout::detect(module.py())
     }

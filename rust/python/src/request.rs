@@ -25,7 +25,7 @@ impl Request {
             let input = Input::new(body)?;
             let bytes = input.text().as_bytes();
             let json = detach_if_long(body.py(), bytes.len(), || Json::parse(bytes));
-            return json.map(Self).map_err(to_python);
+            return json.map(Json::with_extra_body).map(Self).map_err(to_python);
         }
         let mut failure = None;
         let json = Json::copy(body.clone(), |value| {
@@ -35,7 +35,7 @@ impl Request {
                 NULL
             })
         });
-        failure.map_or_else(|| json.map(Self).map_err(to_python), Err)
+        failure.map_or_else(|| json.map(Json::with_extra_body).map(Self).map_err(to_python), Err)
     }
 
     fn count(
@@ -158,6 +158,7 @@ fn open<'py>(
     } else if let Ok(dict) = value.cast::<PyDict>() {
         value.py().check_signals()?;
         // A key's `__str__` could change the dict, so its items are taken first.
+        make_room(dict.len())?;
         let items: Vec<_> = dict.iter().collect();
         let fields = items.into_iter().map(|(key, value)| match key.is_instance_of::<PyString>() {
             true => Ok((text(&key)?, value)),
@@ -165,8 +166,10 @@ fn open<'py>(
         });
         Opened::Object(fields.collect::<PyResult<_>>()?)
     } else if let Ok(list) = value.cast::<PyList>() {
+        make_room(list.len())?;
         Opened::Array(list.iter().collect())
     } else if let Ok(tuple) = value.cast::<PyTuple>() {
+        make_room(tuple.len())?;
         Opened::Array(tuple.iter().collect())
     } else if value.is_none() {
         NULL
@@ -184,6 +187,11 @@ fn open<'py>(
     } else {
         Opened::Scalar(Json::Foreign(value.get_type().name()?.to_string()))
     })
+}
+
+/// Checks that there is memory to take apart a list or a dict with so many items.
+fn make_room(item_count: usize) -> PyResult<()> {
+    memory::ensure(128 * item_count, "the request").map_err(to_python)
 }
 
 fn text(string: &Bound<PyAny>) -> PyResult<String> {

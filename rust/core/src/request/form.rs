@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::json::{Json, Style};
 use super::media::Size;
+use super::pdf::Pdf;
 use crate::error::{Error, Result};
 
 /// Which API a body was written for.
@@ -21,6 +22,8 @@ pub enum Shape {
     Anthropic,
     /// Gemini's `generateContent`.
     Gemini,
+    /// Amazon Bedrock's Converse.
+    Converse,
 }
 
 impl Shape {
@@ -31,10 +34,11 @@ impl Shape {
             Self::Responses => "responses",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::Converse => "converse",
         }
     }
 
-    /// The shape that has this [`name`](Self::name).
+    /// The shape that has this [`name`](Self::name), among those that a server counts.
     pub fn named(name: &str) -> Option<Self> {
         let all = [Self::Chat, Self::Responses, Self::Anthropic, Self::Gemini];
         all.into_iter().find(|shape| shape.name() == name)
@@ -43,7 +47,7 @@ impl Shape {
     /// The key of the body's list of messages.
     pub fn history_key(self) -> &'static str {
         match self {
-            Self::Chat | Self::Anthropic => "messages",
+            Self::Chat | Self::Anthropic | Self::Converse => "messages",
             Self::Responses => "input",
             Self::Gemini => "contents",
         }
@@ -58,10 +62,14 @@ pub struct Request<'a> {
     pub(super) messages: Vec<Message<'a>>,
     /// Whether some of it is in the words of another API, or in an SDK's shorthand.
     pub(super) is_mixed: bool,
+    /// The ordinary functions, which every model takes.
     pub(super) tools: Vec<Tool<'a>>,
+    /// The other tools, which only a provider's rules can count. Each is also in `skipped`.
+    pub(super) special_tools: Vec<Tool<'a>>,
     pub(super) tool_choice: ToolChoice<'a>,
     pub(super) output: Option<Output<'a>>,
     pub(super) settings: Settings,
+    pub(super) clearing: Option<Clearing<'a>>,
     pub(super) skipped: Vec<Skipped>,
 }
 
@@ -81,20 +89,66 @@ pub struct Settings {
     pub no_parallel_calls: bool,
     pub citations: bool,
     pub no_generation_prompt: bool,
+    /// For how many of the newest turns thinking stays in the context, if the request says so.
+    pub thinking_turns: Option<usize>,
+    /// Whether the body asks for embeddings, so that only its text is billed.
+    pub is_embedding: bool,
+    /// The path of `documents`, which only a chat template reads.
+    pub documents: Option<String>,
 }
 
-/// Something that cannot be counted offline.
+/// Anthropic's `clear_tool_uses`, by which the provider clears old results before it bills them.
+pub struct Clearing<'a> {
+    pub trigger: Trigger,
+    /// How many of the newest calls keep their results.
+    pub kept_calls: usize,
+    /// Nothing is cleared unless that saves this many tokens.
+    pub min_tokens: usize,
+    pub excluded_tools: Vec<&'a str>,
+    /// The tools whose calls also lose their arguments. `None` stands for every tool.
+    pub cleared_inputs: Option<Vec<&'a str>>,
+}
+
+/// The size past which old results are cleared.
+#[derive(Clone, Copy)]
+pub enum Trigger {
+    Tokens(usize),
+    Calls(usize),
+}
+
+/// Something in the body that the ordinary messages and tools of the form do not hold.
 #[derive(Clone)]
 pub struct Skipped {
     pub path: String,
     /// What it is, with its article.
     pub what: String,
+    pub cause: Cause,
+}
+
+impl Skipped {
+    /// Content that only the provider can count.
+    pub fn new(path: impl Into<String>, what: impl Into<String>) -> Self {
+        Self { path: path.into(), what: what.into(), cause: Cause::Content }
+    }
+}
+
+/// Why something was skipped, which tells who can count it all the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// Only the provider can count it.
+    Content,
+    /// A provider's rules can count it, and a chat template or another API cannot.
+    NeedsRules,
+    /// It is an unknown field of a message, a part or a tool. A server gets it with its owner.
+    UnknownField,
+    /// It is an unknown key of the body itself, which is not sent to a server either.
+    UnknownSetting,
 }
 
 /// The paths of what was skipped, or an error for the first if that is not allowed.
 pub fn skipped_paths(skipped: &[Skipped], skip_unknown: bool) -> Result<Vec<String>> {
     match skipped.first() {
-        Some(Skipped { path, what }) if !skip_unknown => Err(Error::Unsupported(format!(
+        Some(Skipped { path, what, .. }) if !skip_unknown => Err(Error::Unsupported(format!(
             "{path} is {what}, which cannot be counted offline; take it out, or count the rest \
              with skip_unknown"
         ))),
@@ -121,6 +175,8 @@ pub struct Message<'a> {
     /// The items of the body's list that it was read from.
     pub items: Range<usize>,
     pub blocks: Vec<Block<'a>>,
+    /// Whether the provider hides it once a user's message follows, as Anthropic's `clear_at` asks.
+    pub is_temporary: bool,
 }
 
 impl<'a> Message<'a> {
@@ -136,6 +192,11 @@ impl<'a> Message<'a> {
             Content::Result(result) => Some(result),
             _ => None,
         })
+    }
+
+    /// Whether it holds a summary that replaces all of the conversation before it.
+    pub fn is_compaction(&self) -> bool {
+        self.blocks.iter().any(Block::is_compaction)
     }
 
     /// Whether the user speaks here, and does not answer a call.
@@ -154,7 +215,11 @@ impl Block<'_> {
         matches!(self.content, Content::Text(_) | Content::Data(_))
     }
 
-    /// Itself, and the blocks in it if it is a result.
+    pub fn is_compaction(&self) -> bool {
+        matches!(self.content, Content::Special(Special::Compaction { .. }))
+    }
+
+    /// Returns this block, and then the blocks in it if it is a result.
     pub fn with_inner(&self) -> impl Iterator<Item = &Self> {
         let inner =
             if let Content::Result(result) = &self.content { &result.blocks[..] } else { &[] };
@@ -167,6 +232,11 @@ pub enum Content<'a> {
     /// Gemini's results are data.
     Data(&'a Json),
     Thinking(&'a str),
+    /// The signature of the thinking in the block before. It holds that thinking in full, so its
+    /// length tells the tokens where the text is empty or a summary.
+    Signature {
+        char_count: usize,
+    },
     /// Encrypted thinking or a thought signature, of which only the length tells anything.
     Encrypted {
         char_count: usize,
@@ -179,6 +249,38 @@ pub enum Content<'a> {
     },
     Call(Call<'a>),
     Result(ToolResult<'a>),
+    Special(Special<'a>),
+}
+
+/// Content that only a provider's rules can count. Each is also in the request's `skipped`.
+pub enum Special<'a> {
+    Pdf(Box<Pdf<'a>>),
+    /// An image by URL or id at low detail, for which some models have one price.
+    LowDetailImage,
+    /// A summary that replaces the conversation before it, as text or in encrypted form.
+    Compaction {
+        text: &'a str,
+        encrypted_chars: usize,
+    },
+    /// Tools that are declared in the middle of the conversation.
+    Tools(Vec<Tool<'a>>),
+    /// The name of a deferred tool that is loaded at this point.
+    ToolReference(&'a str),
+    /// So many token ids, in a request for embeddings.
+    Ids(usize),
+}
+
+impl Special<'_> {
+    /// Says what it is, with its article.
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::Pdf(_) => "a PDF",
+            Self::LowDetailImage => "an image by URL or file id",
+            Self::Compaction { .. } => "a summary that replaces the history before it",
+            Self::Tools(_) | Self::ToolReference(_) => "a change of tools within the conversation",
+            Self::Ids(_) => "a list of token ids",
+        }
+    }
 }
 
 pub struct Image<'a> {
@@ -206,6 +308,10 @@ pub struct Call<'a> {
     pub arguments: &'a Json,
     /// Whether it has the id of an item that OpenAI has stored.
     pub is_stored: bool,
+    /// Whether its tool takes free text in place of JSON.
+    pub is_custom: bool,
+    /// The namespace of its tool, or an empty string.
+    pub namespace: &'a str,
 }
 
 impl Call<'_> {
@@ -234,11 +340,13 @@ pub struct ToolResult<'a> {
     pub call_message: Option<usize>,
     /// Whether that message has other calls too.
     pub is_parallel: bool,
+    /// Whether the body marks it as a failure.
+    pub is_error: bool,
     pub blocks: Vec<Block<'a>>,
 }
 
 impl ToolResult<'_> {
-    /// All of it that is text or data.
+    /// Joins all of its text and data.
     pub fn text(&self, separator: &str, style: Style) -> Cow<'_, str> {
         let texts = self.blocks.iter().filter_map(|block| match block.content {
             Content::Text(text) => Some(Cow::from(text)),
@@ -248,7 +356,7 @@ impl ToolResult<'_> {
         texts.reduce(|all, text| (all.into_owned() + separator + &text).into()).unwrap_or_default()
     }
 
-    /// It as the object that Gemini takes.
+    /// Returns it as the object that Gemini takes.
     pub fn data(&self) -> Cow<'_, Json> {
         let mut texts = self.blocks.iter().filter(|block| block.is_text());
         match (texts.next(), texts.next()) {
@@ -263,13 +371,31 @@ impl ToolResult<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct Tool<'a> {
     pub path: String,
     pub name: &'a str,
     pub description: &'a str,
     pub parameters: Option<SchemaField<'a>>,
-    /// The schema of its result, which only Gemini takes.
+    /// The schema of its result.
     pub response: Option<SchemaField<'a>>,
+    /// A list of examples of its arguments.
+    pub examples: Option<&'a Json>,
+    pub kind: ToolKind<'a>,
+    /// Whether the model only sees it once it has been loaded.
+    pub is_deferred: bool,
+}
+
+#[derive(Default)]
+pub enum ToolKind<'a> {
+    #[default]
+    Function,
+    /// It takes free text, which a grammar may restrict.
+    Custom { grammar: &'a str },
+    /// The provider writes its definition, and the client runs it. This is its `type`.
+    BuiltIn(&'a str),
+    /// A named group of tools.
+    Namespace(Vec<Tool<'a>>),
 }
 
 /// The schema that the reply must follow.

@@ -66,7 +66,12 @@ pub fn image_size(base64: &str) -> Option<Size> {
 
 /// The text of a file, or `None` if it is not base64.
 pub fn text(base64: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&decode(base64, usize::MAX)?).into_owned())
+    Some(String::from_utf8_lossy(&bytes(base64)?).into_owned())
+}
+
+/// The bytes of a file, or `None` if it is not base64.
+pub fn bytes(base64: &str) -> Option<Vec<u8>> {
+    decode(base64, usize::MAX)
 }
 
 pub fn is_text(media_type: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Counts a whole request as its provider bills it, and trims it to fit.
 //!
-//! A body becomes [`Json`], `read` takes any of four shapes of it into one `form`, and `bill`
+//! A body becomes [`Json`], `read` takes any of five shapes of it into one `form`, and `bill`
 //! applies a provider's rules to that. So any shape goes with any model. Where a chat template or
 //! a server gives the total instead, `write` puts the request into the shape that it takes.
 
@@ -9,6 +9,7 @@ mod count;
 mod form;
 mod json;
 mod media;
+mod pdf;
 mod read;
 mod schema;
 mod trim;
@@ -22,6 +23,7 @@ pub use count::{PartKind, RequestCount, RequestPart};
 use form::Message;
 pub use form::{Request, Shape};
 pub use json::{Json, Opened};
+pub use pdf::{PdfPage, set_pdf_reader};
 use trim::{Counting, Turns};
 pub use write::Written;
 
@@ -51,8 +53,8 @@ impl Tokenizer {
         options: RequestOptions,
     ) -> Result<RequestCount> {
         let rules = self.rules()?;
-        let skipped = form::skipped_paths(&request.skipped, options.skip_unknown)?;
         let bill = self.bill(request, &request.all_messages(), Some(&rules), options)?;
+        let skipped = form::skipped_paths(&bill.skipped, options.skip_unknown)?;
         Ok(RequestCount { total: bill.total(), exact: false, parts: bill.parts, skipped })
     }
 
@@ -65,9 +67,9 @@ impl Tokenizer {
         options: RequestOptions,
     ) -> Result<Option<Vec<usize>>> {
         let rules = self.rules()?;
-        form::skipped_paths(&request.skipped, options.skip_unknown)?;
         let bill = |messages: &[&Message]| self.bill(request, messages, Some(&rules), options);
         let whole = bill(&request.all_messages())?;
+        form::skipped_paths(&whole.skipped, options.skip_unknown)?;
         let turns = Turns::new(request, &whole.message_totals());
         turns.fit(max_tokens, whole.total(), Counting::Rules, |kept| Ok(bill(kept)?.total()))
     }

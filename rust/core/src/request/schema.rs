@@ -1,7 +1,8 @@
 //! A JSON Schema with its references followed, as providers write one out for a model.
 //!
 //! A schema may hold itself, as a tree's node does: the inner one is then left open. A `$ref` that
-//! leads only to other `$ref`s, and back, means nothing and is an error.
+//! leads only to other `$ref`s, and back, means nothing and is an error. One that leads out of the
+//! schema, or to nothing, cannot be counted.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -9,7 +10,7 @@ use std::ptr;
 
 use super::form::SchemaField;
 use super::json::{Json, MAX_DEPTH};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, memory};
 
 /// A few definitions that each use the next one twice come to billions. This is how many bytes
 /// following the references of one request may add, at [`SCHEMA_BYTES`] and its text for each.
@@ -95,8 +96,17 @@ impl Expander {
     pub fn expand<'a>(&self, field: &'a SchemaField) -> Result<Schema<'a>> {
         let root = &*field.json;
         let (references, added_bytes) = (References::new(root), &self.added_bytes);
-        let mut walk = Walk { references, enclosing: Vec::new(), added_bytes };
-        walk.schema(root, false).ok_or_else(|| {
+        let mut walk =
+            Walk { references, enclosing: Vec::new(), added_bytes, is_out_of_memory: false };
+        let schema = walk.schema(root, false);
+        if walk.is_out_of_memory {
+            return Err(Error::Memory("the request"));
+        }
+        if let Some(pointer) = walk.references.dangling {
+            let what = format!("a schema whose $ref {pointer:?} leads to nothing in it");
+            return Err(Error::Unsupported(what));
+        }
+        schema.ok_or_else(|| {
             Error::Limit(format!(
                 "{} is over {} MiB or nested more than {MAX_DEPTH} deep once each $ref is \
                  followed; simplify it",
@@ -111,6 +121,7 @@ struct Walk<'a, 'b> {
     references: References<'a>,
     enclosing: Vec<&'a Json>,
     added_bytes: &'b Cell<usize>,
+    is_out_of_memory: bool,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -124,8 +135,16 @@ impl<'a> Walk<'a, '_> {
         }
         let is_copy = is_copy || !ptr::eq(written, target);
         if is_copy {
-            self.added_bytes
-                .update(|len| len + SCHEMA_BYTES + own_bytes(written) + own_bytes(target));
+            let before = self.added_bytes.get();
+            let after = before + SCHEMA_BYTES + own_bytes(written) + own_bytes(target);
+            self.added_bytes.set(after);
+            // Each time the copies double, there must be room for twice as many, and their text.
+            if before.leading_zeros() != after.leading_zeros() {
+                self.is_out_of_memory |= memory::ensure(32 * after, "the request").is_err();
+            }
+        }
+        if self.is_out_of_memory {
+            return None;
         }
         if self.added_bytes.get() > MAX_ADDED_BYTES || self.enclosing.len() > MAX_DEPTH {
             return None;
@@ -179,11 +198,21 @@ struct References<'a> {
     indexes: HashMap<*const Json, HashMap<&'a str, &'a Json>>,
     /// Where each pointer that has been followed ends.
     targets: HashMap<&'a str, &'a Json>,
+    /// The schemas that have a name, by the reference to it. It is filled on first use.
+    anchors: Option<HashMap<String, &'a Json>>,
+    /// The first reference that led to nothing.
+    dangling: Option<&'a str>,
 }
 
 impl<'a> References<'a> {
     fn new(root: &'a Json) -> Self {
-        Self { root, indexes: HashMap::new(), targets: HashMap::new() }
+        Self {
+            root,
+            indexes: HashMap::new(),
+            targets: HashMap::new(),
+            anchors: None,
+            dangling: None,
+        }
     }
 
     /// The first schema from `json` on that is not a reference, or `None` for a loop.
@@ -196,15 +225,31 @@ impl<'a> References<'a> {
         if let Some(target) = self.targets.get(pointer) {
             return Some(target);
         }
-        // What is in another document, or nowhere, could be anything.
-        let next = self.find(pointer).unwrap_or(&OPEN);
+        let next = self.find(pointer).unwrap_or_else(|| {
+            self.dangling.get_or_insert(pointer);
+            &OPEN
+        });
         let target = self.follow_within(next, max_steps.checked_sub(1)?)?;
         self.targets.insert(pointer, target);
         Some(target)
     }
 
-    fn find(&mut self, pointer: &str) -> Option<&'a Json> {
-        pointer.strip_prefix('#')?.split('/').skip(1).try_fold(self.root, |json, step| {
+    fn find(&mut self, reference: &str) -> Option<&'a Json> {
+        // A reference may start with the schema's own `$id`.
+        let own_id = self.root.text("$id").unwrap_or_default();
+        let local = reference.strip_prefix(own_id).unwrap_or(reference);
+        let found = [local.into(), percent_decoded(local)]
+            .iter()
+            .find_map(|it: &String| self.at_pointer(it));
+        let root = self.root;
+        found.or_else(|| self.anchors.get_or_insert_with(|| anchors(root)).get(local).copied())
+    }
+
+    fn at_pointer(&mut self, fragment: &str) -> Option<&'a Json> {
+        let pointer = if fragment.is_empty() { "" } else { fragment.strip_prefix('#')? };
+        let mut steps = pointer.split('/');
+        steps.next().filter(|before_first| before_first.is_empty())?;
+        steps.try_fold(self.root, |json, step| {
             if let Json::Array(items) = json {
                 return items.get(step.parse::<usize>().ok()?);
             }
@@ -213,4 +258,27 @@ impl<'a> References<'a> {
             self.indexes.entry(json).or_insert_with(index).get(&*key).copied()
         })
     }
+}
+
+/// Finds each schema that has an `$anchor` or an `$id`.
+fn anchors(root: &Json) -> HashMap<String, &Json> {
+    let mut found = HashMap::new();
+    root.find_path(&mut |json| {
+        found.extend(json.text("$anchor").map(|name| (format!("#{name}"), json)));
+        found.extend(json.text("$id").map(|id| (id.to_owned(), json)));
+        false
+    });
+    found
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }

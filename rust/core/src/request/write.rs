@@ -6,7 +6,7 @@
 use super::form::{
     self, Block, Call, Content, Detail, Image, Message, Request, Role, Shape, Skipped,
 };
-use super::form::{Tool, ToolChoice, ToolResult};
+use super::form::{Cause, Tool, ToolChoice, ToolResult};
 use super::json::{Json, Style};
 use crate::error::Result;
 
@@ -19,11 +19,13 @@ pub struct Written {
 }
 
 impl Request<'_> {
-    /// The request as a server's API takes it. A server counts what we cannot, so nothing is
-    /// skipped unless the body has to be converted.
+    /// The request as a server's API takes it. A server counts what we cannot, so only
+    /// unknown settings are skipped, unless the body has to be converted.
     pub fn for_server(&self, shape: Shape, skip_unknown: bool) -> Result<Written> {
         if self.shape == shape && !self.is_mixed {
-            return Ok(Written { body: None, skipped: Vec::new() });
+            let unsent = self.skipped.iter().filter(|it| it.cause == Cause::UnknownSetting);
+            let skipped = form::skipped_paths(&Vec::from_iter(unsent.cloned()), skip_unknown)?;
+            return Ok(Written { body: None, skipped });
         }
         let skipped = form::skipped_paths(&self.skipped, skip_unknown)?;
         Ok(Written { body: Some(Writer { shape, takes_images: true }.body(self)), skipped })
@@ -37,8 +39,7 @@ impl Request<'_> {
         for block in self.messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner) {
             has_document |= matches!(block.content, Content::Document { .. });
             if let Content::Image(_) = block.content {
-                let what = "an image for an open model".into();
-                skipped.push(Skipped { path: block.path.clone(), what });
+                skipped.push(Skipped::new(&block.path, "an image for an open model"));
             }
         }
         let is_ready =
@@ -63,7 +64,8 @@ struct Writer {
 
 impl Writer {
     fn body(&self, request: &Request) -> Json {
-        let keeps_system_apart = matches!(self.shape, Shape::Anthropic | Shape::Gemini);
+        let keeps_system_apart =
+            matches!(self.shape, Shape::Anthropic | Shape::Converse | Shape::Gemini);
         let (system, messages): (Vec<_>, Vec<_>) = (request.messages.iter())
             .partition(|message| keeps_system_apart && message.role == Role::System);
         let system = some(system.iter().flat_map(|it| self.parts(&it.blocks, it.role)).collect());
@@ -84,7 +86,7 @@ impl Writer {
                     "format": object! { "type": "json_schema", "name": name, "schema": schema },
                 }),
             },
-            Shape::Anthropic => object! {
+            Shape::Anthropic | Shape::Converse => object! {
                 "system": system, "messages": history, "tools": tools, "tool_choice": choice,
                 "output_config": output.map(|(_, schema)| object! {
                     "format": object! { "type": "json_schema", "schema": schema },
@@ -119,7 +121,7 @@ impl Writer {
             parts.splice(..0, files.filter_map(|file| self.part(&file.content, message.role)));
         }
         match self.shape {
-            Shape::Anthropic | Shape::Gemini => {
+            Shape::Anthropic | Shape::Converse | Shape::Gemini => {
                 let all = some([results, parts, calls].concat());
                 let key = if self.shape == Shape::Gemini { "parts" } else { "content" };
                 Vec::from_iter(
@@ -186,7 +188,7 @@ impl Writer {
             Shape::Responses => {
                 object! { "type": "input_image", "image_url": url(), "detail": detail }
             }
-            Shape::Anthropic => object! {
+            Shape::Anthropic | Shape::Converse => object! {
                 "type": "image",
                 "source": object! { "type": "base64", "media_type": media_type, "data": data },
             },
@@ -207,7 +209,7 @@ impl Writer {
             Shape::Responses => {
                 object! { "type": "function_call", "call_id": id, "name": name, "arguments": text() }
             }
-            Shape::Anthropic => {
+            Shape::Anthropic | Shape::Converse => {
                 object! { "type": "tool_use", "id": id, "name": name, "input": data() }
             }
             Shape::Gemini => object! { "functionCall": object! { "name": name, "args": data() } },
@@ -229,7 +231,7 @@ impl Writer {
             Shape::Responses => {
                 object! { "type": "function_call_output", "call_id": id, "output": content() }
             }
-            Shape::Anthropic => {
+            Shape::Anthropic | Shape::Converse => {
                 object! { "type": "tool_result", "tool_use_id": id, "content": content() }
             }
             Shape::Gemini => object! {
@@ -252,7 +254,7 @@ impl Writer {
             Shape::Responses => object! {
                 "type": "function", "name": name, "description": description, "parameters": schema,
             },
-            Shape::Anthropic => {
+            Shape::Anthropic | Shape::Converse => {
                 object! { "name": name, "description": description, "input_schema": schema }
             }
             Shape::Gemini => {
@@ -272,9 +274,11 @@ impl Writer {
             (Shape::Responses, ToolChoice::Named(name)) => {
                 object! { "type": "function", "name": name }
             }
-            (Shape::Anthropic, ToolChoice::None) => object! { "type": "none" },
-            (Shape::Anthropic, ToolChoice::Required) => object! { "type": "any" },
-            (Shape::Anthropic, ToolChoice::Named(name)) => object! { "type": "tool", "name": name },
+            (Shape::Anthropic | Shape::Converse, ToolChoice::None) => object! { "type": "none" },
+            (Shape::Anthropic | Shape::Converse, ToolChoice::Required) => object! { "type": "any" },
+            (Shape::Anthropic | Shape::Converse, ToolChoice::Named(name)) => {
+                object! { "type": "tool", "name": name }
+            }
             (Shape::Gemini, ToolChoice::None) => object! { "mode": "NONE" },
             (Shape::Gemini, ToolChoice::Required) => object! { "mode": "ANY" },
             (Shape::Gemini, ToolChoice::Named(name)) => {

@@ -2,13 +2,20 @@
 
 use omnitok_catalog::billing::{Claude, ClaudeImage};
 
-use super::{Place, Prompt, Provider, when};
+use super::{Place, Prompt, Provider, built_in, no_price, when};
 use crate::error::Result;
-use crate::request::form::{Call, Content, Output, Role, Tool, ToolChoice, ToolResult};
+use crate::request::form::{Call, Content, Output, Role, Special};
+use crate::request::form::{Tool, ToolChoice, ToolKind, ToolResult};
 use crate::request::json::{Json, Style};
 use crate::request::media::Size;
 
 const PATCH_SIDE: usize = 28;
+
+/// Claude Code's first system block starts so. Anthropic takes it out, and does not bill it.
+const BILLING_HEADER: &str = "x-anthropic-billing-header:";
+
+/// A signature that is this many bytes longer than its text holds more thinking than that text.
+const SIGNATURE_SLACK_BYTES: usize = 260;
 
 impl Provider for Claude {
     fn overhead(&self, prompt: &Prompt) -> Result<usize> {
@@ -34,25 +41,13 @@ impl Provider for Claude {
             + tools
             + break_count * self.section_break
             + when(settings.extended_thinking, self.thinking)
+            + when(prompt.tools().any(|tool| tool.is_deferred), self.deferred_tools)
             + when(settings.task_budget, self.task_budget)
             + when(settings.citations, self.citations))
     }
 
     fn tool(&self, prompt: &Prompt, _: usize, tool: &Tool) -> Result<usize> {
-        let mut text = String::from("<function>{");
-        let mut field = |key, value: &Json, after| {
-            text.extend(["\"", key, "\": "]);
-            value.write_into(&mut text, Style::Sorted);
-            text += after;
-        };
-        if !tool.description.is_empty() {
-            field("description", &tool.description.into(), ", ");
-        }
-        field("name", &tool.name.into(), ", ");
-        let none = Json::object([("type", "object".into())]);
-        field("parameters", tool.parameters.as_ref().map_or(&none, |it| &it.json), "}</function>");
-        // A line feed follows. Counted with the text it would be free, as at a message's end.
-        Ok(prompt.count(&text)? + 1)
+        if tool.is_deferred { Ok(0) } else { tool_tokens(self, prompt, tool) }
     }
 
     fn output(&self, prompt: &Prompt, output: &Output) -> Result<usize> {
@@ -73,23 +68,31 @@ impl Provider for Claude {
     }
 
     fn block(&self, prompt: &Prompt, place: Place, content: &Content) -> Result<usize> {
-        let bills_thinking = place.is_in_last_turn || self.keeps_thinking;
+        let bills_thinking = match prompt.request.settings.thinking_turns {
+            Some(turn_count) => place.later_thinking_turns < turn_count,
+            None => place.is_in_last_turn || self.keeps_thinking,
+        };
+        let is_header = |content: &Content| matches!(content, Content::Text(text) if text.starts_with(BILLING_HEADER));
         let is_after_results = matches!(place.block_before, Some(Content::Result(_)))
             && !matches!(content, Content::Result(_));
         let own = match content {
+            _ if place.message.role == Role::System && is_header(content) => 0,
             Content::Text(text) if place.message.role == Role::System => {
-                usize::from(place.block_before.is_some())
+                usize::from(place.block_before.is_some_and(|before| !is_header(before)))
                     + prompt.count(text.trim_start_matches('\n'))?
             }
             Content::Text(text) => prompt.count_joined(place, text)?,
             Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
-            Content::Thinking(text) if bills_thinking => {
-                self.thinking_block + prompt.count(text)?
-            }
+            Content::Thinking(text) if bills_thinking => match place.block_after {
+                Some(&Content::Signature { char_count }) if hides_thinking(text, char_count) => {
+                    self.signature.tokens(char_count)
+                }
+                _ => self.thinking_block + prompt.count(text)?,
+            },
             Content::Encrypted { char_count } if bills_thinking => {
                 self.encrypted.tokens(*char_count)
             }
-            Content::Thinking(_) | Content::Encrypted { .. } => 0,
+            Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. } => 0,
             Content::Image(image) => {
                 when(place.is_in_result, self.image.in_result)
                     + image_tokens(&self.image, image.size)
@@ -101,9 +104,68 @@ impl Provider for Claude {
             Content::Call(call) => {
                 when(place.call_count > 1, self.parallel_call) + call_tokens(self, prompt, call)?
             }
-            Content::Result(result) => result_tokens(prompt, result)?,
+            Content::Result(result) => {
+                when(result.is_error, self.error) + result_tokens(prompt, result)?
+            }
+            Content::Special(special) => special_tokens(self, prompt, special)?,
         };
         Ok(own + when(is_after_results, self.after_results))
+    }
+}
+
+/// Whether the text of some thinking is empty, or only a summary of what its signature holds.
+fn hides_thinking(text: &str, signature_chars: usize) -> bool {
+    text.is_empty() || signature_chars * 3 / 4 > text.len() + SIGNATURE_SLACK_BYTES
+}
+
+fn tool_tokens(rules: &Claude, prompt: &Prompt, tool: &Tool) -> Result<usize> {
+    let examples = tool.examples.map(|it| prompt.count(&it.write(Style::Spaced))).transpose()?;
+    let own = match &tool.kind {
+        ToolKind::BuiltIn(kind) => built_in(&rules.built_in_tools, kind)?,
+        ToolKind::Namespace(tools) => {
+            tools.iter().map(|inner| tool_tokens(rules, prompt, inner)).sum::<Result<_>>()?
+        }
+        ToolKind::Custom { grammar } => function_tokens(prompt, tool)? + prompt.count(grammar)?,
+        ToolKind::Function => function_tokens(prompt, tool)?,
+    };
+    Ok(own + examples.unwrap_or(0))
+}
+
+fn function_tokens(prompt: &Prompt, tool: &Tool) -> Result<usize> {
+    let mut text = String::from("<function>{");
+    let mut field = |key, value: &Json, after| {
+        text.extend(["\"", key, "\": "]);
+        value.write_into(&mut text, Style::Sorted);
+        text += after;
+    };
+    if !tool.description.is_empty() {
+        field("description", &tool.description.into(), ", ");
+    }
+    field("name", &tool.name.into(), ", ");
+    let none = Json::object([("type", "object".into())]);
+    field("parameters", tool.parameters.as_ref().map_or(&none, |it| &it.json), "}</function>");
+    // A line feed follows. Counted with the text it would be free, as at a message's end.
+    Ok(prompt.count(&text)? + 1)
+}
+
+fn special_tokens(rules: &Claude, prompt: &Prompt, special: &Special) -> Result<usize> {
+    let loaded = |tool| Ok(rules.loaded_tool + tool_tokens(rules, prompt, tool)?);
+    match special {
+        Special::Pdf(pdf) => {
+            let own = match pdf.is_text_only {
+                true => rules.pdf_as_text,
+                false => {
+                    pdf.pages()?.len() * rules.pdf_page + pdf.labels.len() * rules.document_title
+                }
+            };
+            Ok(own + prompt.count_pdf_text(pdf)? + prompt.count_each(&pdf.labels)?)
+        }
+        Special::Compaction { text, encrypted_chars: 0 } => {
+            Ok(rules.compaction + prompt.count(text)?)
+        }
+        Special::Tools(tools) => tools.iter().map(loaded).sum(),
+        Special::ToolReference(name) => loaded(prompt.deferred_tool(name)?),
+        other => no_price(other.description()),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use omnitok_catalog::billing::{Gemini, GeminiImage, GeminiSyntax, Signatures};
 
-use super::{Place, Prompt, Provider, gemma, python, when};
+use super::{Place, Prompt, Provider, gemma, no_price, python, when};
 use crate::error::Result;
-use crate::request::form::{Content, Detail, Image, Output, SchemaField, Tool};
+use crate::request::form::{Content, Detail, Output, SchemaField, Special, Tool, ToolKind};
 use crate::request::json::{Json, Style};
+use crate::request::media::Size;
 use crate::request::schema::Schema;
 
 impl Provider for Gemini {
@@ -14,6 +15,9 @@ impl Provider for Gemini {
     }
 
     fn tool(&self, prompt: &Prompt, _: usize, tool: &Tool) -> Result<usize> {
+        if !matches!(tool.kind, ToolKind::Function) || tool.is_deferred || tool.examples.is_some() {
+            return no_price("a kind of tool that Gemini does not take");
+        }
         let parameters = tool.parameters.as_ref().map(|it| prompt.expand(it)).transpose()?;
         match self.syntax {
             GeminiSyntax::Plain => {
@@ -55,7 +59,15 @@ impl Provider for Gemini {
                 };
                 when(is_billed, self.encrypted.tokens(*char_count))
             }
-            Content::Image(image) => image_tokens(self, image),
+            Content::Signature { .. } => 0,
+            Content::Image(image) => image_tokens(self, image.size, image.detail),
+            Content::Special(Special::Pdf(pdf)) => {
+                pdf.pages()?.iter().map(|page| page_tokens(self, page.size, pdf.detail)).sum()
+            }
+            Content::Special(Special::Compaction { text, encrypted_chars: 0 }) => {
+                prompt.count(text)?
+            }
+            Content::Special(other) => return no_price(other.description()),
             Content::Document { text, .. } => prompt.count(text)?,
             Content::Call(call) => {
                 let (name, data) = (call.name, call.argument_object());
@@ -118,8 +130,25 @@ fn count_gemma(prompt: &Prompt, text: &str) -> Result<usize> {
     Ok(text.matches(gemma::SPECIAL).count() + prompt.count_each(text.split(gemma::SPECIAL))?)
 }
 
-fn image_tokens(rules: &Gemini, &Image { size, detail, .. }: &Image) -> usize {
+/// Gemini bills a page of a PDF as an image, and its text not at all.
+fn page_tokens(rules: &Gemini, (width, height): (f64, f64), detail: Detail) -> usize {
+    /// Pages are drawn at about two pixels for each point.
+    const PIXELS_PER_POINT: f64 = 2.0;
+    let [width, height] = [width, height].map(|side| ((side * PIXELS_PER_POINT) as usize).max(1));
+    let detail = match (rules.image, detail) {
+        (GeminiImage::Patches, Detail::Auto) => Detail::Medium,
+        _ => detail,
+    };
+    match rules.pdf_page {
+        Some(tokens) if rules.image != GeminiImage::Patches && detail != Detail::Low => tokens,
+        _ => image_tokens(rules, Size { width, height }, detail),
+    }
+}
+
+fn image_tokens(rules: &Gemini, size: Size, detail: Detail) -> usize {
     match rules.image {
+        // A low resolution has a quarter of the tokens, without the two that frame them.
+        GeminiImage::Fixed | GeminiImage::Tiles if detail == Detail::Low => rules.image_tokens / 4,
         GeminiImage::Tiles if size.longest() > rules.max_untiled_side => {
             let tile_side = (size.shortest() * 2 / 3).clamp(256, 768);
             rules.image_tokens * (1 + size.squares(tile_side))

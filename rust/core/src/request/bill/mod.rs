@@ -1,6 +1,7 @@
 //! Bills a request by a provider's rules. Each token goes to one part, so the parts add up.
 
 mod claude;
+mod clearing;
 mod gemini;
 mod gemma;
 mod openai;
@@ -8,16 +9,26 @@ mod plain;
 mod python;
 mod typescript;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use omnitok_catalog::billing::Rules;
+use omnitok_catalog::billing::{BuiltInTools, Rules};
 
 use super::count::{self, PartKind, RequestPart};
-use super::form::{Block, Content, Message, Output, Request, Role, SchemaField, Tool};
+use super::form::{Block, Cause, Content, Message, Output, Request, Role, SchemaField, Skipped};
+use super::form::{Call, Special, Tool, ToolKind};
+use super::json::{DataSize, Json};
+use super::pdf::Pdf;
 use super::schema::{Expander, Schema};
-use crate::error::{Result, interrupt};
+use crate::error::{Error, Result, interrupt, memory};
+use clearing::Cleared;
+
+/// The most memory that one part of a bill takes, with its path and its name.
+const BYTES_PER_PART: usize = 512;
 
 /// What one provider bills for each piece of a request.
+///
+/// Where its rules have no price for a tool, a schema or a block, it returns [`no_price`].
 trait Provider {
     /// What belongs to no message, tool or schema.
     fn overhead(&self, prompt: &Prompt) -> Result<usize>;
@@ -29,6 +40,16 @@ trait Provider {
     fn block(&self, prompt: &Prompt, place: Place, content: &Content) -> Result<usize>;
 }
 
+/// Says that the rules cannot count something. `what` describes it, with its article.
+fn no_price<T>(what: impl Into<String>) -> Result<T> {
+    Err(Error::Unsupported(what.into()))
+}
+
+/// Looks up the price of a tool that its provider defines.
+fn built_in(prices: &BuiltInTools, kind: &str) -> Result<usize> {
+    prices.find(kind).map_or_else(|| no_price(format!("a built-in tool of type {kind:?}")), Ok)
+}
+
 /// Counts a text's tokens.
 pub type Counter<'a> = &'a dyn Fn(&str) -> Result<usize>;
 
@@ -38,6 +59,8 @@ struct Prompt<'a> {
     messages: &'a [&'a Message<'a>],
     counter: Counter<'a>,
     expander: Expander,
+    cleared: &'a Cleared<'a>,
+    tools_by_name: HashMap<&'a str, &'a Tool<'a>>,
 }
 
 impl Prompt<'_> {
@@ -58,6 +81,11 @@ impl Prompt<'_> {
         Ok(self.count(&[seam, text].concat())?.saturating_sub(self.count(seam)?))
     }
 
+    /// The tokens of the text on all of a PDF's pages.
+    fn count_pdf_text(&self, pdf: &Pdf) -> Result<usize> {
+        self.count_each(pdf.pages()?.iter().map(|page| &page.text))
+    }
+
     fn expand<'s>(&self, field: &'s SchemaField) -> Result<Schema<'s>> {
         self.expander.expand(field)
     }
@@ -68,7 +96,19 @@ impl Prompt<'_> {
     }
 
     fn has_tools(&self) -> bool {
-        !self.request.tools.is_empty()
+        self.tools().next().is_some()
+    }
+
+    fn tools(&self) -> impl Iterator<Item = &Tool<'_>> {
+        self.request.tools.iter().chain(&self.request.special_tools)
+    }
+
+    /// The tool that a reference within the conversation names.
+    fn deferred_tool(&self, name: &str) -> Result<&Tool<'_>> {
+        self.tools_by_name
+            .get(name)
+            .copied()
+            .map_or_else(|| no_price("the name of a tool that is not in the request"), Ok)
     }
 }
 
@@ -82,6 +122,8 @@ struct Place<'a> {
     is_last: bool,
     /// Whether the user has not spoken since, other than to answer calls.
     is_in_last_turn: bool,
+    /// How many of the turns after this one have thinking.
+    later_thinking_turns: usize,
     /// How many calls the message has.
     call_count: usize,
     /// The blocks of the message on either side of this one.
@@ -94,7 +136,9 @@ struct Place<'a> {
 #[derive(Default)]
 pub struct Bill {
     pub parts: Vec<RequestPart>,
-    /// Which of them each message has.
+    /// What the rules could not count.
+    pub skipped: Vec<Skipped>,
+    /// Which of the parts each message has.
     of_messages: Vec<Range<usize>>,
 }
 
@@ -107,43 +151,66 @@ impl Bill {
         counter: Counter,
     ) -> Result<Self> {
         let provider: &dyn Provider = match rules {
+            _ if request.settings.is_embedding => &plain::Plain,
             Some(Rules::OpenAi(model)) => &openai::OpenAi::new(model, request.shape),
             Some(Rules::Claude(model)) => *model,
             Some(Rules::Gemini(model)) => model,
-            None => &plain::Plain,
+            Some(Rules::Embedding) | None => &plain::Plain,
         };
-        let prompt = Prompt { request, messages, counter, expander: Expander::default() };
+        let blocks = messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner);
+        let tools = || request.tools.iter().chain(&request.special_tools);
+        let part_count = blocks.count() + messages.len() + tools().count() + request.skipped.len();
+        let bill = |cleared: &Cleared| {
+            memory::ensure(part_count * BYTES_PER_PART, "the request")?;
+            let expander = Expander::default();
+            let tools_by_name = tools().map(|tool| (tool.name, tool)).collect();
+            Self::of(
+                provider,
+                &Prompt { request, messages, counter, expander, cleared, tools_by_name },
+            )
+        };
+        let whole = bill(&Cleared::default())?;
+        let Some(clearing) = &request.clearing else { return Ok(whole) };
+        let Some(cleared) = Cleared::new(clearing, messages, whole.total()) else {
+            return Ok(whole);
+        };
+        let shorter = bill(&cleared)?;
+        Ok(if shorter.total() + clearing.min_tokens <= whole.total() { shorter } else { whole })
+    }
+
+    fn of(provider: &dyn Provider, prompt: &Prompt) -> Result<Self> {
+        let request = prompt.request;
         let mut bill = Self::default();
-        for (index, tool) in request.tools.iter().enumerate() {
+        bill.skipped
+            .extend(request.skipped.iter().filter(|it| it.cause != Cause::NeedsRules).cloned());
+        if let Some(path) = &request.settings.documents {
+            bill.skipped.push(Skipped::new(path, "a list of documents for a chat template"));
+        }
+        for (index, tool) in prompt.tools().enumerate() {
             interrupt::check()?;
-            bill.add(PartKind::Tool, &tool.path, tool.name, provider.tool(&prompt, index, tool)?);
+            memory::ensure(tool_bytes(tool), "the request")?;
+            bill.try_add(
+                PartKind::Tool,
+                &tool.path,
+                tool.name,
+                provider.tool(prompt, index, tool),
+            )?;
         }
         if let Some(output) = &request.output {
-            bill.add(
-                PartKind::Schema,
-                &output.path,
-                output.name,
-                provider.output(&prompt, output)?,
-            );
+            memory::ensure(output.schema.json.size().working_bytes(), "the request")?;
+            let price = provider.output(prompt, output);
+            bill.try_add(PartKind::Schema, &output.path, output.name, price)?;
         }
-        let first_spoken = messages.iter().position(|message| message.role != Role::System);
-        let last_turn = messages.iter().rposition(|message| message.opens_turn());
-        for (index, &message) in messages.iter().enumerate() {
+        for (message, place) in prompt.messages.iter().zip(places(prompt.messages)) {
             interrupt::check()?;
-            let place = Place {
-                message,
-                previous: index.checked_sub(1).map(|before| messages[before]),
-                is_first_spoken: first_spoken == Some(index),
-                is_last: index + 1 == messages.len(),
-                is_in_last_turn: last_turn.is_none_or(|start| index >= start),
-                call_count: message.calls().count(),
-                block_before: None,
-                block_after: None,
-                is_in_result: false,
-            };
-            bill.add_message(provider, &prompt, place)?;
+            let start = bill.parts.len();
+            match place {
+                Some(place) => bill.add_message(provider, prompt, place)?,
+                None => bill.add(kind_of_text(message), &message.path, message.role_name, 0),
+            }
+            bill.of_messages.push(start..bill.parts.len());
         }
-        bill.add(PartKind::Overhead, "", "", provider.overhead(&prompt)?);
+        bill.add(PartKind::Overhead, "", "", provider.overhead(prompt)?);
         Ok(bill)
     }
 
@@ -163,12 +230,12 @@ impl Bill {
         place: Place,
     ) -> Result<()> {
         let (start, message) = (self.parts.len(), place.message);
-        self.add_blocks(provider, prompt, place, &message.blocks)?;
+        let first_shown = message.blocks.iter().rposition(Block::is_compaction).unwrap_or(0);
+        self.add_blocks(provider, prompt, place, &message.blocks[first_shown..])?;
         if self.parts.len() == start {
             self.add(kind_of_text(message), &message.path, message.role_name, 0);
         }
         self.parts[start].num_tokens += provider.frame(prompt, place)?;
-        self.of_messages.push(start..self.parts.len());
         Ok(())
     }
 
@@ -185,19 +252,48 @@ impl Bill {
             let (kind, name) = match content {
                 Content::Text(_) | Content::Data(_) if place.is_in_result => continue,
                 Content::Text(_) | Content::Data(_) => (kind_of_text(place.message), role),
+                // It is billed with the thinking before it.
+                Content::Signature { .. } => continue,
                 Content::Thinking(_) | Content::Encrypted { .. } => (PartKind::Thinking, role),
-                Content::Image(_) => (PartKind::Image, role),
-                Content::Document { .. } => (PartKind::Document, role),
+                Content::Image(_) | Content::Special(Special::LowDetailImage) => {
+                    (PartKind::Image, role)
+                }
+                Content::Document { .. } | Content::Special(Special::Pdf(_)) => {
+                    (PartKind::Document, role)
+                }
+                Content::Special(Special::Tools(_)) => (PartKind::Tool, role),
+                Content::Special(Special::ToolReference(name)) => (PartKind::Tool, *name),
+                Content::Special(Special::Compaction { .. } | Special::Ids(_)) => {
+                    (PartKind::Message, role)
+                }
                 Content::Call(call) => (PartKind::ToolCall, call.name),
                 Content::Result(result) => (PartKind::ToolResult, result.name),
             };
             let (block_before, block_after) = (index.checked_sub(1).and_then(at), at(index + 1));
             let place = Place { block_before, block_after, ..place };
-            self.add(kind, path, name, provider.block(prompt, place, content)?);
+            let stand_in = prompt.cleared.stand_in(content);
+            let content = stand_in.as_ref().unwrap_or(content);
+            memory::ensure(block_bytes(content), "the request")?;
+            self.try_add(kind, path, name, provider.block(prompt, place, content))?;
             if let Content::Result(result) = content {
                 let inside = Place { is_in_result: true, ..place };
                 self.add_blocks(provider, prompt, inside, &result.blocks)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Adds a part, or records it as skipped if the rules have no price for it.
+    fn try_add(
+        &mut self,
+        kind: PartKind,
+        path: &str,
+        name: &str,
+        price: Result<usize>,
+    ) -> Result<()> {
+        match price {
+            Err(Error::Unsupported(what)) => self.skipped.push(Skipped::new(path, what)),
+            price => self.add(kind, path, name, price?),
         }
         Ok(())
     }
@@ -210,6 +306,80 @@ impl Bill {
             num_tokens,
         });
     }
+}
+
+/// Returns the place of each message, or `None` for one that the provider hides from the model.
+fn places<'a>(messages: &[&'a Message<'a>]) -> impl Iterator<Item = Option<Place<'a>>> {
+    let compaction = messages.iter().rposition(|it| it.is_compaction()).unwrap_or(0);
+    let last_of_user = messages.iter().rposition(|it| it.role == Role::User).unwrap_or(0);
+    let last_turn = messages.iter().rposition(|it| it.opens_turn()).unwrap_or(0);
+
+    let mut later_thinking_turns = vec![0; messages.len()];
+    let (mut turn_count, mut turn_thinks) = (0, false);
+    for (later, message) in later_thinking_turns.iter_mut().zip(messages).rev() {
+        *later = turn_count;
+        turn_thinks |= message
+            .blocks
+            .iter()
+            .any(|block| matches!(block.content, Content::Thinking(_) | Content::Encrypted { .. }));
+        if message.opens_turn() {
+            turn_count += usize::from(std::mem::take(&mut turn_thinks));
+        }
+    }
+
+    let (mut previous, mut has_spoken) = (None, false);
+    messages.iter().enumerate().map(move |(index, &message)| {
+        let is_system_prompt = message.role == Role::System && !has_spoken;
+        let is_summarized = index < compaction && !is_system_prompt;
+        let is_first_spoken =
+            message.role != Role::System && !std::mem::replace(&mut has_spoken, true);
+        if is_summarized || message.is_temporary && index < last_of_user {
+            return None;
+        }
+        Some(Place {
+            message,
+            previous: previous.replace(message),
+            is_first_spoken,
+            is_last: index + 1 == messages.len(),
+            is_in_last_turn: index >= last_turn,
+            later_thinking_turns: later_thinking_turns[index],
+            call_count: message.calls().count(),
+            block_before: None,
+            block_after: None,
+            is_in_result: false,
+        })
+    })
+}
+
+/// The most memory that billing a block takes, besides what counting its text takes.
+fn block_bytes(content: &Content) -> usize {
+    match content {
+        Content::Text(text) => 2 * text.len(),
+        Content::Data(data) => data.size().working_bytes(),
+        // Arguments in a string are parsed, and each comma in them may start a value.
+        Content::Call(Call { arguments: Json::String(text), .. }) => {
+            DataSize { value_count: text.matches(',').count(), byte_count: text.len() }
+                .working_bytes()
+        }
+        Content::Call(call) => call.arguments.size().working_bytes(),
+        Content::Result(result) => {
+            result.blocks.iter().map(|it| 4 * block_bytes(&it.content)).sum()
+        }
+        Content::Special(Special::Tools(tools)) => tools.iter().map(tool_bytes).sum(),
+        _ => 0,
+    }
+}
+
+fn tool_bytes(tool: &Tool) -> usize {
+    let schemas = [&tool.parameters, &tool.response].into_iter().flatten().map(|it| &*it.json);
+    let data: usize = schemas.chain(tool.examples).map(|it| it.size().working_bytes()).sum();
+    let (text, inner) = match &tool.kind {
+        ToolKind::Custom { grammar } => (grammar.len(), 0),
+        ToolKind::Namespace(tools) => (0, tools.iter().map(tool_bytes).sum()),
+        ToolKind::Function | ToolKind::BuiltIn(_) => (0, 0),
+    };
+    let byte_count = tool.name.len() + tool.description.len() + text;
+    data + inner + DataSize { value_count: 1, byte_count }.working_bytes()
 }
 
 fn kind_of_text(message: &Message) -> PartKind {

@@ -2,10 +2,10 @@
 
 use omnitok_catalog::billing::{self, OpenAiApi, OpenAiImage};
 
-use super::{Place, Prompt, Provider, typescript, when};
+use super::{Place, Prompt, Provider, built_in, no_price, typescript, when};
 use crate::error::Result;
 use crate::request::form::{Block, Call, Content, Detail, Output, Role, Shape};
-use crate::request::form::{Tool, ToolChoice, ToolResult};
+use crate::request::form::{Special, Tool, ToolChoice, ToolKind, ToolResult};
 use crate::request::json::{Json, Style};
 use crate::request::media::Size;
 
@@ -38,6 +38,10 @@ impl<'a> OpenAi<'a> {
     }
 
     fn call(&self, prompt: &Prompt, place: Place, call: &Call) -> Result<usize> {
+        if call.is_custom {
+            let input = call.arguments.to_text(Style::Compact);
+            return Ok(self.api.custom_call + prompt.count_each([call.name, &input])?);
+        }
         let parsed = self.api.compacts_arguments.then(|| call.parsed_arguments());
         let arguments = parsed.as_deref().unwrap_or(call.arguments).to_text(Style::Compact);
         if place.call_count > 1 && self.api.parallel.is_some() {
@@ -49,6 +53,61 @@ impl<'a> OpenAi<'a> {
         }
         let stored = when(call.is_stored && place.call_count == 1, self.api.stored_call);
         Ok(self.api.call + stored + prompt.count_each([call.name, &arguments])?)
+    }
+
+    /// The tokens of a tool's declaration, with the text that comes before it.
+    fn declaration(&self, prompt: &Prompt, before: &str, tool: &Tool) -> Result<usize> {
+        let (mut text, mut frame) = (String::from(before), 0);
+        match &tool.kind {
+            ToolKind::BuiltIn(kind) => return built_in(&self.model.built_in_tools, kind),
+            ToolKind::Namespace(tools) => {
+                let shown = tools.iter().filter(|inner| !inner.is_deferred);
+                frame = self.model.namespace + self.declarations(prompt, shown)?;
+                text.extend([tool.name, "\n\n", tool.description, "\n\n"]);
+            }
+            ToolKind::Custom { grammar } => {
+                frame = when(!grammar.is_empty(), self.model.grammar) + prompt.count(grammar)?;
+                typescript::declare(&mut text, tool, None);
+            }
+            ToolKind::Function => {
+                let parameters =
+                    tool.parameters.as_ref().map(|it| prompt.expand(it)).transpose()?;
+                typescript::declare(&mut text, tool, parameters.as_ref());
+            }
+        }
+        if let Some(examples) = tool.examples {
+            examples.write_into(&mut text, Style::Compact);
+        }
+        Ok(frame + prompt.count(&text)?)
+    }
+
+    fn declarations<'t>(
+        &self,
+        prompt: &Prompt,
+        tools: impl IntoIterator<Item = &'t Tool<'t>>,
+    ) -> Result<usize> {
+        tools.into_iter().map(|tool| self.declaration(prompt, AFTER_TOOL, tool)).sum()
+    }
+
+    fn special(&self, prompt: &Prompt, special: &Special) -> Result<usize> {
+        Ok(match (special, &self.model.image) {
+            (Special::Pdf(pdf), _) => {
+                let frame = self.api.pdf + pdf.pages()?.len() * self.api.pdf_page;
+                frame + prompt.count_pdf_text(pdf)? + prompt.count_each(&pdf.labels)?
+            }
+            (Special::LowDetailImage, &OpenAiImage::Tiles { base, .. }) => base,
+            (Special::Compaction { text, encrypted_chars }, _) => {
+                prompt.count(text)? + self.model.compaction.tokens(*encrypted_chars)
+            }
+            (Special::Tools(tools), _) => {
+                when(!tools.is_empty(), self.model.added_tools)
+                    + self.declarations(prompt, tools)?
+            }
+            (Special::ToolReference(name), _) => {
+                self.model.added_tools + self.declarations(prompt, [prompt.deferred_tool(name)?])?
+            }
+            (other, _) => return no_price(other.description()),
+        })
     }
 
     fn result(&self, prompt: &Prompt, result: &ToolResult) -> Result<usize> {
@@ -75,10 +134,11 @@ impl Provider for OpenAi<'_> {
     }
 
     fn tool(&self, prompt: &Prompt, index: usize, tool: &Tool) -> Result<usize> {
-        let parameters = tool.parameters.as_ref().map(|it| prompt.expand(it)).transpose()?;
-        let mut text = String::from(if index == 0 { &self.api.tools_open } else { AFTER_TOOL });
-        typescript::declare(&mut text, tool, parameters.as_ref());
-        prompt.count(&text)
+        // The model sees the name and the description of a deferred tool, so that it can ask for it.
+        if tool.is_deferred {
+            return prompt.count_each([tool.name, tool.description]);
+        }
+        self.declaration(prompt, if index == 0 { &self.api.tools_open } else { AFTER_TOOL }, tool)
     }
 
     fn output(&self, prompt: &Prompt, output: &Output) -> Result<usize> {
@@ -106,6 +166,7 @@ impl Provider for OpenAi<'_> {
                 !text.is_empty() || place.call_count == 0 || message.items.len() > 1
             }
             Content::Image(_) | Content::Document { .. } => true,
+            Content::Special(Special::Pdf(_) | Special::LowDetailImage) => true,
             _ => false,
         };
         if message.blocks.is_empty() || message.blocks.iter().any(is_spoken) {
@@ -126,22 +187,27 @@ impl Provider for OpenAi<'_> {
             && place.message.role == Role::System
             && place.previous.is_none()
             && place.block_after.is_none();
+        let keeps_reasoning = match prompt.request.settings.thinking_turns {
+            Some(turn_count) => turn_count > 1,
+            None => self.model.keeps_reasoning,
+        };
         Ok(match content {
             Content::Text(text) if leads_into_tools => {
                 prompt.count_joined(place, &[text, "\n\n"].concat())?
             }
             Content::Text(text) => prompt.count_joined(place, text)?,
             Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
-            Content::Encrypted { char_count } if place.is_in_last_turn => {
+            Content::Encrypted { char_count } if place.is_in_last_turn || keeps_reasoning => {
                 self.model.encrypted.tokens(*char_count)
             }
-            Content::Thinking(_) | Content::Encrypted { .. } => 0,
+            Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. } => 0,
             Content::Image(image) => image_tokens(&self.model.image, image.size, image.detail),
             Content::Document { text, labels } => {
                 self.model.document + prompt.count(text)? + prompt.count_each(labels)?
             }
             Content::Call(call) => self.call(prompt, place, call)?,
             Content::Result(result) => self.result(prompt, result)?,
+            Content::Special(special) => self.special(prompt, special)?,
         })
     }
 }

@@ -1,9 +1,9 @@
-//! A request's text alone, with no frame. It says where the tokens go when a chat template or a
-//! server gives the total.
+//! A request's text alone, with no frame. That is the bill for embeddings, and it says where the
+//! tokens go when a chat template or a server gives the total.
 
 use super::{Place, Prompt, Provider};
 use crate::error::Result;
-use crate::request::form::{Content, Output, Tool};
+use crate::request::form::{Content, Output, Special, Tool};
 use crate::request::json::Style;
 
 pub struct Plain;
@@ -32,7 +32,9 @@ impl Provider for Plain {
             Content::Text(text) => prompt.count(text),
             Content::Data(data) => prompt.count(&data.write(Style::Spaced)),
             Content::Thinking(text) if place.is_in_last_turn => prompt.count(text),
-            Content::Thinking(_) | Content::Encrypted { .. } | Content::Image(_) => Ok(0),
+            Content::Special(Special::Ids(id_count)) => Ok(*id_count),
+            Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. } => Ok(0),
+            Content::Image(_) | Content::Special(_) => Ok(0),
             Content::Document { text, .. } => prompt.count(text),
             Content::Call(call) => {
                 prompt.count_each([call.name, &call.arguments.to_text(Style::Spaced)])

@@ -17,8 +17,15 @@ pub const MAX_DEPTH: usize = 100;
 const MAX_VALUES: usize = 1 << 22;
 const MAX_TEXT_BYTES: usize = 1 << 29;
 
-/// Where Google's SDK takes bytes, and its HTTP API takes base64.
-const BINARY_KEYS: [&str; 3] = ["data", "thought_signature", "thoughtSignature"];
+/// The most memory that one value of the copy takes, without its text.
+const BYTES_PER_VALUE: usize = 128;
+
+/// The copy grows by many small allocations, so memory is checked each time it gains this much.
+const BYTES_PER_CHECK: usize = 1 << 20;
+
+/// The keys under which Google's and Amazon's SDKs take bytes, and their HTTP APIs take base64.
+const BINARY_KEYS: [&str; 5] =
+    ["data", "thought_signature", "thoughtSignature", "bytes", "redactedContent"];
 
 /// The top level of another language's value.
 pub enum Opened<V> {
@@ -35,7 +42,8 @@ pub enum Opened<V> {
 impl Json {
     /// Reads JSON text. Invalid UTF-8 and lone surrogates become U+FFFD, as in any other text.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        memory::ensure(2 * bytes.len().min(MAX_TEXT_BYTES), "the request")?;
+        // Repairing the text and unescaping a string may each copy it.
+        memory::ensure(4 * bytes.len().min(MAX_TEXT_BYTES), "the request")?;
         let text = String::from_utf8_lossy(bytes);
         let text = without_lone_surrogates(text.trim_start_matches('\u{feff}'));
         let (mut guard, mut parser) = (Guard::default(), serde_json::Deserializer::from_str(&text));
@@ -75,6 +83,8 @@ struct Guard {
     depth: usize,
     value_count: usize,
     byte_count: usize,
+    /// How far the copy has grown since memory was last checked.
+    unchecked_bytes: usize,
     fault: Option<Fault>,
     /// Innermost first.
     steps: Vec<String>,
@@ -96,6 +106,11 @@ impl Guard {
         if self.value_count.is_multiple_of(4096) && interrupt::check().is_err() {
             return self.fail(|_| Error::Interrupted, String::new());
         }
+        self.unchecked_bytes += BYTES_PER_VALUE + byte_count;
+        if self.unchecked_bytes > BYTES_PER_CHECK {
+            self.unchecked_bytes = 0;
+            self.check_memory(memory::ensure(4 * BYTES_PER_CHECK, "the request"))?;
+        }
         let limit = if self.depth > MAX_DEPTH {
             format!("is nested more than {MAX_DEPTH} deep, or contains itself")
         } else if self.value_count > MAX_VALUES {
@@ -106,6 +121,18 @@ impl Guard {
             return Some(());
         };
         self.fail(Error::Limit, limit)
+    }
+
+    fn check_memory(&mut self, outcome: Result<()>) -> Option<()> {
+        outcome.ok().or_else(|| self.fail(|_| Error::Memory("the request"), String::new()))
+    }
+
+    /// Makes room for more items, and checks that the next small values will fit as well.
+    fn reserve<T>(&mut self, items: &mut Vec<T>, additional: usize) -> Option<()> {
+        let capacity = items.capacity();
+        self.check_memory(memory::reserve(items, additional, "the request"))?;
+        self.unchecked_bytes += (items.capacity() - capacity) * size_of::<T>();
+        Some(())
     }
 
     fn inside<T, E>(
@@ -132,22 +159,24 @@ impl Guard {
             Opened::Object(fields) => fields.iter().map(|(key, _)| key.len()).sum(),
             _ => 0,
         })?;
-        let mut inner = |step: fmt::Arguments, key: &str, value| {
-            self.inside(step, |guard| guard.copy(key, value, open).ok_or(())).ok()
+        let mut inner = |guard: &mut Self, step: fmt::Arguments, key: &str, value| {
+            guard.inside(step, |guard| guard.copy(key, value, open).ok_or(())).ok()
         };
         match opened {
             Opened::Scalar(json) => Some(json),
             Opened::Array(values) => {
-                let mut items = Vec::with_capacity(values.len());
+                let mut items = Vec::new();
+                self.reserve(&mut items, values.len())?;
                 for (index, value) in values.into_iter().enumerate() {
-                    items.push(inner(format_args!("[{index}]"), "", value)?);
+                    items.push(inner(self, format_args!("[{index}]"), "", value)?);
                 }
                 Some(Json::Array(items))
             }
             Opened::Object(values) => {
-                let mut fields = Vec::with_capacity(values.len());
+                let mut fields = Vec::new();
+                self.reserve(&mut fields, values.len())?;
                 for (key, value) in values {
-                    let value = inner(format_args!(".{key}"), &key, value)?;
+                    let value = inner(self, format_args!(".{key}"), &key, value)?;
                     fields.push((key, value));
                 }
                 Some(Json::Object(fields))
@@ -208,6 +237,8 @@ impl<'de> Visitor<'de> for &mut Guard {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Json, E> {
         self.value_count -= 1;
         self.admit(text.len()).ok_or_else(|| de::Error::custom("past a limit"))?;
+        let room = memory::ensure(text.len(), "the request");
+        self.check_memory(room).ok_or_else(|| de::Error::custom("no memory"))?;
         Ok(text.into())
     }
 
@@ -216,7 +247,10 @@ impl<'de> Visitor<'de> for &mut Guard {
         loop {
             let index = items.len();
             match self.inside(format_args!("[{index}]"), |guard| rest.next_element_seed(guard))? {
-                Some(item) => items.push(item),
+                Some(item) => {
+                    self.reserve(&mut items, 1).ok_or_else(|| de::Error::custom("no memory"))?;
+                    items.push(item);
+                }
                 None => return Ok(Json::Array(items)),
             }
         }
@@ -226,6 +260,7 @@ impl<'de> Visitor<'de> for &mut Guard {
         let mut fields = Vec::new();
         while let Some(key) = rest.next_key::<String>()? {
             let value = self.inside(format_args!(".{key}"), |guard| rest.next_value_seed(guard))?;
+            self.reserve(&mut fields, 1).ok_or_else(|| de::Error::custom("no memory"))?;
             fields.push((key, value));
         }
         Ok(Json::Object(fields))

@@ -2,6 +2,7 @@
 //! bill by. Every way to make one holds it to the same limits, so code that walks it may recurse.
 
 mod make;
+mod merge;
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
@@ -37,41 +38,52 @@ impl Json {
     }
 
     /// An object of those fields that are not null.
-    pub(super) fn object<const N: usize>(fields: [(&str, Json); N]) -> Self {
+    pub(crate) fn object<const N: usize>(fields: [(&str, Json); N]) -> Self {
         let fields = fields.into_iter().filter(|(_, value)| *value != Self::Null);
         Self::Object(fields.map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
     /// The value of a key, unless it is null.
-    pub(super) fn get(&self, key: &str) -> Option<&Json> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Json> {
         let found = self.fields().iter().rfind(|(name, _)| name == key);
         found.map(|(_, value)| value).filter(|value| !matches!(value, Self::Null))
     }
 
-    pub(super) fn text(&self, key: &str) -> Option<&str> {
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
 
-    pub(super) fn as_str(&self) -> Option<&str> {
+    pub(crate) fn as_str(&self) -> Option<&str> {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
-    pub(super) fn items(&self) -> &[Json] {
+    pub(crate) fn items(&self) -> &[Json] {
         if let Self::Array(items) = self { items } else { &[] }
     }
 
-    pub(super) fn fields(&self) -> &[(String, Json)] {
+    pub(crate) fn fields(&self) -> &[(String, Json)] {
         if let Self::Object(fields) = self { fields } else { &[] }
     }
 
-    pub(super) fn sorted_fields(&self) -> Vec<&(String, Json)> {
+    pub(crate) fn sorted_fields(&self) -> Vec<&(String, Json)> {
         let mut fields: Vec<_> = self.fields().iter().collect();
         fields.sort_by_key(|(key, _)| key);
         fields
     }
 
+    /// Measures this value and all that is in it.
+    pub(crate) fn size(&self) -> DataSize {
+        let keys: usize = self.fields().iter().map(|(key, _)| key.len()).sum();
+        let own = DataSize { value_count: 1, byte_count: keys + self.as_str().map_or(0, str::len) };
+        let inner = self.fields().iter().map(|(_, value)| value).chain(self.items());
+        inner.map(Self::size).fold(own, |all, it| DataSize {
+            value_count: all.value_count + it.value_count,
+            byte_count: all.byte_count + it.byte_count,
+        })
+    }
+
     /// The first value, from this one down, that is sought, and the steps of the path to it.
-    pub(super) fn find_path<'a>(
+    pub(crate) fn find_path<'a>(
         &'a self,
         is_sought: &mut impl FnMut(&'a Json) -> bool,
     ) -> Option<(String, &'a Json)> {
@@ -89,17 +101,17 @@ impl Json {
     }
 
     /// A string as it is, and anything else as JSON.
-    pub(super) fn to_text(&self, style: Style) -> Cow<'_, str> {
+    pub(crate) fn to_text(&self, style: Style) -> Cow<'_, str> {
         self.as_str().map_or_else(|| self.write(style).into(), Cow::from)
     }
 
-    pub(super) fn write(&self, style: Style) -> String {
+    pub(crate) fn write(&self, style: Style) -> String {
         let mut out = String::new();
         self.write_to(&mut out, style, 0);
         out
     }
 
-    pub(super) fn write_into(&self, out: &mut String, style: Style) {
+    pub(crate) fn write_into(&self, out: &mut String, style: Style) {
         self.write_to(out, style, 0);
     }
 
@@ -144,6 +156,20 @@ impl Json {
             new_line(out, depth);
         }
         out.push(brackets[1]);
+    }
+}
+
+/// How large some data is.
+pub struct DataSize {
+    pub value_count: usize,
+    /// The bytes of its keys and strings.
+    pub byte_count: usize,
+}
+
+impl DataSize {
+    /// The most memory that it takes to copy the data, and to write it out with its escapes.
+    pub fn working_bytes(&self) -> usize {
+        512 * self.value_count + 16 * self.byte_count
     }
 }
 

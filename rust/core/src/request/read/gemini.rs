@@ -3,59 +3,94 @@
 use super::node::Node;
 use super::{Reader, content};
 use crate::error::Result;
-use crate::request::form::{Block, Content};
+use crate::request::form::{Block, Content, Special};
 use crate::request::json::Json;
 
 /// In the order of their numbers in Google's protocol buffers, from 1.
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 
+/// The fields of a part that are read, or that the model does not see.
+const PART_FIELDS: &str = "text thought_signature function_call function_response inline_data \
+    executable_code code_execution_result media_resolution media_processing part_metadata \
+    video_metadata audio_metadata speech_metadata image_metadata";
+
 impl<'a> Reader<'a> {
-    /// `None` for what is skipped. A thought signature goes straight to `blocks`.
+    /// Returns `None` for a part that is skipped. A thought signature goes straight to `blocks`.
     pub(super) fn gemini_part(
         &mut self,
         part: &Node<'a>,
         blocks: &mut Vec<Block<'a>>,
     ) -> Result<Option<Content<'a>>> {
-        if let Some(signature) = part.text("thought_signature")? {
-            let path = part.required("thought_signature")?.path;
-            blocks
-                .push(Block { path, content: Content::Encrypted { char_count: signature.len() } });
+        if part.has("file_data") {
+            return self.skip_part(part, "a file by URI");
         }
+        if part.has("tool_call") || part.has("tool_response") {
+            return self.skip_part(part, "a step of a server-side tool");
+        }
+        self.check_fields(part, PART_FIELDS);
+        self.thought_signature(part, blocks)?;
+        // The API allows one of these in a part. A part that has more is read whole all the same.
+        let mut contents = Vec::new();
         if let Some(text) = part.text("text")? {
             let is_thought = part.is_true("thought");
-            Ok(Some(if is_thought { Content::Thinking(text) } else { Content::Text(text) }))
-        } else if let Some(call) = part.object("function_call")? {
-            Ok(Some(Content::Call(content::call(&call, call.text("id")?, "args")?)))
-        } else if let Some(response) = part.object("function_response")? {
+            contents.push(if is_thought { Content::Thinking(text) } else { Content::Text(text) });
+        }
+        if let Some(call) = part.object("function_call")? {
+            self.check_fields(&call, "id name args");
+            contents.push(Content::Call(content::call(&call, call.text("id")?, "args")?));
+        }
+        if let Some(response) = part.object("function_response")? {
+            self.check_fields(&response, "id name response parts scheduling");
             let (id, name) = (response.text("id")?, response.required_text("name")?);
             let mut result = self.result(id, name, response.get("response"))?;
             if let Some(parts) = response.get("parts") {
                 self.result_parts(parts, &mut result.blocks)?;
             }
-            Ok(Some(Content::Result(result)))
-        } else if let Some(blob) = part.object("inline_data")? {
-            let (media_type, data) =
-                (blob.required_text("mime_type")?, blob.required_text("data")?);
-            let mut file = self.file(part, media_type, data, Vec::new())?;
-            let resolution = part.get("media_resolution");
-            let level = resolution.as_ref().and_then(|it| it.json.text("level"));
-            if let (Some(Content::Image(image)), Some(level)) = (&mut file, level) {
-                image.detail = content::detail(level);
-            }
-            Ok(file)
-        } else if part.has("file_data") {
-            self.skip_part(part, "a file by URI")
-        } else {
-            let fields = part.json.fields().iter().filter(|(_, value)| *value != Json::Null);
-            match fields.map(|(key, _)| key).find(|key| !key.starts_with("thought")) {
-                Some(key) => self.skip_part(part, format!("a part with {key:?} and no known type")),
-                None => Ok(None),
+            contents.push(Content::Result(result));
+        }
+        if let Some(blob) = part.object("inline_data")? {
+            contents.extend(self.inline_data(part, &blob)?);
+        }
+        for (key, field) in [("executable_code", "code"), ("code_execution_result", "output")] {
+            if let Some(inner) = part.object(key)? {
+                self.check_fields(&inner, "id code language outcome output");
+                contents.push(Content::Text(inner.text(field)?.unwrap_or_default()));
             }
         }
+        let last = contents.pop();
+        blocks
+            .extend(contents.into_iter().map(|content| Block { path: part.path.clone(), content }));
+        Ok(last)
+    }
+
+    pub(super) fn thought_signature(
+        &mut self,
+        owner: &Node<'a>,
+        blocks: &mut Vec<Block<'a>>,
+    ) -> Result<()> {
+        if let Some(signature) = owner.text("thought_signature")? {
+            let content = Content::Encrypted { char_count: signature.len() };
+            blocks.push(Block { path: owner.required("thought_signature")?.path, content });
+        }
+        Ok(())
+    }
+
+    fn inline_data(&mut self, part: &Node<'a>, blob: &Node<'a>) -> Result<Option<Content<'a>>> {
+        let (media_type, data) = (blob.required_text("mime_type")?, blob.required_text("data")?);
+        let mut file = self.file(part, media_type, data, Vec::new())?;
+        let resolution = part.get("media_resolution");
+        if let Some(level) = resolution.as_ref().and_then(|it| it.json.text("level")) {
+            match &mut file {
+                Some(Content::Image(image)) => image.detail = content::detail(level),
+                Some(Content::Special(Special::Pdf(pdf))) => pdf.detail = content::detail(level),
+                _ => {}
+            }
+        }
+        Ok(file)
     }
 }
 
-/// One of Gemini's OpenAPI schemas as JSON Schema.
+/// Converts one of Gemini's OpenAPI schemas to JSON Schema.
 pub fn json_schema(schema: &Json) -> Json {
     let each_of = |named: &Json| {
         let fields = named.fields().iter().map(|(name, inner)| (name.clone(), json_schema(inner)));

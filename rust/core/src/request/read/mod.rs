@@ -1,11 +1,14 @@
 //! Reads a body of any shape into the one form.
 //!
-//! Whatever would reach the model is either read or recorded as skipped. Other keys are settings.
-//! The shapes' words hardly overlap, so a message or a tool in one API's words is read in any body.
+//! Every key, block and item is read, is a known setting, or is recorded as skipped. The shapes'
+//! words hardly overlap, so a message or a tool in one API's words is read in any body.
 
 mod content;
+mod converse;
 mod gemini;
 mod node;
+mod responses;
+mod settings;
 mod shape;
 mod tools;
 
@@ -13,33 +16,32 @@ use std::collections::HashMap;
 
 use node::Node;
 
-use super::form::{Block, Content, Detail, Message, Request, Role, Shape, Skipped, ToolResult};
+use super::form::{Block, Cause, Content, Detail, Message, Request, Role, Shape, Skipped};
+use super::form::{Special, ToolResult};
 use super::json::Json;
-use crate::error::{Error, Result, interrupt};
+use crate::error::{Error, Result, interrupt, memory};
 
-/// Keys that add to the prompt what only the provider knows.
-const HELD_BY_PROVIDER: [(&str, &str); 8] = [
-    ("previous_response_id", "a conversation that the provider keeps"),
-    ("conversation", "a conversation that the provider keeps"),
-    ("prompt", "a prompt that the provider keeps"),
-    ("cached_content", "content that the provider keeps"),
-    ("container", "a container on the provider's side"),
-    ("chat_template", "a template for the server to run"),
-    ("mcp_servers", "a server-side tool"),
-    ("web_search_options", "a server-side tool"),
-];
+/// The most memory that the form takes for one value of a body, with its path.
+const BYTES_PER_VALUE: usize = 512;
+
+/// The fields of a message that are read, or that the model does not see.
+const MESSAGE_FIELDS: &str = "role content name parts tool_calls tool_call_id function_call refusal \
+    reasoning_content reasoning thinking thinking_blocks reasoning_details audio images clear_at \
+    type id status phase annotations output_config weight parsed provider_specific_fields";
+
+/// Fields that any message, part or tool may have, and that only steer the provider's cache.
+const CACHE_FIELDS: &str = "cache_control prompt_cache_breakpoint";
 
 impl<'a> Request<'a> {
     /// Recognises the body's shape, and reads it.
     pub fn read(body: &'a Json) -> Result<Self> {
+        memory::ensure(body.size().value_count * BYTES_PER_VALUE, "the request")?;
         let body = Node { json: body, path: String::new() }.into_object()?;
         let mut reader = Reader::default();
         reader.request.shape = shape::recognize(&body)?;
-        // Google's SDK takes as `config` what its HTTP API has at the top, and in a field there.
-        let configs = [body.object("config")?, body.object("generation_config")?];
-        for settings in std::iter::once(&body).chain(configs.iter().flatten()) {
-            reader.settings(settings)?;
-        }
+        reader.request.settings.is_embedding =
+            reader.request.shape == Shape::Responses && shape::is_embedding(&body);
+        reader.settings(&body)?;
         reader.history(&body)?;
         let mut request = reader.request;
         if request.messages.is_empty() && request.skipped.is_empty() {
@@ -60,48 +62,35 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// Records content that only the provider can count.
     fn skip(&mut self, node: &Node, what: impl Into<String>) {
-        self.request.skipped.push(Skipped { path: node.path.clone(), what: what.into() });
+        self.request.skipped.push(Skipped::new(&node.path, what));
     }
 
-    /// Reads all but the conversation.
-    fn settings(&mut self, node: &Node<'a>) -> Result<()> {
-        for (key, what) in HELD_BY_PROVIDER {
-            let is_empty = |it: &Node| matches!(it.json, Json::Array(items) if items.is_empty());
-            if let Some(held) = node.get(key).filter(|it| !is_empty(it)) {
-                self.skip(&held, what);
-            }
-        }
-        if let Some(resolution) = node.text("media_resolution")? {
-            self.detail = content::detail(resolution);
-        }
-        for key in ["system", "instructions", "system_instruction"] {
-            let Some(system) = node.get(key) else { continue };
-            let mut blocks = Vec::new();
-            match system.get("parts") {
-                Some(parts) => self.content(parts, &mut blocks)?,
-                None => self.content(system.clone(), &mut blocks)?,
-            }
-            // An empty one is as good as none.
-            if blocks.iter().any(|block| !matches!(block.content, Content::Text(""))) {
-                let (role, path) = (Role::System, system.path);
-                let message =
-                    Message { role, role_name: "system", name: None, path, items: 0..0, blocks };
-                self.request.messages.push(message);
-            }
-        }
-        self.tools(node)?;
-        self.output(node)?;
+    /// Records something that a provider's rules can count, and a chat template cannot.
+    fn leave_to_rules(&mut self, node: &Node, what: impl Into<String>) {
+        let skipped = Skipped { cause: Cause::NeedsRules, ..Skipped::new(&node.path, what) };
+        self.request.skipped.push(skipped);
+    }
 
-        let settings = &mut self.request.settings;
-        let field = |outer, inner| node.json.get(outer).and_then(|it| it.get(inner));
-        let is = |outer, inner, value| field(outer, inner).and_then(Json::as_str) == Some(value);
-        settings.extended_thinking |= is("thinking", "type", "enabled");
-        settings.pro_mode |= is("reasoning", "mode", "pro");
-        settings.no_generation_prompt |=
-            node.json.get("add_generation_prompt") == Some(&Json::Bool(false));
-        settings.task_budget |= field("output_config", "task_budget").is_some();
-        Ok(())
+    fn special(&mut self, node: &Node, special: Special<'a>) -> Content<'a> {
+        self.leave_to_rules(node, special.description());
+        Content::Special(special)
+    }
+
+    /// Records each field that could hold content and is not among the words of `known`.
+    fn check_fields(&mut self, node: &Node, known: &str) {
+        self.check_keys(node, &[known, CACHE_FIELDS], Cause::UnknownField);
+    }
+
+    fn check_keys(&mut self, node: &Node, known: &[&str], cause: Cause) {
+        for (name, value) in node.json.fields() {
+            let mut keys = known.iter().flat_map(|list| list.split_ascii_whitespace());
+            if could_hold_content(value) && !keys.any(|key| node::spells(name, key)) {
+                let path = node.field(name, value).path;
+                self.request.skipped.push(Skipped { path, what: "an unknown key".into(), cause });
+            }
+        }
     }
 
     fn history(&mut self, body: &Node<'a>) -> Result<()> {
@@ -112,9 +101,14 @@ impl<'a> Reader<'a> {
             self.skip(&other, format!("a second conversation, beside {}", shape.history_key()));
         }
         let Some(history) = body.get(shape.history_key()) else { return Ok(()) };
+        if self.request.settings.is_embedding {
+            return self.embedding_inputs(history);
+        }
         let is_list = matches!(history.json, Json::Array(_));
         let items = match (shape, history.json) {
             (Shape::Gemini, _) | (Shape::Responses, Json::String(_)) => history.one_or_more(),
+            // Gemini's Interactions take one part as their `input`.
+            (Shape::Responses, part) if part.text("type") == Some("text") => vec![history],
             _ => history.items()?,
         };
         self.request.messages.reserve(items.len());
@@ -153,38 +147,35 @@ impl<'a> Reader<'a> {
         Ok(message)
     }
 
+    /// Reads the texts, or the lists of ids, of a request for embeddings.
+    fn embedding_inputs(&mut self, input: Node<'a>) -> Result<()> {
+        let is_ids = |json: &Json| {
+            !json.items().is_empty() && json.items().iter().all(|it| matches!(it, Json::Number(_)))
+        };
+        let inputs = if is_ids(input.json) { vec![input] } else { input.one_or_more() };
+        // They are all one message, since trimming must not drop any of them.
+        let Some(first) = inputs.first() else { return Ok(()) };
+        let mut message =
+            Message { items: 0..inputs.len(), ..new_message(first, Role::User, "input") };
+        for input in inputs {
+            let content = match input.json {
+                Json::String(text) => Content::Text(text),
+                ids if is_ids(ids) => self.special(&input, Special::Ids(ids.items().len())),
+                _ => return Err(input.wrong_type("a string or a list of token ids")),
+            };
+            message.blocks.push(Block { path: input.path, content });
+        }
+        self.request.messages.push(message);
+        Ok(())
+    }
+
     /// Reads a message, or one of the other items of Responses.
     fn item(&mut self, item: Node<'a>) -> Result<Message<'a>> {
         let item = item.into_object()?;
-        let mut message = new_message(&item, Role::Assistant, "assistant");
-        let mut add = |path, content| message.blocks.push(Block { path, content });
         match item.text("type")?.filter(|_| self.request.shape == Shape::Responses) {
-            None | Some("message") => return self.message(item),
-            Some("function_call") => {
-                let mut call = content::call(&item, item.text("call_id")?, "arguments")?;
-                call.is_stored = item.has("id");
-                add(item.path, Content::Call(call));
-            }
-            Some("function_call_output") => {
-                let result = self.result(item.text("call_id")?, "", item.get("output"))?;
-                add(item.path, Content::Result(result));
-                (message.role, message.role_name) = (Role::User, "tool");
-            }
-            Some("reasoning") => {
-                for part in [item.list("summary")?, item.list("content")?].concat() {
-                    add(part.path.clone(), Content::Thinking(part.required_text("text")?));
-                }
-                match item.text("encrypted_content")? {
-                    Some(text) => add(item.path, Content::Encrypted { char_count: text.len() }),
-                    None => add(item.path, Content::Thinking("")),
-                }
-            }
-            Some(other) => {
-                self.skip(&item, format!("an item of type {other:?}"));
-                add(item.path, Content::Thinking(""));
-            }
+            None | Some("message") => self.message(item),
+            Some(kind) => self.responses_item(item, kind),
         }
-        Ok(message)
     }
 
     fn message(&mut self, item: Node<'a>) -> Result<Message<'a>> {
@@ -198,6 +189,11 @@ impl<'a> Reader<'a> {
             _ => Role::User,
         };
         let mut message = new_message(&item, role, role_name);
+        self.check_fields(&item, MESSAGE_FIELDS);
+        if item.text("clear_at")? == Some("next_user_message") {
+            self.leave_to_rules(&item.required("clear_at")?, "a limit on how long a message stays");
+            message.is_temporary = true;
+        }
         let (name, blocks) = (item.text("name")?, &mut message.blocks);
         if matches!(role_name, "tool" | "function") && !item.has("parts") {
             let (id, name) = (item.text("tool_call_id")?, name.unwrap_or_default());
@@ -207,9 +203,16 @@ impl<'a> Reader<'a> {
         }
         message.name = name;
 
+        // Gateways repeat the text of `thinking_blocks` in `reasoning_content`.
+        let has_blocks = item.get("thinking_blocks").is_some_and(|it| could_hold_content(it.json));
         let reasoning = item.any(&["reasoning_content", "reasoning", "thinking"]);
-        if let Some((Some(text), path)) = reasoning.map(|node| (node.json.as_str(), node.path)) {
-            blocks.push(Block { path, content: Content::Thinking(text) });
+        if let Some(node) = reasoning.filter(|it| !has_blocks && could_hold_content(it.json)) {
+            match node.json.as_str() {
+                Some(text) => {
+                    blocks.push(Block { path: node.path, content: Content::Thinking(text) })
+                }
+                None => self.skip(&node, "thinking that is not text"),
+            }
         }
         if let Some(Json::String(text)) = item.json.get("content") {
             blocks.push(Block { path: item.path.clone(), content: Content::Text(text) });
@@ -223,30 +226,44 @@ impl<'a> Reader<'a> {
             self.content(more, blocks)?;
         }
         for node in item.list("tool_calls")?.into_iter().chain(item.get("function_call")) {
-            let node = node.into_object()?;
-            if let Some(kind) = node.text("type")?.filter(|&kind| kind != "function") {
-                self.skip(&node, format!("a call of type {kind:?}"));
-                continue;
-            }
-            let function = node.object("function")?;
-            let function = function.as_ref().unwrap_or(&node);
-            let call = content::call(function, node.text("id")?, "arguments")?;
-            blocks.push(Block { path: node.path, content: Content::Call(call) });
+            self.chat_call(node.into_object()?, blocks)?;
         }
-        for (key, what) in [("audio", "audio"), ("images", "a list of images beside the content")] {
-            if let Some(media) = item.get(key).filter(|it| *it.json != Json::Array(Vec::new())) {
-                self.skip(&media, what);
-            }
-        }
-        if blocks.is_empty() && !item.has("content") && !item.has("parts") {
-            // Its text is under some other key, or it has none.
-            let known =
-                ["role", "name", "type", "id", "audio", "images", "tool_calls", "annotations"];
-            if let Some((_, node)) = item.fields().find(|(key, _)| !known.contains(key)) {
-                self.skip(&node, "an unknown field of a message without content");
+        for (key, what) in [
+            ("audio", "audio"),
+            ("images", "a list of images beside the content"),
+            ("reasoning_details", "a gateway's record of reasoning"),
+        ] {
+            if let Some(field) = item.get(key).filter(|it| could_hold_content(it.json)) {
+                self.skip(&field, what);
             }
         }
         Ok(message)
+    }
+
+    /// Reads one of the `tool_calls` of Chat Completions.
+    fn chat_call(&mut self, node: Node<'a>, blocks: &mut Vec<Block<'a>>) -> Result<()> {
+        let (inner, arguments_key) = match node.text("type")? {
+            None | Some("function") => (node.object("function")?, "arguments"),
+            Some("custom") => (node.object("custom")?, "input"),
+            Some(kind) => {
+                self.skip(&node, format!("a call of type {kind:?}"));
+                return Ok(());
+            }
+        };
+        let known = "id type function custom name arguments extra_content provider_specific_fields";
+        self.check_fields(&node, known);
+        if let Some(inner) = &inner {
+            self.check_fields(inner, "name arguments input parsed_arguments");
+        }
+        // Gemini's own endpoint for Chat Completions keeps a thought signature here.
+        if let Some(google) = node.get("extra_content").and_then(|it| it.get("google")) {
+            self.thought_signature(&google, blocks)?;
+        }
+        let mut call =
+            content::call(inner.as_ref().unwrap_or(&node), node.text("id")?, arguments_key)?;
+        call.is_custom = arguments_key == "input";
+        blocks.push(Block { path: node.path, content: Content::Call(call) });
+        Ok(())
     }
 
     fn result(
@@ -263,20 +280,32 @@ impl<'a> Reader<'a> {
             Some(content) => self.result_parts(content, &mut blocks)?,
             None => {}
         }
-        Ok(ToolResult { id, name, call_message: None, is_parallel: false, blocks })
+        Ok(ToolResult { id, name, call_message: None, is_parallel: false, is_error: false, blocks })
     }
 
     /// Reads the text and the files of a result, which can hold nothing else.
     fn result_parts(&mut self, parts: Node<'a>, blocks: &mut Vec<Block<'a>>) -> Result<()> {
         self.content(parts, blocks)?;
-        let is_file =
-            |it: &Block| matches!(it.content, Content::Image(_) | Content::Document { .. });
+        let is_file = |it: &Block| {
+            matches!(it.content, Content::Image(_) | Content::Document { .. } | Content::Special(_))
+        };
         match blocks.iter().find(|block| !block.is_text() && !is_file(block)) {
             Some(Block { path, .. }) => Err(Error::Argument(format!(
                 "{path} is in a tool's result, which can hold only text, images and documents"
             ))),
             None => Ok(()),
         }
+    }
+}
+
+/// Whether a value could be text for the model. A number, a flag or an empty value cannot.
+fn could_hold_content(value: &Json) -> bool {
+    match value {
+        Json::Null | Json::Bool(_) | Json::Number(_) => false,
+        Json::String(text) => !text.is_empty(),
+        Json::Array(items) => !items.is_empty(),
+        Json::Object(fields) => !fields.is_empty(),
+        Json::Foreign(_) => true,
     }
 }
 
@@ -293,7 +322,8 @@ fn is_data(result: &Json) -> bool {
 
 fn new_message<'a>(node: &Node, role: Role, role_name: &'a str) -> Message<'a> {
     let path = node.path.clone();
-    Message { role, role_name, name: None, path, items: 0..0, blocks: Vec::new() }
+    let blocks = Vec::with_capacity(1);
+    Message { role, role_name, name: None, path, items: 0..0, blocks, is_temporary: false }
 }
 
 /// Whether two items of one role are one message in the APIs that have blocks.
@@ -302,7 +332,10 @@ fn continues(last: &Message, next: &Message) -> bool {
     let (Some(end), Some(start)) = ends else { return false };
     match (&end.content, &start.content) {
         (Content::Result(_), Content::Result(_)) | (_, Content::Call(_)) => true,
-        (end, _) => matches!(end, Content::Thinking(_) | Content::Encrypted { .. }),
+        (end, _) => matches!(
+            end,
+            Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. }
+        ),
     }
 }
 

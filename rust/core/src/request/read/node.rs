@@ -21,20 +21,14 @@ impl<'a> Node<'a> {
         fields.map(|(key, json)| (&**key, self.field(key, json)))
     }
 
-    fn field(&self, key: &str, json: &'a Json) -> Self {
+    pub fn field(&self, key: &str, json: &'a Json) -> Self {
         let path = if self.path.is_empty() { key.into() } else { [&self.path, ".", key].concat() };
         Self { json, path }
     }
 
     fn find(&self, key: &str) -> Option<(&'a str, &'a Json)> {
-        let is_camel_case_of_key = |name: &str| {
-            let letters = name.bytes().map(|byte| byte.to_ascii_lowercase());
-            name.len() < key.len() && letters.eq(key.bytes().filter(|&byte| byte != b'_'))
-        };
         let mut fields = self.json.fields().iter().rev().map(|(name, value)| (&**name, value));
-        fields.find(|&(name, value)| {
-            (name == key || is_camel_case_of_key(name)) && !matches!(value, Json::Null)
-        })
+        fields.find(|&(name, value)| spells(name, key) && !matches!(value, Json::Null))
     }
 
     /// The first of these fields that it has.
@@ -76,6 +70,14 @@ impl<'a> Node<'a> {
         self.text(key)?.ok_or_else(|| self.invalid(&format!("needs {key:?}, as a string")))
     }
 
+    /// The field if it is there, which must then be a whole number.
+    pub fn number(&self, key: &str) -> Result<Option<usize>> {
+        let Some(field) = self.get(key) else { return Ok(None) };
+        let number = if let Json::Number(number) = field.json { number.as_f64() } else { None };
+        let whole = number.filter(|it| *it >= 0.0 && it.fract() == 0.0);
+        whole.map(|it| Some(it as usize)).ok_or_else(|| field.wrong_type("a whole number"))
+    }
+
     /// The items of a field that must be a list if it is there.
     pub fn list(&self, key: &str) -> Result<Vec<Self>> {
         self.get(key).map_or(Ok(Vec::new()), |list| list.items())
@@ -87,7 +89,7 @@ impl<'a> Node<'a> {
         Ok(items.iter().enumerate().map(item).collect())
     }
 
-    /// Its items if it is a list, and else itself.
+    /// Returns the items of a list, or else the value alone.
     pub fn one_or_more(self) -> Vec<Self> {
         if let Json::Array(_) = self.json { self.items().unwrap_or_default() } else { vec![self] }
     }
@@ -101,7 +103,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Its value, all of which will be counted, so all of which must be JSON.
+    /// Returns the value, after checking that all of it is JSON and so can be counted.
     pub fn data(&self) -> Result<&'a Json> {
         match self.json.find_path(&mut |json| matches!(json, Json::Foreign(_))) {
             None => Ok(self.json),
@@ -127,4 +129,10 @@ impl<'a> Node<'a> {
     pub fn invalid(&self, problem: &str) -> Error {
         Error::Argument(format!("{} {problem}", json::shown(&self.path)))
     }
+}
+
+/// Whether a field's name is this key, in snake case or in camel case.
+pub fn spells(name: &str, key: &str) -> bool {
+    let letters = name.bytes().map(|byte| byte.to_ascii_lowercase());
+    name == key || name.len() < key.len() && letters.eq(key.bytes().filter(|&byte| byte != b'_'))
 }

@@ -6,14 +6,18 @@ use crate::request::form::Shape;
 use crate::request::json::Json;
 
 pub fn recognize(body: &Node) -> Result<Shape> {
-    if body.has("messages") {
+    if body.has("messages") && has_words_of_converse(body) {
+        Ok(Shape::Converse)
+    } else if body.has("messages") {
         let has_words_of_anthropic = body.has("system")
+            || body.has("anthropic_version")
             || listed(body.json, "tools").any(|tool| tool.get("input_schema").is_some())
             || blocks(body.json).any(|block| {
                 let kind = block.text("type").unwrap_or_default();
                 block.get("source").is_some()
                     || kind.starts_with("tool_")
                     || kind.ends_with("thinking")
+                    || kind == "compaction"
             });
         // Many requests are valid for both APIs, and then the model tells.
         let is_for_claude = || {
@@ -29,10 +33,21 @@ pub fn recognize(body: &Node) -> Result<Shape> {
         Ok(Shape::Responses)
     } else {
         Err(body.invalid(
-            "needs \"messages\" (Chat Completions, Anthropic), \"input\" (Responses) or \
-             \"contents\" (Gemini)",
+            "needs \"messages\" (Chat Completions, Anthropic, Converse), \"input\" (Responses) \
+             or \"contents\" (Gemini)",
         ))
     }
+}
+
+/// Whether the body asks for embeddings, and not for a reply.
+pub fn is_embedding(body: &Node) -> bool {
+    let Some(input) = body.json.get("input") else { return false };
+    let is_text_or_ids =
+        |it: &Json| matches!(it, Json::String(_) | Json::Number(_) | Json::Array(_));
+    body.json.text("model").is_some_and(|model| model.contains("embed"))
+        || body.has("encoding_format")
+        || body.has("dimensions")
+        || input.items().first().is_some_and(is_text_or_ids)
 }
 
 /// Whether the shape's own HTTP API would refuse some of the body, which we read all the same.
@@ -49,7 +64,18 @@ pub fn is_mixed(body: &Node, shape: Shape) -> bool {
         Shape::Responses => tools.any(|tool| tool.get("function").is_some()),
         Shape::Anthropic => history.any(has_parts) || has_words_of_chat(body.json),
         Shape::Gemini => history.len() == 0 || !history.all(has_parts),
+        Shape::Converse => false,
     }
+}
+
+/// Converse has keys of its own, and its blocks have no `type`.
+fn has_words_of_converse(body: &Node) -> bool {
+    let is_untyped = |block: &Json| !block.fields().is_empty() && block.get("type").is_none();
+    ["model_id", "inference_config", "additional_model_request_fields"]
+        .iter()
+        .any(|it| body.has(it))
+        || body.get("tool_config").is_some_and(|config| config.has("tools"))
+        || blocks(body.json).next().is_some() && blocks(body.json).all(is_untyped)
 }
 
 fn has_words_of_chat(body: &Json) -> bool {
