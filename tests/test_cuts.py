@@ -180,7 +180,7 @@ def test_each_chunk_has_the_headings_above_it(gpt):
     assert above("title:") == ()
     assert above("Run this") == above("the first") == ("Guide", "Install `it`", "From source")
     assert above("An item") == ("Guide", "Use")
-    assert above("Text under") == ("Quoted",)
+    assert above("Text under") == above("Last words") == ("Guide", "Use")
     assert pickle.loads(pickle.dumps(chunks)) == chunks
     assert gpt.chunk("# A\n\nb", 99, format="markdown")[0].headings == ("A",)
     assert gpt.chunk("# A\n\nb", 99)[0].headings == ()

@@ -18,7 +18,8 @@ def test_helix_shows_the_counts_and_follows_edits(tmp_path):
         # Helix asks for hints only after a key, so wait for the server's diagnostic and type one.
         editor.shows("● 1")
         editor.type(";")
-        editor.shows(f"{count(first + second):,} tokens · 3% of 272,000 · gpt-5")
+        share = round(count(first + second) / 80)
+        editor.shows(f"{count(first + second):,} tokens · {share}% of 8,000 · gpt-5")
         editor.shows(f"# One {count(first)} tokens")
         editor.type("3G k")
         editor.shows('id 13225  "Hello"')

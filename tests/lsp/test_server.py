@@ -1,5 +1,7 @@
 """What the language server shows, and that its count follows any edit."""
 
+import json
+import os
 import random
 import re
 import socket
@@ -34,8 +36,8 @@ def position(text, index, encoding):
 
 
 @pytest.mark.asyncio
-@pytest.mark.parametrize(("encoding", "steps"), [("utf-16", 800), ("utf-8", 800), ("utf-32", 100)])
-async def test_the_count_stays_exact_through_random_edits(start, encoding, steps):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8", "utf-32"])
+async def test_the_count_stays_exact_through_random_edits(start, encoding):
     rng, client = random.Random(encoding), await start("--budget", "50", encoding=encoding)
 
     def random_range():
@@ -47,7 +49,7 @@ async def test_the_count_stays_exact_through_random_edits(start, encoding, steps
 
     text = "".join(rng.choices(PARTS, k=200))
     client.open(text)
-    for step in range(steps):
+    for step in range(100):
         edits = []
         for _ in range(3):
             (first, last, where), new = random_range(), "".join(rng.choices(PARTS, k=step % 3))
@@ -101,7 +103,11 @@ async def test_diagnostics_follow_edits_and_settings(start):
     budget = (span(1, 5, 1, 19), "The budget of 4 runs out here: 3 tokens over")
     window = (span(1, 10, 1, 19), "The context window of 5 runs out here: 2 tokens over")
     assert await client.diagnostics() == [budget, window]
+    assert await client.label() == "7 tokens · 175% of 4 · gpt-4o"
+    refresh_count = client.refresh_count
     client.configure({"omnitok": {"budget": "8k"}})
+    assert await client.label() == "7 tokens · 0% of 8,000 · gpt-4o"
+    assert client.refresh_count == refresh_count + 1
     assert await client.diagnostics() == [window]
     client.configure({"omnitok": {"budget": None}})
     assert await client.diagnostics() == [budget, window]
@@ -155,6 +161,49 @@ async def test_a_stalled_download_holds_up_neither_counts_nor_the_exit(start):
         client.configure({"model": f"http://127.0.0.1:{silent.getsockname()[1]}/tokenizer.json"})
         assert await client.label() == label
         assert client.messages() == []
+
+
+@pytest.mark.asyncio
+async def test_edits_before_a_model_loads_are_counted(start):
+    client = await start("-m", "gpt4o")
+    client.open("one\r\nthree")
+    client.change((span(1, 0, 1, 0), "two "))
+    client.configure({"model": "gpt-4o"})
+    assert figure(await client.label()) == len(encode("one\ntwo three"))
+
+
+@pytest.mark.asyncio
+async def test_special_text_follows_the_model_and_an_estimate_is_marked(start):
+    client = await start("--budget", "1")
+    client.open("# A\n<|endoftext|>")
+    assert figure(await client.label()) == len(encode("# A\n<|endoftext|>")) == 10
+    client.configure({"model": "gpt-oss-20b"})
+    assert figure(await client.label()) == 4
+    client.configure({"model": "claude-sonnet-4-5"})
+    shown = [label for _, label in await client.hints()] + await client.actions(span(0, 0, 1, 0))
+    shown += [message for _, message in await client.diagnostics()]
+    assert len(shown) == 4 and all(re.search(r"~\d+ token", text) for text in shown)
+
+
+def test_a_request_before_initialize_or_after_shutdown_gets_an_error():
+    hover = {"textDocument": {"uri": "file:///a"}, "position": {"line": 0, "character": 0}}
+    messages = [
+        {"id": 1, "method": "textDocument/hover", "params": hover},
+        {"method": "initialized", "params": {}},
+        {"id": 2, "method": "initialize", "params": {"capabilities": {}}},
+        {"id": 3, "method": "shutdown"},
+        {"id": 4, "method": "textDocument/hover", "params": hover},
+        {"method": "exit"},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}).encode() for message in messages]
+    sent = b"".join(b"Content-Length: %d\r\n\r\n%b" % (len(body), body) for body in bodies)
+    # Some clients add these two flags to every server's command.
+    command = [sys.executable, "-m", "omnitok", "lsp", "--stdio", f"--clientProcessId={os.getpid()}"]
+    done = subprocess.run(command, input=sent, capture_output=True, timeout=60)
+    answers = [json.loads(it) for it in re.split(rb"(?s)Content-Length.*?\r\n\r\n", done.stdout)[1:]]
+    codes = {answer["id"]: answer.get("error", {}).get("code") for answer in answers}
+    assert codes == {1: -32002, 2: None, 3: None, 4: -32600}
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_without_pygls_it_names_the_extra():

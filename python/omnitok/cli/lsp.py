@@ -10,9 +10,11 @@ from omnitok.cli import options
 def add_options(parser: ArgumentParser) -> None:
     add, amount = parser.add_argument, options.amount
     add("--budget", type=amount, metavar="N", help="mark where N tokens run out")
-    add("--context-window", type=amount, metavar="N", help="in place of the model's own")
-    # Some clients pass this to every server.
+    add("--context-window", type=amount, metavar="N", help="use N in place of the model's own")
+    # Some clients pass these to every server. This one ends when its input closes, so it has no
+    # need to watch the client's process.
     add("--stdio", action="store_true", help=SUPPRESS)
+    add("--clientProcessId", help=SUPPRESS)
     options.add_special_tokens(parser)
     options.add_model(parser)
 
@@ -31,8 +33,8 @@ def run(arguments: Namespace) -> int:
                 f"the language server needs the native backend, not {tokenizer.backend}"
             )
         window = arguments.context_window or tokenizer.context_window
-        special = options.special_tokens(arguments)
-        return Model(tokenizer._reference.shown(), tokenizer, window, special)
+        document = tokenizer.document(**options.special_tokens(arguments))
+        return Model(tokenizer._reference.shown(), tokenizer, window, document)
 
     return serve(Flags(options.model_name(arguments), arguments.budget, load, _parse_budget))
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
@@ -16,10 +16,25 @@ from omnitok.lsp.session import Flags, Session
 
 
 class _Protocol(LanguageServerProtocol):
-    """Leaves the text to our handlers. pygls's own copy is split into lines at every edit."""
+    """Adapts pygls to a server that keeps each file's text itself."""
 
+    # pygls would keep its own copy of the text, and split that into lines at every edit.
     lsp_text_document__did_open = None  # type: ignore[assignment]
     lsp_text_document__did_change = None  # type: ignore[assignment]
+
+    def handle_message(self, message: Any) -> None:
+        """Refuse what comes before `initialize` or after `shutdown`, as the protocol asks."""
+        method = getattr(message, "method", None)
+        refusal: JsonRpcException
+        if self._shutdown and method not in (None, types.EXIT):
+            refusal = JsonRpcInvalidRequest("the server has been shut down")
+        elif self._workspace is None and method not in (None, types.EXIT, types.INITIALIZE):
+            refusal = JsonRpcServerNotInitialized("the first request must be initialize")
+        else:
+            super().handle_message(message)
+            return
+        if hasattr(message, "id"):
+            self._send_response(message.id, error=refusal.to_response_error())
 
     def get_result_type(self, method: str) -> type[Any] | None:
         """Hints are plain JSON already, and need no conversion."""
@@ -27,7 +42,7 @@ class _Protocol(LanguageServerProtocol):
 
 
 def serve(flags: Flags) -> int:
-    """Serves one client on standard input and output. Gives 0 if it asked for the shutdown."""
+    """Serve one client on standard input and output. Return 0 if it asked for the shutdown."""
     # Editors show standard error as errors, and pygls warns there of every cancelled request.
     logging.getLogger("pygls").setLevel(logging.ERROR)
     server = LanguageServer("omnitok", omnitok.__version__, protocol_cls=_Protocol)
@@ -99,7 +114,7 @@ def _answer_requests(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def hints(params: types.InlayHintParams) -> list[SimpleNamespace]:
         file = await session.counted(params.text_document)
-        return file.hints(params.range) if file else []
+        return file.hints(params.range, session.budget) if file else []
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:
@@ -114,7 +129,7 @@ def _answer_requests(server: LanguageServer, session: Session) -> None:
 
 
 def _hover_format(server: LanguageServer) -> types.MarkupKind:
-    """Markdown wherever it is understood, since some clients render plain text as Markdown too."""
+    """Choose Markdown if the client takes it, since some render plain text as Markdown too."""
     documents = server.client_capabilities.text_document
     formats = (documents and documents.hover and documents.hover.content_format) or []
     markdown = types.MarkupKind.Markdown

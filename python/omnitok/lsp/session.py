@@ -1,31 +1,30 @@
 """One client's open files and settings.
 
-Everything runs on the event loop but loading a model, which has a thread that nothing waits for at
-exit. A problem is one message to the user, and the session goes on.
+Everything runs on the event loop except loading a model. That has its own thread, which nothing
+waits for at exit. Each problem is one message to the user, and the session goes on.
 """
 
 import asyncio
 import contextlib
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 import omnitok
-from omnitok.lsp.text import OutOfRangeError, Text
 from omnitok.lsp.views import CountedFile, Model, printable
 
-#: How long requests wait for a model that is loading. After that they get the one before it.
+#: How long requests wait for a model that is loading. After that they use the previous model.
 _LOAD_WAIT_SECONDS = 3
 _FAILURES = (omnitok.Error, OSError, ValueError)
 
 
 @dataclass(frozen=True)
 class Flags:
-    """What the command line gives. `model` and `budget` hold where the settings name none."""
+    """What the command line gives. `model` and `budget` apply where the settings name none."""
 
     model: str
     budget: int | None
@@ -35,13 +34,15 @@ class Flags:
 
 @dataclass
 class OpenFile:
-    """A file that the client has open. It has no count until a model has loaded."""
+    """A file that the client has open."""
 
     uri: str
-    text: Text
     is_markdown: bool
     version: int
     counted: CountedFile | None = None
+    #: Until a model has counted the file, its text and the edits to that text wait here.
+    waiting_text: str = ""
+    waiting_edits: list[tuple[types.Range, str]] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -55,76 +56,74 @@ class Session:
         self._server, self._flags = server, flags
         self._files: dict[str, OpenFile] = {}
         self._settings: dict[str, object] = {}
-        self._budget = flags.budget
+        self.budget = flags.budget
         self._model: Model | None = None
         self._wanted_model: str | None = None
         self._may_answer = asyncio.Event()
         self._load_timer: asyncio.TimerHandle | None = None
 
     def open(self, item: types.TextDocumentItem) -> None:
-        """Starts following a file."""
+        """Start following a file."""
         is_markdown = item.language_id == "markdown" or item.uri.lower().endswith(".md")
-        file = OpenFile(item.uri, self._read(item.text), is_markdown, item.version)
-        self._files[item.uri] = file
-        self._recount(file)
+        file = self._files[item.uri] = OpenFile(item.uri, is_markdown, item.version)
+        self._set_text(file, item.text)
         self._publish_diagnostics(file)
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
-        """Applies a file's changes, in their order."""
+        """Apply a file's changes, in their order."""
         if file := self._files.get(params.text_document.uri):
             file.version = params.text_document.version
             for change in params.content_changes:
                 if isinstance(change, types.TextDocumentContentChangePartial):
                     self._edit(file, change.range, change.text)
                 else:
-                    file.text = self._read(change.text)
-                    self._recount(file)
+                    self._set_text(file, change.text)
             self._publish_diagnostics(file)
 
     def save(self, uri: str, text: str | None) -> None:
-        """Takes the saved text, if the file's count has been lost or is in doubt."""
+        """Take the saved text, if the file has no count or its count is in doubt."""
         file = self._files.get(uri)
-        if file and text is not None and not (file.counted and file.text.is_in_sync):
-            file.text = self._read(text)
-            self._recount(file)
+        if file and text is not None and not (file.counted and file.counted.is_in_sync):
+            self._set_text(file, text)
             self._publish_diagnostics(file)
             self._refresh_hints()
 
     def close(self, uri: str) -> None:
-        """Forgets a file, and removes its diagnostics."""
+        """Forget a file, and remove its diagnostics."""
         if file := self._files.pop(uri, None):
             file.counted = None
             self._publish_diagnostics(file)
 
     async def counted(self, document: types.TextDocumentIdentifier) -> CountedFile | None:
-        """A file's count, after a short wait for a model that is loading."""
+        """Return a file's count, after a short wait for a model that is loading."""
         await self._may_answer.wait()
         file = self._files.get(document.uri)
         return file.counted if file else None
 
     def store_settings(self, settings: object) -> None:
-        """Takes settings, bare or in a section `omnitok`. Those that are not named stay."""
+        """Take settings, bare or in a section `omnitok`. Those that are not named are kept."""
         section = settings.get("omnitok", settings) if isinstance(settings, dict) else None
         if not isinstance(section, dict):
             return
         budget = section.get("budget", self._settings.get("budget"))
         try:
             if budget is None:
-                self._budget = self._flags.budget
+                self.budget = self._flags.budget
             elif budget != self._settings.get("budget"):
-                self._budget = self._flags.parse_budget(str(budget))
+                self.budget = self._flags.parse_budget(str(budget))
         except ValueError as error:
             self._warn(f"the setting budget is ignored: {error}")
         self._settings.update(section)
 
     def apply_settings(self) -> None:
-        """Starts loading the model if that has changed, and updates the diagnostics."""
+        """Start loading the model if it has changed, and update what the editor shows."""
         name = str(self._settings.get("model") or self._flags.model)
         if name != self._wanted_model:
             self._start_loading(name)
         else:
             for file in self._files.values():
                 self._publish_diagnostics(file)
+            self._refresh_hints()
 
     def _start_loading(self, name: str) -> None:
         loop = asyncio.get_running_loop()
@@ -153,38 +152,51 @@ class Session:
             self._model = outcome
             for file in self._files.values():
                 self._recount(file)
-            self._refresh_hints()
         elif self._model:
             self._warn(f"{outcome} (still counting with {self._model.name})")
         else:
             self._warn(f"{outcome} (nothing is counted until the model changes)")
         self.apply_settings()
 
-    def _read(self, text: str) -> Text:
-        return Text(text, self._server.workspace.position_encoding or "utf-16")
+    def _set_text(self, file: OpenFile, text: str) -> None:
+        file.counted, file.waiting_text, file.waiting_edits = None, text, []
+        self._recount(file)
 
     def _recount(self, file: OpenFile) -> None:
-        file.counted = None
+        """Count a file with the present model, if one has loaded."""
+        if not self._model:
+            return
+        previous, file.counted = file.counted, None
+        if previous:
+            file.waiting_text = previous.text
+        encoding = self._server.workspace.position_encoding or "utf-16"
         try:
-            if self._model:
-                file.counted = CountedFile(file.text, self._model, is_markdown=file.is_markdown)
+            file.counted = CountedFile(
+                file.waiting_text, self._model, encoding, is_markdown=file.is_markdown
+            )
         except _FAILURES as error:
             self._warn(f"{file.name} is not counted: {error}")
+            return
+        file.counted.is_in_sync = previous is None or previous.is_in_sync
+        edits, file.waiting_text, file.waiting_edits = file.waiting_edits, "", []
+        for span, text in edits:
+            self._edit(file, span, text)
 
     def _edit(self, file: OpenFile, span: types.Range, text: str) -> None:
+        if not file.counted:
+            file.waiting_edits.append((span, text))
+            return
         try:
-            (file.counted or file.text).replace(span, text)
-        except OutOfRangeError as error:
-            if file.text.is_in_sync:
-                problem = f"an edit of {file.name} is out of range ({error}), and was left out"
-                self._warn(f"{problem}; save or reopen the file for an exact count")
-            file.text.is_in_sync = False
+            file.counted.replace(span, text)
         except _FAILURES as error:
-            file.counted = None
-            self._warn(f"{file.name} is not counted until it is saved or reopened: {error}")
+            if file.counted.is_in_sync:
+                cause = "cannot be counted" if isinstance(error, omnitok.Error) else "is out of range"
+                problem = f"an edit of {file.name} {cause} ({error}), and was left out"
+                self._warn(f"{problem}; save or reopen the file for an exact count")
+            file.counted.is_in_sync = False
 
     def _publish_diagnostics(self, file: OpenFile) -> None:
-        found = file.counted.diagnostics(self._budget) if file.counted else []
+        found = file.counted.diagnostics(self.budget) if file.counted else []
         params = types.PublishDiagnosticsParams(file.uri, found, file.version)
         self._server.text_document_publish_diagnostics(params)
 

@@ -33,6 +33,11 @@ impl Document {
         Ok(document)
     }
 
+    /// Lends the core's document to `work`.
+    pub fn with_core<R>(&self, py: Python, work: impl FnOnce(&omnitok::Document) -> R) -> PyResult<R> {
+        self.0.with(py, |state| Ok(work(&state.document)))
+    }
+
     /// Runs `work`, without the GIL if it may take long.
     fn run<R: Send>(
         &self,
@@ -87,24 +92,6 @@ impl Document {
     /// The number of tokens of the characters from `start` up to `end`, encoded on their own.
     fn count(&self, py: Python, start: Index, end: Index) -> PyResult<usize> {
         self.run(py, 0, |state| state.count(state.range(start, end)?).map_err(to_python))
-    }
-
-    /// For the language server: the id and the span of each token that overlaps a range.
-    fn _tokens(&self, py: Python, start: Index, end: Index) -> PyResult<Vec<(u32, Span)>> {
-        self.run(py, 0, |state| {
-            let bytes = state.bytes(&state.range(start, end)?);
-            let tokens = state.document.tokens(bytes).map_err(to_python)?.into_iter();
-            Ok(tokens
-                .map(|(id, span)| (id, (state.index(span.start), state.index(span.end))))
-                .collect())
-        })
-    }
-
-    /// For the language server: where so many tokens run out.
-    fn _budget_end(&self, py: Python, max_tokens: usize) -> PyResult<usize> {
-        self.run(py, 0, |state| {
-            Ok(state.index(state.document.budget_end(max_tokens).map_err(to_python)?))
-        })
     }
 
     /// The `(start, end)` of the token with this index, in characters.

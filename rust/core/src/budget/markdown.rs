@@ -3,12 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Tag, TagEnd};
 
-use crate::error::{Result, interrupt, memory};
-
-/// The parser holds a node of 48 bytes for each line and each mark, in a vector that doubles.
-const MEMORY_PER_BYTE: usize = 16;
+use crate::error::{Result, interrupt};
+use crate::markdown::{self, Step};
 
 /// Every chunk under a heading repeats it, and a whole paragraph is one if `---` follows it.
 const MAX_HEADING_CHARS: usize = 500;
@@ -16,7 +14,7 @@ const MAX_HEADING_CHARS: usize = 500;
 struct Heading {
     /// Where its first line starts.
     start: usize,
-    level: HeadingLevel,
+    level: u8,
     title: Arc<str>,
     parent: Option<usize>,
 }
@@ -35,18 +33,11 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(whole: &str) -> Result<Self> {
-        memory::ensure(whole.len().saturating_mul(MEMORY_PER_BYTE), "the structure of the text")?;
-        let text = whole.trim_start_matches('\u{FEFF}');
-        let shift = whole.len() - text.len();
-        let mut options = Options::ENABLE_TABLES;
-        options.set(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS, text.starts_with("---"));
-        let mut events = Parser::new_ext(text, options)
-            .into_offset_iter()
-            .map(|(event, bytes)| (event, bytes.start + shift..bytes.end + shift));
-
+        let mut steps = markdown::parse(whole, markdown::body_start(whole))?;
         let (mut outline, mut opening) = (Self::default(), None);
         let (mut line, mut scanned) = (0, 0);
-        while let Some((event, bytes)) = events.next() {
+        while let Some(step) = steps.next() {
+            let (section_level, Step { event, bytes, .. }) = (step.section_level(), step);
             if let Event::End(end) = event {
                 if matches!(end, TagEnd::Paragraph | TagEnd::Item | TagEnd::TableRow) {
                     interrupt::check()?;
@@ -58,12 +49,13 @@ impl Outline {
                 scanned = bytes.start;
             }
             match event {
-                Event::Start(Tag::Heading { level, .. }) => {
-                    let is_inside =
-                        |(event, _): &(Event, _)| !matches!(event, Event::End(TagEnd::Heading(_)));
-                    let parts = events.by_ref().take_while(is_inside).map(|(_, bytes)| bytes);
+                Event::Start(Tag::Heading { .. }) => {
+                    let is_inside = |it: &Step| !matches!(it.event, Event::End(TagEnd::Heading(_)));
+                    let parts = steps.by_ref().take_while(is_inside).map(|step| step.bytes);
                     let title = parts.reduce(|all, part| all.start..all.end.max(part.end));
-                    outline.add_heading(line, level, title.map_or("", |bytes| &whole[bytes]));
+                    if let Some(level) = section_level {
+                        outline.add_heading(line, level, title.map_or("", |bytes| &whole[bytes]));
+                    }
                     opening.get_or_insert(line);
                     continue;
                 }
@@ -90,7 +82,7 @@ impl Outline {
         Ok(Self { block_starts: starts, ..outline })
     }
 
-    fn add_heading(&mut self, start: usize, level: HeadingLevel, title: &str) {
+    fn add_heading(&mut self, start: usize, level: u8, title: &str) {
         let parent = self.ancestors(self.headings.len().checked_sub(1));
         let parent = { parent }.find(|&index| self.headings[index].level < level);
         let title = title.chars().take(MAX_HEADING_CHARS).collect::<String>().into();

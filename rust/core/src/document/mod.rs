@@ -4,9 +4,11 @@
 //! tokens are those of its chunks, and an edit encodes only the chunks that it touches. Where a
 //! pipeline or a text has no safe cuts, one chunk holds it all, and an edit is a recount.
 
+mod buffer;
 mod cuts;
 mod digits;
 mod positions;
+mod sections;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -19,6 +21,10 @@ use crate::error::{Error, Result, memory};
 use crate::parallel;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
+pub use buffer::{Buffer, Position};
+pub use positions::Unit;
+use sections::Headings;
+pub use sections::Section;
 use tree::{Found, Node, Sums, Tree};
 
 /// A cut depends on the character at each side, so a change further off than this leaves it safe.
@@ -41,12 +47,13 @@ pub struct Document {
     tokenizer: Tokenizer,
     options: Options,
     tree: Tree,
+    headings: Headings,
 }
 
 impl Document {
     /// An empty document.
     pub fn new(tokenizer: Tokenizer, options: Options) -> Self {
-        Self { tokenizer, options, tree: Tree::default() }
+        Self { tokenizer, options, tree: Tree::default(), headings: Headings::default() }
     }
 
     /// The number of tokens that another text would have in its place.
@@ -76,6 +83,11 @@ impl Document {
         chunks.map(|chunk| Text::Bytes(chunk.bytes).repaired()).collect()
     }
 
+    /// Returns the text of a range, which must lie within the document.
+    pub fn slice(&self, range: Range<usize>) -> String {
+        Text::Bytes(&self.bytes(range)).repaired().into_owned()
+    }
+
     /// Puts `text` in the place of a range. After an error, the document is as it was.
     pub fn replace(&mut self, range: Range<usize>, text: Text) -> Result<()> {
         self.check(&range)?;
@@ -98,6 +110,7 @@ impl Document {
                 let (bytes, continued) = (&bytes[chunk.clone()], start + chunk.start > 0);
                 Ok(Node::chunk(bytes, self.measure(bytes, continued)?))
             })?;
+        self.headings.note_edit(&range, self.num_bytes());
         self.tree.splice(start..end, chunks);
         Ok(())
     }
@@ -106,9 +119,7 @@ impl Document {
     pub fn count(&self, range: Range<usize>) -> Result<usize> {
         self.check(&range)?;
         let count_part = |part: Range<usize>| {
-            let mut bytes = Vec::with_capacity(part.len());
-            self.tree.copy(part.clone(), &mut bytes);
-            self.measure(&bytes, part.start > range.start).map(|sums| sums.tokens)
+            self.measure(&self.bytes(part.clone()), part.start > range.start).map(|sums| sums.tokens)
         };
         let head = self.chunk_at(range.start + CHAR_BYTES - 1).after;
         let tail = self.chunk_at(range.end.saturating_sub(CHAR_BYTES)).before;
@@ -161,6 +172,11 @@ impl Document {
         Ok(tokens)
     }
 
+    /// Returns the id and the bytes of each token that covers the byte at this offset.
+    pub fn tokens_at(&self, byte_offset: usize) -> Result<Vec<(u32, Range<usize>)>> {
+        self.tokens(byte_offset..self.num_bytes().min(byte_offset + 1))
+    }
+
     /// The bytes of each token of a chunk.
     fn spans(&self, chunk: &Found) -> Result<Vec<Range<usize>>> {
         let (text, continued) = (Text::Bytes(chunk.bytes).repaired(), chunk.before.bytes > 0);
@@ -180,10 +196,18 @@ impl Document {
         Ok(Sums {
             bytes: bytes.len(),
             chars: text.chars().count() + (bytes.len() - kept.len()),
+            surrogate_pairs: positions::count_surrogate_pairs(kept),
             line_feeds: positions::count_line_feeds(kept),
+            line_ends: Unit::LineEnd.count(kept),
             tokens: sink.count(),
             longest_chunk_bytes: bytes.len(),
         })
+    }
+
+    fn bytes(&self, range: Range<usize>) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(range.len());
+        self.tree.copy(range, &mut bytes);
+        bytes
     }
 
     fn num_bytes(&self) -> usize {

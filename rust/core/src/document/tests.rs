@@ -45,7 +45,7 @@ fn after_each_edit(check: impl Fn(&Document, &[u8], &mut Rng)) {
 #[test]
 fn the_counts_are_those_of_a_fresh_encode() {
     after_each_edit(|document, plain, rng| {
-        let Document { tokenizer, options, tree } = document;
+        let Document { tokenizer, options, tree, .. } = document;
         tree.checked_depth();
         let fresh = tokenizer.encode(plain.into(), *options).unwrap();
         assert_eq!(document.text(), String::from_utf8_lossy(plain));
@@ -113,4 +113,119 @@ fn a_bad_range_changes_nothing() {
         assert!(document.count(start..end).is_err() && document.tokens(start..end).is_err());
     }
     assert_eq!(document.text(), "abc");
+}
+
+/// Markdown, between commas. Edits cut it anywhere.
+const MARKDOWN: &[u8] = b"# A\n,## B\n,\n### C\n,text\n,===\n,---\n,\n,\n,```\n,~~~\n,<!--,-->\n,\
+    <pre>\n,</pre>\n,> ,- ,    ,#,[a]: b\n,| a |\n|---|\n,\r\n,\r,\xEF\xBB\xBF,\xFF";
+
+fn with_text(text: &[u8]) -> Document {
+    let mut document = empty("gpt-4o", Options::default());
+    document.replace(0..0, Text::Bytes(text)).unwrap();
+    document
+}
+
+#[test]
+fn sections_start_at_the_outermost_headings() {
+    let table: [(&str, &[&str]); 9] = [
+        ("# A\na\n## B\nb\n# C", &["# A\na\n## B\nb\n", "## B\nb\n", "# C"]),
+        ("a\n\n  Two\nlines\n---\nb", &["  Two\nlines\n---\nb"]),
+        ("\u{FEFF}---\n# comment\na: b\n---\n# A\n", &["# A\n"]),
+        ("---\na: b\n---\n\n---\n# A\n---\n", &["# A\n---\n"]),
+        ("---\n\n# A\n\n---\n", &["# A\n\n---\n"]),
+        ("```\n# code\n```\n\n    # code\n#hashtag\n", &[]),
+        ("<pre>\n\n# code\n</pre>\n<!--\n\n# hidden\n-->\n", &[]),
+        ("- item\n\n  # in a list\n\n> # in a quote\n", &[]),
+        ("<!-- never closed\n\n# A\n", &[]),
+    ];
+    for (text, expected) in table {
+        let mut document = with_text(text.as_bytes());
+        let sections = document.sections(0..text.len()).unwrap();
+        let texts: Vec<&str> = sections.iter().map(|it| &text[it.bytes.clone()]).collect();
+        assert_eq!(texts, expected, "{text:?}");
+        for (section, text) in sections.iter().zip(texts) {
+            assert_eq!(section.num_tokens, document.count_text(text.into()).unwrap());
+        }
+    }
+}
+
+#[test]
+fn sections_after_edits_are_those_of_a_fresh_document() {
+    let rng = &mut Rng::with_seed(4);
+    let parts: Vec<&[u8]> = MARKDOWN.split(|&byte| byte == b',').collect();
+    let (mut document, mut plain) = (with_text(b""), Vec::new());
+    for _ in 0..8_000 {
+        let before = plain.clone();
+        for _ in 0..rng.choice([1, 1, 1, 3]).unwrap() {
+            let max_len = if plain.len() > 400 { 200 } else { rng.usize(..5) };
+            let range = match rng.usize(..20) {
+                0 => 0..plain.len().min(max_len),
+                _ => random_range(rng, plain.len(), max_len),
+            };
+            // The later parts hide headings, so they are drawn less often.
+            let mut part = || {
+                let limit = rng.usize(1..=parts.len()).max(rng.usize(..=parts.len()));
+                parts[rng.usize(..limit)]
+            };
+            let text = [part(), part()].concat();
+            document.replace(range.clone(), Text::Bytes(&text)).unwrap();
+            plain.splice(range, text);
+        }
+        let range = rng.usize(..=plain.len() / 9)..plain.len();
+        assert_eq!(
+            document.sections(range.clone()).unwrap(),
+            with_text(&plain).sections(range).unwrap(),
+            "from {:?} to {:?}",
+            bstr::BStr::new(&before),
+            bstr::BStr::new(&plain),
+        );
+    }
+}
+
+/// Returns the position of a byte offset in an editor's text, by a scan.
+fn scanned_position(text: &str, byte_offset: usize, unit: Unit) -> Position {
+    let before = text[..byte_offset].replace("\r\n", "\n");
+    let line = before.rsplit(['\n', '\r']).next().unwrap();
+    let column = match unit {
+        Unit::Utf16 => line.encode_utf16().count(),
+        Unit::Utf32 => line.chars().count(),
+        _ => line.len(),
+    };
+    (before.matches(['\n', '\r']).count(), column)
+}
+
+#[test]
+fn a_buffer_follows_an_editors_text() {
+    let rng = &mut Rng::with_seed(4);
+    let parts = ["word", " ", "\n", "\r", "\r\n", "\u{FEFF}", "😀", "é", "中", "\u{2028}", "", ""];
+    let counted = |text: &str| text.strip_prefix('\u{FEFF}').unwrap_or(text).replace("\r\n", "\n");
+    for unit in [Unit::Utf8, Unit::Utf16, Unit::Utf32] {
+        let (mut buffer, mut text) = (Buffer::new(&with_text(b""), unit), String::new());
+        for _ in 0..3000 {
+            let is_in_crlf = |at: usize| text[..at].ends_with('\r') && text[at..].starts_with('\n');
+            let is_place = |&at: &usize| text.is_char_boundary(at) && !is_in_crlf(at);
+            let places: Vec<usize> = (0..=text.len()).filter(is_place).collect();
+            let range = random_range(rng, places.len() - 1, 2 + places.len() / 12);
+            let (start, end) = (places[range.start], places[range.end]);
+            let [from, to] = [start, end].map(|at| scanned_position(&text, at, unit));
+            assert_eq!(buffer.offset(from), counted(&text[..start]).len());
+            assert!(start == 0 || buffer.position(buffer.offset(from)) == from);
+
+            let new = [(); 2].map(|()| rng.choice(parts).unwrap()).concat();
+            buffer.replace(from..to, &new).unwrap();
+            text.replace_range(start..end, &new);
+            assert_eq!((buffer.text(), buffer.document().text()), (text.clone(), counted(&text)));
+        }
+    }
+}
+
+#[test]
+fn a_position_past_an_end_or_inside_a_character_is_moved_back() {
+    let mut buffer = Buffer::new(&with_text(b""), Unit::Utf16);
+    buffer.replace((0, 0)..(0, 0), "a😀\r\nb").unwrap();
+    let positions = [(0, 2), (0, 99), (1, usize::MAX), (2, 0), (usize::MAX, 0)];
+    assert_eq!(positions.map(|it| buffer.offset(it)), [1, 5, 7, 7, 7]);
+    assert_eq!(buffer.line_end(0), (0, 3));
+    assert!(buffer.replace((3, 0)..(3, 0), "x").is_err());
+    assert!(buffer.replace((0, 1)..(0, 0), "x").is_err());
 }

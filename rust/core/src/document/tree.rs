@@ -11,7 +11,11 @@ const MAX_CHILDREN: usize = if cfg!(any(test, fuzzing)) { 4 } else { 16 };
 pub struct Sums {
     pub bytes: usize,
     pub chars: usize,
+    /// The characters that take two units in UTF-16.
+    pub surrogate_pairs: usize,
     pub line_feeds: usize,
+    /// Line feeds and carriage returns.
+    pub line_ends: usize,
     pub tokens: usize,
     pub longest_chunk_bytes: usize,
 }
@@ -23,7 +27,9 @@ impl Add for Sums {
         Self {
             bytes: self.bytes + other.bytes,
             chars: self.chars + other.chars,
+            surrogate_pairs: self.surrogate_pairs + other.surrogate_pairs,
             line_feeds: self.line_feeds + other.line_feeds,
+            line_ends: self.line_ends + other.line_ends,
             tokens: self.tokens + other.tokens,
             longest_chunk_bytes: self.longest_chunk_bytes.max(other.longest_chunk_bytes),
         }
