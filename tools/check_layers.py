@@ -9,7 +9,7 @@ CORE = Path(__file__).resolve().parent.parent / "rust/core/src"
 #: A module may use those in earlier rows, and none in its own or a later one.
 LAYERS = [
     ["error"],
-    ["parallel", "spec", "text"],
+    ["markdown", "parallel", "spec", "text"],
     ["cache", "engine", "formats"],
     ["load"],
     ["tokenizer"],

@@ -198,9 +198,18 @@ def test_a_request_before_initialize_or_after_shutdown_gets_an_error():
     bodies = [json.dumps({"jsonrpc": "2.0", **message}).encode() for message in messages]
     sent = b"".join(b"Content-Length: %d\r\n\r\n%b" % (len(body), body) for body in bodies)
     # Some clients add these two flags to every server's command.
-    command = [sys.executable, "-m", "omnitok", "lsp", "--stdio", f"--clientProcessId={os.getpid()}"]
+    command = [
+        sys.executable,
+        "-m",
+        "omnitok",
+        "lsp",
+        "--stdio",
+        f"--clientProcessId={os.getpid()}",
+    ]
     done = subprocess.run(command, input=sent, capture_output=True, timeout=60)
-    answers = [json.loads(it) for it in re.split(rb"(?s)Content-Length.*?\r\n\r\n", done.stdout)[1:]]
+    answers = [
+        json.loads(it) for it in re.split(rb"(?s)Content-Length.*?\r\n\r\n", done.stdout)[1:]
+    ]
     codes = {answer["id"]: answer.get("error", {}).get("code") for answer in answers}
     assert codes == {1: -32002, 2: None, 3: None, 4: -32600}
     assert (done.returncode, done.stderr) == (0, b"")

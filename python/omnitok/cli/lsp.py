@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
                 f"the language server needs the native backend, not {tokenizer.backend}"
             )
         window = arguments.context_window or tokenizer.context_window
-        document = tokenizer.document(**options.special_tokens(arguments))
+        document = tokenizer.document("", **options.special_tokens(arguments))
         return Model(tokenizer._reference.shown(), tokenizer, window, document)
 
     return serve(Flags(options.model_name(arguments), arguments.budget, load, _parse_budget))

@@ -105,6 +105,7 @@ class Session:
         section = settings.get("omnitok", settings) if isinstance(settings, dict) else None
         if not isinstance(section, dict):
             return
+        previous_budget = self.budget
         budget = section.get("budget", self._settings.get("budget"))
         try:
             if budget is None:
@@ -114,16 +115,17 @@ class Session:
         except ValueError as error:
             self._warn(f"the setting budget is ignored: {error}")
         self._settings.update(section)
+        if self.budget != previous_budget:
+            self._refresh_hints()
 
     def apply_settings(self) -> None:
-        """Start loading the model if it has changed, and update what the editor shows."""
+        """Start loading the model if it has changed, and update the diagnostics."""
         name = str(self._settings.get("model") or self._flags.model)
         if name != self._wanted_model:
             self._start_loading(name)
         else:
             for file in self._files.values():
                 self._publish_diagnostics(file)
-            self._refresh_hints()
 
     def _start_loading(self, name: str) -> None:
         loop = asyncio.get_running_loop()
@@ -152,6 +154,7 @@ class Session:
             self._model = outcome
             for file in self._files.values():
                 self._recount(file)
+            self._refresh_hints()
         elif self._model:
             self._warn(f"{outcome} (still counting with {self._model.name})")
         else:
@@ -190,7 +193,9 @@ class Session:
             file.counted.replace(span, text)
         except _FAILURES as error:
             if file.counted.is_in_sync:
-                cause = "cannot be counted" if isinstance(error, omnitok.Error) else "is out of range"
+                cause = (
+                    "cannot be counted" if isinstance(error, omnitok.Error) else "is out of range"
+                )
                 problem = f"an edit of {file.name} {cause} ({error}), and was left out"
                 self._warn(f"{problem}; save or reopen the file for an exact count")
             file.counted.is_in_sync = False

@@ -20,6 +20,7 @@ mod document;
 mod engine;
 mod formats;
 mod load;
+mod markdown;
 mod parallel;
 mod request;
 mod spec;
@@ -30,7 +31,7 @@ use omnitok_error as error;
 
 pub use budget::{Chunk, Keep, TextFormat};
 pub use column::{IdColumn, InputOptions, ModelInputs, Pad};
-pub use document::Document;
+pub use document::{Buffer, Document, Position, Section, Unit};
 pub use error::{Error, Result, interrupt, memory};
 pub use formats::Overrides;
 pub use load::LoadOptions;

@@ -87,6 +87,10 @@ impl LuaUserData for Document {
         methods.add_method("tokens", |_, this, region: Region| {
             this.run(usize::MAX, move |document| tokens(document, region))
         });
+        // The Markdown sections whose headings are on the lines from `first` up to `last`.
+        methods.add_method("sections", |_, this, (first, last): (usize, usize)| {
+            this.run(usize::MAX, move |document| sections(document, first..last))
+        });
         // Lua's collector does not know how much this holds, and would be in no hurry.
         methods.add_function("close", |_, this: LuaAnyUserData| this.destroy());
     }
@@ -107,6 +111,17 @@ fn tokens(document: &omnitok::Document, region: Region) -> Result<Vec<[usize; 5]
         [id as usize, start.0, start.1, end.0, end.1]
     });
     Ok(tokens.collect())
+}
+
+/// Returns each section as its first line, the line after its last, its level and its count.
+fn sections(document: &mut omnitok::Document, lines: Range<usize>) -> Result<Vec<[usize; 4]>> {
+    let range = document.line_to_byte(lines.start)..document.line_to_byte(lines.end);
+    let sections = document.sections(range)?.into_iter().map(|section| {
+        let first = document.byte_to_line(section.bytes.start);
+        let last = document.byte_to_line(section.bytes.end - 1);
+        [first, last + 1, section.level.into(), section.num_tokens]
+    });
+    Ok(sections.collect())
 }
 
 /// A column past the end of its line stands for the start of the next.

@@ -50,7 +50,9 @@ impl Buffer {
         let (buffer, document) = (&self.0, self.0.document());
         let tokens = document.tokens_at(buffer.offset(position)).map_err(to_python)?.into_iter();
         let span = |start, end| (buffer.position(start), buffer.position(end));
-        Ok(tokens.map(|(id, at)| (id, document.slice(at.clone()), span(at.start, at.end))).collect())
+        Ok(tokens
+            .map(|(id, at)| (id, document.slice(at.clone()), span(at.start, at.end)))
+            .collect())
     }
 
     /// Returns the span from where so many tokens run out to the end of that line.

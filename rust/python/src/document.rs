@@ -34,7 +34,11 @@ impl Document {
     }
 
     /// Lends the core's document to `work`.
-    pub fn with_core<R>(&self, py: Python, work: impl FnOnce(&omnitok::Document) -> R) -> PyResult<R> {
+    pub fn with_core<R>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&omnitok::Document) -> R,
+    ) -> PyResult<R> {
         self.0.with(py, |state| Ok(work(&state.document)))
     }
 

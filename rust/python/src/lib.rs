@@ -1,6 +1,7 @@
 //! `omnitok._native`. It converts arguments, releases the GIL, calls the core once and converts
 //! the result. The package wraps it, and `_native.pyi` gives its types.
 
+mod buffer;
 mod capsules;
 mod catalog;
 mod column;
@@ -24,6 +25,8 @@ mod vocab;
 /// The native backend of omnitok. It is private: use the `omnitok` package.
 #[pyo3::pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::buffer::Buffer;
     #[pymodule_export]
     use super::catalog::{catalog_entry, catalog_model, catalog_names};
     #[pymodule_export]

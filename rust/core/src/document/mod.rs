@@ -119,7 +119,8 @@ impl Document {
     pub fn count(&self, range: Range<usize>) -> Result<usize> {
         self.check(&range)?;
         let count_part = |part: Range<usize>| {
-            self.measure(&self.bytes(part.clone()), part.start > range.start).map(|sums| sums.tokens)
+            self.measure(&self.bytes(part.clone()), part.start > range.start)
+                .map(|sums| sums.tokens)
         };
         let head = self.chunk_at(range.start + CHAR_BYTES - 1).after;
         let tail = self.chunk_at(range.end.saturating_sub(CHAR_BYTES)).before;

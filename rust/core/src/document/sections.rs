@@ -71,7 +71,8 @@ impl Document {
         let moved = |old_offset: usize| old_offset + len - old_len;
 
         // An edit near the start may open or close front matter, so all of that is parsed again.
-        let may_change_front_matter = head <= MAX_FRONT_MATTER_BYTES && self.may_have_front_matter();
+        let may_change_front_matter =
+            head <= MAX_FRONT_MATTER_BYTES && self.may_have_front_matter();
         let (head, min_end) = match may_change_front_matter {
             true => (0, MAX_FRONT_MATTER_BYTES + len.saturating_sub(old_len)),
             false => (head, 0),

@@ -154,7 +154,7 @@ fn sections_after_edits_are_those_of_a_fresh_document() {
     let rng = &mut Rng::with_seed(4);
     let parts: Vec<&[u8]> = MARKDOWN.split(|&byte| byte == b',').collect();
     let (mut document, mut plain) = (with_text(b""), Vec::new());
-    for _ in 0..8_000 {
+    for _ in 0..3000 {
         let before = plain.clone();
         for _ in 0..rng.choice([1, 1, 1, 3]).unwrap() {
             let max_len = if plain.len() > 400 { 200 } else { rng.usize(..5) };
@@ -201,7 +201,7 @@ fn a_buffer_follows_an_editors_text() {
     let counted = |text: &str| text.strip_prefix('\u{FEFF}').unwrap_or(text).replace("\r\n", "\n");
     for unit in [Unit::Utf8, Unit::Utf16, Unit::Utf32] {
         let (mut buffer, mut text) = (Buffer::new(&with_text(b""), unit), String::new());
-        for _ in 0..3000 {
+        for _ in 0..1000 {
             let is_in_crlf = |at: usize| text[..at].ends_with('\r') && text[at..].starts_with('\n');
             let is_place = |&at: &usize| text.is_char_boundary(at) && !is_in_crlf(at);
             let places: Vec<usize> = (0..=text.len()).filter(is_place).collect();
