@@ -32,8 +32,10 @@ _new = object.__new__
 class Tokenizer:
     """A model's tokenizer, from `from_pretrained`. It is immutable and safe to share.
 
-    Text is `str` or `bytes`. Invalid UTF-8 and lone surrogates count as U+FFFD. Every method
-    that takes text has the same two options:
+    Text is `str` or `bytes`. Invalid UTF-8 and lone surrogates count as U+FFFD. A method that runs
+    out of memory raises `MemoryError`. The examples use `tok = from_pretrained("gpt-4o")`.
+
+    Every method that takes text has the same two options:
 
     - `parse_special`: whether text such as `<|endoftext|>` is its special token. By default it
       is ordinary text for OpenAI's models, Claude and Gemini, as their services bill it, and it
@@ -57,32 +59,32 @@ class Tokenizer:
 
     @property
     def name(self) -> str:
-        """The name that it was loaded by."""
+        """The name that the tokenizer was loaded by."""
         return self._reference.name
 
     @property
     def backend(self) -> str:
-        """`native`, `tiktoken`, `tokenizers`, `python` or `remote`; or a registered mode."""
+        """What runs it: `native`, `tiktoken`, `tokenizers`, `python`, `remote` or a mode's name."""
         return self._backend_name
 
     @property
     def exact(self) -> bool:
-        """False if counts are estimates."""
+        """False if the model's own tokenizer is not published, so that counts are estimates."""
         return self._backend.exact
 
     @property
     def engine(self) -> str:
-        """What makes the ids: `omnitok`, another library or a kind of server."""
+        """What computes the ids within the backend: `omnitok`, another library or a server."""
         return self._backend.engine
 
     @property
     def context_window(self) -> int | None:
-        """The most tokens that the model takes as input, if the catalog or its files say."""
+        """The most tokens that the model takes as input, or `None` if that is unknown."""
         return self._backend.context_window
 
     @property
     def vocab(self) -> _native.Vocab | Vocab:
-        """The model's tokens."""
+        """The model's tokens, by id and by text."""
         return self._backend.vocab
 
     def document(
@@ -92,7 +94,16 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> _native.Document | Document:
-        """A text whose count follows edits."""
+        """Make a document, which keeps its count up to date by encoding only around each edit.
+
+        >>> document = tok.document("Hello, world!")
+        >>> document.replace(7, 12, "wide world")
+        >>> document.num_tokens
+        5
+
+        Raises:
+            TypeError: `text` is neither `str` nor `bytes`.
+        """
         return self._backend.document(text, parse_special, add_special_tokens)
 
     def encode(
@@ -102,7 +113,14 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> Encoding:
-        """The text's ids, its number of tokens and its number of characters."""
+        """Encode a text. The result unpacks into `tokens`, `num_tokens` and `num_chars`.
+
+        >>> tok.encode("Hello, world!")
+        Encoding(tokens=[13225, 11, 2375, 0], num_tokens=4, num_chars=13)
+
+        Raises:
+            TypeError: `text` is neither `str` nor `bytes`.
+        """
         encoding = _new(Encoding)  # Calling the class makes a short call slower.
         encoding.tokens, encoding.num_chars = self._backend.encode(
             text, parse_special, add_special_tokens
@@ -116,7 +134,14 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> int:
-        """The text's number of tokens, with no list built."""
+        """Count a text's tokens. This is faster than `encode`, since it builds no list.
+
+        >>> tok.count("Hello, world!")
+        4
+
+        Raises:
+            TypeError: `text` is neither `str` nor `bytes`.
+        """
         return self._backend.count(text, parse_special, add_special_tokens)
 
     def encode_array(
@@ -126,7 +151,14 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> array[int]:
-        """The text's ids as a `uint32` buffer, which `numpy.asarray` takes without a copy."""
+        """Encode a text into a `uint32` array, which `numpy.asarray` takes without a copy.
+
+        >>> tok.encode_array("Hello, world!")
+        array('I', [13225, 11, 2375, 0])
+
+        Raises:
+            TypeError: `text` is neither `str` nor `bytes`.
+        """
         return self._backend.encode_array(text, parse_special, add_special_tokens)
 
     def encode_batch(
@@ -136,7 +168,14 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[Encoding]:
-        """`encode` for each text, on all cores."""
+        """Encode many texts on all cores, and return the results in order.
+
+        >>> [encoding.tokens for encoding in tok.encode_batch(["Hello", "Hello,"])]
+        [[13225], [13225, 11]]
+
+        Raises:
+            TypeError: `texts` is a single text, or holds something other than text.
+        """
         encoded = self._backend.encode_batch(_batch(texts), parse_special, add_special_tokens)
         return [Encoding(tokens, num_chars) for tokens, num_chars in encoded]
 
@@ -147,13 +186,28 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[int]:
-        """`count` for each text, on all cores."""
+        """Count the tokens of many texts on all cores, and return the counts in order.
+
+        >>> tok.count_batch(["one", "two words"])
+        [1, 2]
+
+        Raises:
+            TypeError: `texts` is a single text, or holds something other than text.
+        """
         return self._backend.count_batch(_batch(texts), parse_special, add_special_tokens)
 
     def count_column(
         self, texts: Texts, *, parse_special: bool | None = None, add_special_tokens: bool = False
     ) -> _native.CountColumn:
-        """`count` for each row of an Arrow column or a sequence, as an Arrow array."""
+        """Count the tokens in each row of an Arrow column or a sequence. Returns an Arrow array.
+
+        >>> tok.count_column(["Hello, world!", None]).tolist()
+        [4, None]
+
+        Raises:
+            TypeError: The column does not hold text.
+            UnsupportedError: The backend is not `native`.
+        """
         from omnitok import column
 
         return column.count_column(self._backend, texts, parse_special, add_special_tokens)
@@ -161,7 +215,17 @@ class Tokenizer:
     def encode_column(
         self, texts: Texts, *, parse_special: bool | None = None, add_special_tokens: bool = False
     ) -> _native.IdColumn:
-        """The ids of each row, as an Arrow array of lists over flat `ids` and `offsets`."""
+        """Encode each row of an Arrow column or a sequence. Returns an Arrow array of lists.
+
+        The result also has all the ids as one flat buffer, `ids`, and the rows' `offsets` in it.
+
+        >>> tok.encode_column(["Hello,", None]).tolist()
+        [[13225, 11], None]
+
+        Raises:
+            TypeError: The column does not hold text.
+            UnsupportedError: The backend is not `native`.
+        """
         from omnitok import column
 
         return column.encode_column(self._backend, texts, parse_special, add_special_tokens)
@@ -195,11 +259,28 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[tuple[int, int]]:
-        """Each token's `(start, end)` in characters. Tokens that share a character overlap."""
+        """Find where each token lies in the text, as `(start, end)` in characters.
+
+        If a character takes several tokens, each of them covers the whole character.
+
+        >>> tok.offsets("Hello, world!")
+        [(0, 5), (5, 6), (6, 12), (12, 13)]
+
+        Raises:
+            TypeError: `text` is neither `str` nor `bytes`.
+            UnsupportedError: The backend gives no offsets.
+        """
         return self._backend.offsets(text, parse_special, add_special_tokens)
 
     def decode(self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False) -> str:
-        """The text that the ids spell, with U+FFFD for each broken character."""
+        """Decode ids into text. A character that is cut off becomes U+FFFD.
+
+        >>> tok.decode([13225, 11])
+        'Hello,'
+
+        Raises:
+            ValueError: An id is not in the vocabulary.
+        """
         return self._backend.decode(ids, skip_special_tokens)
 
     def decode_batch(
@@ -208,7 +289,15 @@ class Tokenizer:
         *,
         skip_special_tokens: bool = False,
     ) -> list[str]:
-        """`decode` for each row of a list, an array or a column."""
+        """Decode each row of a list, an array or an Arrow column.
+
+        >>> tok.decode_batch([[13225, 11], [0]])
+        ['Hello,', '!']
+
+        Raises:
+            ValueError: A row is null, or an id is not in the vocabulary.
+            UnsupportedError: The backend is not `native`.
+        """
         from omnitok import column
 
         return column.decode_batch(self._backend, rows, skip_special_tokens)
@@ -216,13 +305,30 @@ class Tokenizer:
     def decode_bytes(
         self, ids: Iterable[SupportsIndex], *, skip_special_tokens: bool = False
     ) -> bytes:
-        """The bytes that the ids spell, which need not end on a whole character."""
+        """Decode ids into bytes, which may start or end inside a character.
+
+        >>> tok.decode_bytes([13225, 11])
+        b'Hello,'
+
+        Raises:
+            ValueError: An id is not in the vocabulary.
+        """
         return self._backend.decode_bytes(ids, skip_special_tokens)
 
     def stream_decoder(
         self, prompt: Iterable[SupportsIndex] = (), *, skip_special_tokens: bool = False
     ) -> _native.StreamDecoder | StreamDecoder:
-        """Decodes the ids that follow `prompt` as they arrive, by `push(id)` and `finish()`."""
+        """Make a decoder for ids that arrive one at a time, after the ids in `prompt`.
+
+        Its `push(id)` returns the text that the id completes, and `finish()` returns the rest.
+
+        >>> decoder = tok.stream_decoder([13225])
+        >>> decoder.push(11), decoder.push(2375), decoder.finish()
+        (',', ' world', '')
+
+        Raises:
+            ValueError: An id is not in the vocabulary.
+        """
         return self._backend.stream_decoder(prompt, skip_special_tokens)
 
     def fits(
@@ -233,7 +339,14 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> bool:
-        """Whether the text has at most `max_tokens` tokens. It reads no more than it must."""
+        """Tell whether a text has at most `max_tokens` tokens. It stops reading once it knows.
+
+        >>> tok.fits("Hello, world!", 4), tok.fits("Hello, world!", 3)
+        (True, False)
+
+        Raises:
+            ValueError: `max_tokens` is negative.
+        """
         max_tokens = _token_count("max_tokens", max_tokens)
         return self._backend.fits(text, max_tokens, parse_special, add_special_tokens)
 
@@ -247,9 +360,15 @@ class Tokenizer:
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> str:
-        """As much of the text's start, end or both ends as has at most `max_tokens` tokens.
+        """Shorten a text to at most `max_tokens` tokens, keeping its start, its end or both ends.
 
         `ellipsis` marks the cut, and counts towards `max_tokens`.
+
+        >>> tok.truncate("One two three four five", 3, keep="end", ellipsis="…")
+        '… four five'
+
+        Raises:
+            ValueError: `max_tokens` has no room for the ellipsis or the added special tokens.
         """
         max_tokens = _token_count("max_tokens", max_tokens)
         options = keep, ellipsis, parse_special, add_special_tokens
