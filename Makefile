@@ -1,6 +1,7 @@
 # make                 builds the Neovim library
 # make check           lints, and runs the tests that are not marked slow
 # make test            lints, and runs the slow tests and Rust's too
+# make test-builds     tests each way to install, the other Pythons and Neovim, and a debug build
 # make test-ecosystem  tests omnitok inside other projects, which it first installs
 # make platforms       tests on Arm and on free-threaded Python, and checks for Windows and macOS
 # make bench           measures speed
@@ -9,6 +10,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 LIBRARY := $(TARGET)/release/libomnitok_native.$(if $(filter Darwin,$(shell uname)),dylib,so)
+CARGO := PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo
+# With these options, clippy and Rust's tests reuse what was compiled for the two bindings.
+SHARED := --release --workspace --locked
 LUA_FOLDERS := build.lua lua plugin tools
 # The tests of a file share costly fixtures, so each file goes to one process.
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
@@ -18,7 +22,7 @@ SCRIPTS := .ci/run .ci/tool $(wildcard tools/release/*.sh)
 with_tool = if tool=$$(.ci/tool $(1)); then "$$tool" $(2); \
 	else echo "LEFT OUT: the check by $(1)"; test -z "$$CI"; fi
 
-.PHONY: neovim python lint check test test-ecosystem platforms bench valgrind
+.PHONY: neovim python lint check test test-builds test-ecosystem platforms bench valgrind
 .NOTPARALLEL:
 
 # Renamed into place: overwriting a library that is loaded crashes the editor.
@@ -43,7 +47,7 @@ python: .venv/ready
 
 lint: .venv/ready
 	cargo fmt --all --check
-	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(CARGO) clippy $(SHARED) --all-targets -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -55,11 +59,16 @@ lint: .venv/ready
 	@$(call with_tool,actionlint,-shellcheck="$$(.ci/tool shellcheck)" .github/workflows/*.yml)
 
 check: neovim python lint
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not builds" $(ARGS)
 
 test: neovim python lint
+	$(CARGO) test $(SHARED)
+	$(PYTEST) -m "not builds" $(ARGS)
+
+# Only a debug build checks for overflow.
+test-builds: neovim python
 	cargo test --locked
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m builds $(ARGS)
 
 test-ecosystem: neovim python .venv/ecosystem
 	$(PYTEST) tests/ecosystem $(ARGS)

@@ -19,7 +19,7 @@ from devkit.fixtures import ROOT, program
 from tests.sources.stores import Server
 
 #: conda-forge's names for the oldest Neovim that is supported, and for the newest.
-VERSIONS = ["nvim=0.10", "nvim"]
+OLDEST, NEWEST = "nvim=0.10", "nvim"
 LIBRARY = ROOT / "lua/omnitok/native.so"
 STATUSLINE = "[%{%v:lua.require'omnitok'.statusline({'highlight': v:true})%}]"
 

@@ -130,7 +130,7 @@ def test_lists_are_reached_in_place_only_on_the_versions_that_are_tested():
     assert f"NEWEST_PYTHON: (u8, u8) = ({NEWEST.replace('.', ', ')});" in source
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 @pytest.mark.parametrize("version", VERSIONS)
 def test_native_wheel(native_wheel, version):
     assert f"-cp{OLDEST.replace('.', '')}-abi3-" in native_wheel.name
@@ -138,14 +138,14 @@ def test_native_wheel(native_wheel, version):
     do_the_main_job("native")
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 @each_python
 def test_native_from_the_sdist(unpacked_sdist, version):
     install(version, unpacked_sdist)
     do_the_main_job("native")
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 @each_python
 def test_pure_offline_wheel(offline_wheel, version):
     assert offline_wheel.name.endswith("-py3-none-any.whl")
@@ -159,7 +159,7 @@ def test_pure_offline_wheel(offline_wheel, version):
     do_the_main_job("python", TIKTOKEN_CACHE_DIR="", PYTHONPATH="offline")
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 def test_the_offline_wheel_has_the_same_ranks_without_cargo(
     source, offline_wheel, monkeypatch, tmp_path
 ):
@@ -172,7 +172,7 @@ def test_the_offline_wheel_has_the_same_ranks_without_cargo(
     assert len(ranks(wheel)) == 4 and ranks(wheel) == ranks(offline_wheel)
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 @pytest.mark.parametrize("kind", ["sdist", "editable", "git"])
 def test_pure_where_there_is_no_cargo(source, sdist, monkeypatch, tmp_path, kind):
     requirement = [sdist] if kind == "sdist" else ["--editable", source]
@@ -187,13 +187,13 @@ def test_pure_where_there_is_no_cargo(source, sdist, monkeypatch, tmp_path, kind
     do_the_main_job("python")
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 def test_pure_on_request(source, monkeypatch, tmp_path):
     monkeypatch.setenv("OMNITOK_BUILD", "pure")
     assert build_wheel(source, tmp_path).name.endswith("-py3-none-any.whl")
 
 
-@pytest.mark.slow
+@pytest.mark.builds
 def test_a_failed_compile_stays_an_error(source, monkeypatch, tmp_path):
     monkeypatch.setenv("RUSTFLAGS", "--no-such-flag")
     with pytest.raises(subprocess.CalledProcessError):

@@ -9,10 +9,10 @@ import pytest
 import tiktoken
 
 from devkit import models
-from devkit.neovim import VERSIONS, Editor
+from devkit.neovim import NEWEST, OLDEST, Editor
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=[pytest.param(OLDEST, marks=pytest.mark.builds), NEWEST])
 def version(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for kind in ["CACHE", "CONFIG", "DATA", "STATE"]:

@@ -17,7 +17,6 @@ from tests.survival.engines import ENGINES
 VALGRIND = ["valgrind", "--quiet", "--partial-loads-ok=no", "--leak-check=no"]
 
 #: The code as it is shipped. With the features of the extension, it shares that one's build.
-RELEASE = ["--release", "--package=omnitok", "--package=omnitok-python"]
 
 WORKLOAD = r"""
 import contextlib, sys, omnitok
@@ -47,7 +46,9 @@ def file_models():
 def guard_pages(*options, **variables):
     """Run the core's test, with these options for cargo."""
     variables = {"OMNITOK_TEST_MODELS": os.pathsep.join(file_models()), **os.environ, **variables}
-    command = ["cargo", "test", "--quiet", "--locked", "--test=guard_pages", *options]
+    variables["PYO3_PYTHON"] = sys.executable
+    build = ["--release", "--workspace", "--locked"]  # As in the Makefile, whose build is reused.
+    command = ["cargo", "test", "--quiet", *build, "--test=guard_pages", *options]
     subprocess.run(command, cwd=fixtures.ROOT, env=variables, check=True)
 
 
@@ -71,9 +72,9 @@ def extension_errors():
 if __name__ == "__main__":
     os.environ["OMNITOK_CACHE_DIR"] = str(fixtures.cache_dir() / "omnitok")
     runner = f"--config=target.'cfg(unix)'.runner={[*VALGRIND, '--error-exitcode=1']}"
-    guard_pages(*RELEASE)  # As above.
+    guard_pages()  # As above.
     for simd in ("on", "off"):
-        guard_pages(*RELEASE, runner, OMNITOK_SIMD=simd)
+        guard_pages(runner, OMNITOK_SIMD=simd)
     if errors := extension_errors():
         sys.exit("\n\n".join("\n    ".join(error) for error in errors))
     print("valgrind found no error")
