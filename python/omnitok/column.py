@@ -35,6 +35,15 @@ def native(backend: Any, feature: str) -> _native.Tokenizer:
 
 def as_column(texts: Texts, name: str = "texts") -> Texts:
     """Return an Arrow column as it is, and other texts as a list."""
+    table: Any = texts
+    if hasattr(table, "reset_index") and table.ndim == 2:
+        # pandas would export the index of a filtered frame as a second column.
+        texts = table.reset_index(drop=True)
+    elif type(table).__module__.startswith("polars"):
+        dtypes = [table.dtype] if hasattr(table, "dtype") else getattr(table, "dtypes", ())
+        # Polars exports the addresses of its objects as if they were bytes.
+        if "Object" in map(str, dtypes):
+            raise TypeError(f"{name} must hold strings or bytes, not Object; cast it to String")
     if hasattr(texts, "__arrow_c_array__") or hasattr(texts, "__arrow_c_stream__"):
         return texts
     if isinstance(texts, str | bytes):

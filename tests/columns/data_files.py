@@ -8,6 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import omnitok
+
+EOS = 50256
+
 
 def write(name, texts, **parquet_options):
     """Write the texts under the field `text`, in the format that the name's ending says."""
@@ -31,5 +35,12 @@ def read_shard(path):
     return [ids[start:end].tolist() for start, end in itertools.pairwise(offsets)]
 
 
+def expected_rows(texts, end=(EOS,)):
+    """The ids that GPT-2's shard has for each text."""
+    tok = omnitok.from_pretrained("gpt2")
+    ids = [None if text is None else tok.encode(text, parse_special=False).tokens for text in texts]
+    return [[] if row is None else [*row, *end] for row in ids]
+
+
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}

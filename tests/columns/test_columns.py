@@ -9,6 +9,7 @@ import pytest
 import omnitok
 from devkit import models
 from devkit.texts import random_texts, short_hard_texts
+from tests.survival.test_hangs import run
 
 TEXTS = ["Hello, world!", None, "", "twelve bytes", "thirteen byte", "naïve 中文 <|endoftext|>"] * 3
 PLAIN_TYPES = [
@@ -96,6 +97,27 @@ def test_numpy_shares_the_buffers_which_outlive_the_result(tok):
     assert (offsets.dtype, offsets.tolist()) == (np.int64, [0, 4, 4, 5])
     assert not ids.flags.writeable
     assert np.asarray(tok.encode_column([]).ids).size == 0
+
+
+def test_numpy_takes_the_counts(tok):
+    counts = np.asarray(tok.count_column(["Hello, world!", "Hello"]))
+    assert (counts.dtype, counts.tolist()) == (np.uint32, [4, 1])
+    np.testing.assert_array_equal(np.array(tok.count_column(["Hello", None])), [1, np.nan])
+
+
+@pytest.mark.slow
+def test_a_lack_of_memory_is_a_memory_error():
+    script = """
+tok, rows = omnitok.from_pretrained("gpt-4o"), ["ab"] * 3_000_000
+ids = tok.encode_column(rows)
+cap(100)
+for call in (tok.count_column, tok.encode_column, lambda rows: ids.tolist()):
+    try:
+        call(rows)
+    except MemoryError:
+        print(tok.count_column(["a b"]).tolist())
+"""
+    assert run(script).split() == ["[2]"] * 3
 
 
 def test_the_input_is_released(tok):

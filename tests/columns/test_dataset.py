@@ -1,10 +1,8 @@
-"""`omnitok.dataset`: the shards, what a second run skips, and files that are damaged or untidy."""
+"""`omnitok.dataset` and `--field` on texts: the ids, the summary and the command."""
 
-import gzip
 import io
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,25 +14,20 @@ import omnitok
 from devkit import models
 from devkit.texts import random_texts
 from omnitok import dataset, progress
+from omnitok._prices import cost
 from omnitok.dataset import inputs
-from tests.cli.shell import run
-from tests.columns.data_files import contents, read_shard, write
+from tests.cli.shell import Terminal, run
+from tests.columns.data_files import EOS, expected_rows, read_shard, write
 
 TEXTS = ["Hello, world!", None, "", *random_texts(600), None]
 FILES = ["a.parquet", "a.jsonl", "a.jsonl.gz", "a.jsonl.zst"]
 GPT2 = {"field": "text", "model": "gpt2"}
-EOS = 50256
 
 
 @pytest.fixture(autouse=True)
 def small_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(inputs, "BATCH_BYTES", 5000)
-
-
-def expected_rows(texts, end=(EOS,)):
-    tok = omnitok.from_pretrained("gpt2")
-    return [[] if text is None else [*tok.encode(text).tokens, *end] for text in texts]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -114,129 +107,6 @@ def test_a_file_in_place_of_the_folder_is_refused():
         dataset.encode(path, path, field="text", model="gpt2")
 
 
-def test_inputs_with_one_name_do_not_collide_in_one_run_or_across_runs():
-    names = ["x/a.jsonl", "y/a.jsonl", "y/a.parquet", "y/A.jsonl.gz", "y/b.jsonl"]
-    for name in names:
-        write(name, [name])
-    [first] = dataset.encode(names[0], "out", **GPT2).shards
-    dataset.encode(names[1], "out", **GPT2)
-    summary = dataset.encode([*names, "./x/a.jsonl"], "out", **GPT2)
-    assert [read_shard(shard) for shard in summary.shards] == [expected_rows([n]) for n in names]
-    assert (summary.shards[0], summary.skipped, len(os.listdir("out"))) == (first, 2, 15)
-    assert len({shard.lower() for shard in summary.shards}) == 5
-    assert summary.shards[-1].endswith("/b.bin")
-
-
-def test_a_folder_stands_for_its_data_files():
-    for name in ["data/a.jsonl", "data/deep/b.parquet", "data/.cache/c.jsonl", "data/info.json"]:
-        write(name, ["a"])
-    assert dataset.encode("data", "data", **GPT2).rows == 2
-    assert dataset.encode("data", "data", **GPT2).skipped == 2
-
-
-def test_a_second_run_leaves_finished_shards_alone():
-    paths = [write("a.jsonl", TEXTS), write("b.parquet", TEXTS)]
-    first = dataset.encode(paths, "out", **GPT2)
-    stamps = {path: path.stat().st_ino for path in Path("out").iterdir()}
-    Path("out/.a.0123456789abcdef.tmp").write_text("left by a process that was killed")
-    second = dataset.encode(paths, "out", **GPT2)
-    assert vars(second) == vars(first) | {"skipped": 2}
-    assert {path: path.stat().st_ino for path in Path("out").iterdir()} == stamps
-
-
-def replace_keeping_size_and_time():
-    before = os.stat("a.jsonl")
-    while os.stat("a.jsonl").st_ctime_ns == before.st_ctime_ns:
-        Path("a.jsonl").write_text(Path("a.jsonl").read_text().replace("one", "two"))
-        os.utime("a.jsonl", ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda: {"model": "p50k_base"},
-        lambda: {"field": "title"},
-        lambda: {"dtype": "uint32"},
-        lambda: {"eos": False},
-        lambda: {"parse_special": False},
-        replace_keeping_size_and_time,
-        lambda: os.remove("out/a.offsets.npy"),
-        lambda: os.truncate("out/a.bin", 2),
-        lambda: os.truncate("out/a.shard.json", 20),
-    ],
-)
-def test_a_shard_is_made_again_after_any_change(change):
-    Path("a.jsonl").write_text('{"text": "one     <|endoftext|>", "title": "a title"}')
-    dataset.encode("a.jsonl", "out", **GPT2)
-    options = GPT2 | (change() or {})
-    assert dataset.encode("a.jsonl", "out", **options).skipped == 0
-    dataset.encode("a.jsonl", "fresh", **options)
-    assert contents("out") == contents("fresh")
-
-
-@pytest.mark.parametrize("name", ["b.jsonl", "b.jsonl.gz", "misnamed.txt"])
-def test_a_bom_crlf_and_blank_lines_change_nothing(name):
-    clean = Path(write("a.jsonl", TEXTS)).read_bytes()
-    untidy = b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n\r\n \t\n").rstrip()
-    Path(name).write_bytes(untidy if name == "b.jsonl" else gzip.compress(untidy))
-    assert read_shard(dataset.encode(name, "out", **GPT2).shards[0]) == expected_rows(TEXTS)
-
-
-def test_what_python_writes_is_read():
-    Path("a.jsonl").write_text(json.dumps({"score": float("nan"), "text": "half \ud83d"}))
-    dataset.encode("a.jsonl", "out", **GPT2)
-    assert read_shard("out/a.bin") == expected_rows(["half \ud83d"])
-
-
-def refusal(path, **options):
-    with pytest.raises(omnitok.FormatError) as caught:
-        dataset.encode(path, "out", **GPT2 | options)
-    assert os.listdir("out") == []
-    return str(caught.value).removeprefix(os.path.realpath(".") + os.sep)
-
-
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
-        (b'{"body": "a"}', "there is no field 'text'; it has 'body'"),
-        (b'{"text": "a', "it is not valid JSON"),
-        (b'{"text": "a"} {"text": "b"}', "it is not valid JSON"),
-        (b'{"text": 3}', "the field 'text' is a number"),
-        (b'["a"]', "it is a list"),
-        (b'{"text": "caf\xe9"}', "it is not UTF-8"),
-        pytest.param(b"[" * 200_000, "its JSON is nested too deeply", id="deep"),
-    ],
-)
-def test_a_bad_line_names_the_file_and_the_row(line, reason):
-    Path("a.jsonl").write_bytes(b'{"text": "good"}\n' * 500 + b"\n" + line + b'\n{"text": "b"}')
-    assert refusal("a.jsonl").startswith(f"a.jsonl, row 501 (line 502): {reason}")
-
-
-def test_a_line_past_the_limit(monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_LINE_BYTES", 100)
-    with pytest.raises(omnitok.LimitError, match=r"a\.jsonl, row 2: the line has more than"):
-        dataset.count(write("a.jsonl", ["a", "b" * 100]), **GPT2)
-
-
-def test_a_wrong_parquet_column():
-    write("a.parquet", TEXTS)
-    assert refusal("a.parquet", field="x") == (
-        "a.parquet, row 1: there is no field 'x'; it has 'id', 'text'"
-    )
-    assert "row 1: the field 'id' holds int64" in refusal("a.parquet", field="id")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl.gz", "a.jsonl.zst"])
-@pytest.mark.parametrize("share", [0, 0.7, 0.99999])
-def test_a_file_that_was_cut_off(name, share):
-    texts = TEXTS * 2 + [f"row {number * 7919}" for number in range(10_000)]
-    os.truncate(write(name, texts), int(os.path.getsize(name) * share))
-    row = re.match(rf"{name}, row (\d+): .*cut off", refusal(name))[1]
-    # A Parquet file cannot be opened without its end.
-    assert (int(row) > 1000) == (share > 0 and name != "a.parquet")
-
-
 def test_a_failure_keeps_the_shards_before_it():
     Path("b.jsonl").write_text("not JSON")
     with pytest.raises(omnitok.FormatError):
@@ -279,10 +149,70 @@ def test_the_commands():
     [
         ("encode --field text a.jsonl", "--field needs -o FOLDER"),
         ("encode -o out a.jsonl", "--output needs --field"),
-        ("count --field text", "not standard input"),
+        ("count --field text --field title a.jsonl", "--field takes one field"),
         ("count --field text --tree a.jsonl", "--tree does not go with --field"),
     ],
 )
 def test_options_that_do_not_go_together(arguments, message):
     status, output, error = run(*arguments.split())
     assert (status, output) == (2, "") and message in error
+
+
+@pytest.mark.parametrize("model", ["gpt2", models.SMOLLM2])
+def test_a_row_never_forges_a_token(model):
+    tok = omnitok.from_pretrained(models.hub(model) if "/" in model else model)
+    text = "a<|endoftext|>b<|im_end|>"
+    plain = tok.encode(text, parse_special=False).tokens
+    assert not set(plain) & set(tok.vocab.special.values())
+    assert dataset.count(write("a.jsonl", [text]), field="text", model=tok).num_tokens == len(plain)
+    status, _, error = run("encode", "--field", "text", "-m", tok.name, "-o", "out", "a.jsonl")
+    assert (status, read_shard("out/a.bin")) == (0, [[*plain, tok.vocab.eos_id]]), error
+
+
+def test_an_estimate_is_marked_in_every_output():
+    command = ["count", "--field", "text", "-m", "claude-sonnet-5", "--estimate"]
+    status, output, error = run(*command, write("a.jsonl", ["Hello"]))
+    assert status == 0 and output.strip().isdigit() and "estimate" in error
+    assert json.loads(run(*command, "a.jsonl", "--json")[1])["exact"] is False
+    assert (
+        Terminal(*command, "a.jsonl").finish()[0]
+        == f"~{int(output)} token{'s' * (int(output) > 1)} in 1 row"
+    )
+
+
+def test_the_rows_over_a_budget_are_named():
+    Path("a.jsonl").write_text('{"text": "a b c"}\n{"text": null}\n\n{"text": "a b c d"}\n')
+    write("b.parquet", [*["a"] * 900, "a b c d e"])
+    a, b = map(os.path.realpath, ["a.jsonl", "b.parquet"])
+    assert dataset.count([a, b], **GPT2, budget_each=3).over_budget == (
+        (a, 3, 4, 4),
+        (b, 901, None, 5),
+    )
+    status, output, error = run("count", "--field", "text", "--budget-each", "3", a, b)
+    assert (status, output) == (1, "912\n")
+    assert error.splitlines()[1:] == [
+        f"omnitok: {a}, row 3 (line 4): 4 tokens: 1 over the budget of 3",
+        f"omnitok: {b}, row 901: 5 tokens: 2 over the budget of 3",
+    ]
+    assert run("count", "--field", "text", "--budget-each", "5", a, b)[0] == 0
+
+
+def test_each_row_is_priced_as_a_request_of_its_own():
+    """This model's price for each token is higher in a request of over 272,000 tokens."""
+    command = ["count", "--field", "text", "-m", "gpt-5.4", "--cost", "--json"]
+    found = json.loads(run(*command, write("a.jsonl", ["word " * 1000] * 300))[1])
+    each = cost("gpt-5.4", found["percentiles"]["50"])
+    assert found["cost"] == pytest.approx(float(300 * each))
+    assert found["cost"] < cost("gpt-5.4", found["num_tokens"])
+
+
+def test_a_terminal_shows_the_lengths_as_a_histogram():
+    write("a.jsonl", ["a b"] * 4 + ["a b c d e"] * 2)
+    assert Terminal("count", "--field", "text", "a.jsonl").finish() == [
+        "18 tokens in 6 rows",
+        "tokens in a row: least 2, median 2, 90% 5, 99% 5, most 5",
+        "up to  rows",
+        "    2     4  " + "█" * 40,
+        "    4     0",
+        "    8     2  " + "█" * 20,
+    ]

@@ -62,6 +62,7 @@ def test_onnx_embeddings_equal_those_from_the_inputs_of_transformers():
         lambda: pl.Series(TEXTS).cast(pl.Binary),
         lambda: pl.DataFrame({"text": TEXTS}),
         lambda: pd.Series(["x", *TEXTS]).iloc[1:],
+        lambda: pd.DataFrame({"text": ["x", *TEXTS]}, index=[7, 3, 9, 1, 2]).iloc[1:],
         lambda: pd.Series(TEXTS, dtype=object),
         lambda: pd.Series(TEXTS, dtype="category"),
         lambda: duckdb.sql("select unnest($texts)", params={"texts": TEXTS}),
@@ -76,3 +77,10 @@ def test_each_packages_columns(make):
 def test_columns_of_nothing_but_nulls():
     for column in (pl.Series([None]), pl.DataFrame({"text": [None]}), pd.Series([None])):
         assert TOK.count_column(column).tolist() == [None]
+
+
+def test_polars_objects_are_refused():
+    objects = pl.Series(["hello world"], dtype=pl.Object)
+    for column in (objects, objects.to_frame()):
+        with pytest.raises(TypeError, match="not Object"):
+            TOK.count_column(column)

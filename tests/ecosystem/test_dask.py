@@ -1,6 +1,7 @@
 """A data set's job on a real Dask cluster: two worker processes on loopback."""
 
 import os
+import random
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import omnitok
 from devkit.texts import random_texts
 from omnitok import dataset
 from tests.cli.shell import run
+from tests.columns import disruptions
 from tests.columns.data_files import contents, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
@@ -82,3 +84,29 @@ def test_count_and_the_command(client, paths):
 def test_a_workers_error_is_the_jobs(client, paths):
     with pytest.raises(omnitok.FormatError, match="row 1: there is no field 'body'"):
         dataset.count(paths, field="body", model="gpt2", client=client)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OMNITOK_TEST_SEEDS", 2))))
+def test_kills_suspensions_second_writers_and_deleted_inputs(client, tmp_path, seed):
+    rng = random.Random(seed)
+    folder = disruptions.Folder(tmp_path, rng)
+    for round, number in enumerate(rng.sample([signal.SIGKILL, *[signal.SIGSTOP] * 3], 4)):
+        folder.add_input()
+        folder.add_input()
+        client.wait_for_workers(2)
+        victim, note = min(client.run(os.getpid)), tmp_path / f"note {round}"
+        client.run(disruptions.disrupt, rng.randint(1, 12), number, note, workers=[victim])
+        with ThreadPoolExecutor(1) as pool:
+            job = pool.submit(dataset.encode, [*folder.paths], folder.out, **GPT2, client=client)
+            while not (note.is_symlink() or job.done()):
+                time.sleep(0.01)
+            assert note.is_symlink()
+            folder.check()
+            dataset.encode(folder.paths, folder.out, **GPT2)
+            folder.delete_an_input()
+            folder.check()
+            if number == signal.SIGSTOP:
+                disruptions.wake(int(os.readlink(note)))
+            job.result()
+        folder.check()
+    folder.finish(client=client)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import sys
+import warnings
 
 from omnitok.cli import options, output
 
@@ -11,29 +11,33 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from collections.abc import Iterator
+    from typing import Any
 
     from distributed import Client
 
+    from omnitok import Tokenizer
     from omnitok.dataset import Summary
 
 #: The options that mean something only for a data set.
 _OWN = {"scheduler", "output", "dtype", "eos"}
-#: Those of other inputs that apply to a data set too.
+#: The options of other inputs that apply to a data set too.
 _SHARED = {
-    *["field", "paths", "json", "budget", "parse_special", "add_special_tokens", "models"],
-    *["estimate", "revision", "refresh", "download_dir", "mode", "pattern", "backend"],
+    *["field", "paths", "encoding", "json", "cost", "budget", "budget_each", "context_window"],
+    *["parse_special", "add_special_tokens", "models", "estimate", "revision", "refresh"],
+    *["download_dir", "mode", "pattern", "backend"],
 }
 _CONNECT_SECONDS = 10
 
 
 def add_options(parser: ArgumentParser, *, writes_shards: bool = False) -> None:
     add = parser.add_argument_group("data sets").add_argument
-    add("--field", metavar="NAME", help="read this column of Parquet or JSON Lines files")
+    summary = "read this column or key of each row, which holds a text or a chat"
+    add("--field", action="append", metavar="NAME", help=summary)
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
     if writes_shards:
-        add("-o", "--output", metavar="FOLDER", help="where the shards go")
-        add("--dtype", metavar="TYPE", help="of the ids (default: uint16 if they fit, else uint32)")
-        add("--no-eos", dest="eos", action="store_false", help="do not end each row with EOS")
+        add("-o", "--output", metavar="FOLDER", help="write the shards into this folder")
+        add("--dtype", metavar="TYPE", help="the ids' type (default: uint16 or uint32, as needed)")
+        add("--no-eos", dest="eos", action="store_false", help="do not end each text with EOS")
 
 
 def is_given(arguments: Namespace) -> bool:
@@ -50,37 +54,34 @@ def is_given(arguments: Namespace) -> bool:
 
 
 def run(arguments: Namespace) -> int:
-    from omnitok import dataset
+    from omnitok.cli.data_summary import Report
 
-    if "-" in arguments.paths:
-        arguments.parser.error("--field reads files or folders, not standard input")
     if arguments.command == "encode" and arguments.output is None:
         arguments.parser.error("--field needs -o FOLDER, for the shards")
+    if len(arguments.field) > 1:
+        arguments.parser.error("--field takes one field; run the command once for each")
     if len(arguments.models or ()) > 1:
         arguments.parser.error("--field takes one model")
-    budget = getattr(arguments, "budget", None)
-    if not isinstance(budget, int | None):
-        arguments.parser.error("with --field, --budget is a number of tokens")
-    model = options.load_model(arguments)
+    tokenizer = options.load_model(arguments)
+    report = Report(tokenizer, arguments)
+    with warnings.catch_warnings(record=True) as caught:
+        summary = _run_job(tokenizer, report.budget_each, arguments)
+    status = report.write(summary)
+    for warning in caught:
+        output.report(str(warning.message))
+    return status
+
+
+def _run_job(tokenizer: Tokenizer, budget_each: int | None, arguments: Namespace) -> Summary:
+    from omnitok import dataset
+
     with _client(arguments.scheduler) as client:
-        job = {"field": arguments.field, "model": model, "client": client}
-        job |= options.special_tokens(arguments)
-        if arguments.command == "encode":
-            job |= {"dtype": arguments.dtype, "eos": arguments.eos}
-            summary = dataset.encode(arguments.paths, arguments.output, **job)
-        else:
-            summary = dataset.count(arguments.paths, **job)
-    with contextlib.suppress(BrokenPipeError):
-        _write(summary, arguments)
-    if summary.null_rows:
-        share = f"{summary.null_rows:,} of {output.counted(summary.rows, 'row')}"
-        verb = "has" if summary.null_rows == 1 else "have"
-        output.report(f"{share} {verb} null for {arguments.field!r}")
-    if budget is not None and summary.num_tokens > budget:
-        excess = f"{summary.num_tokens - budget:,} over the budget of {budget:,}"
-        output.report(f"{output.counted(summary.num_tokens, 'token')}: {excess}")
-        return output.OVER_BUDGET
-    return 0
+        job: dict[str, Any] = {"field": arguments.field[0], "model": tokenizer, "client": client}
+        job |= {"encoding": arguments.encoding, **options.special_tokens(arguments)}
+        if arguments.command == "count":
+            return dataset.count(arguments.paths, budget_each=budget_each, **job)
+        job |= {"dtype": arguments.dtype, "eos": arguments.eos}
+        return dataset.encode(arguments.paths, arguments.output, **job)
 
 
 @contextlib.contextmanager
@@ -98,23 +99,3 @@ def _client(address: str | None) -> Iterator[Client | None]:
         raise OSError(f"no Dask scheduler answers at {address}; check its address") from None
     with client:
         yield client
-
-
-def _write(summary: Summary, arguments: Namespace) -> None:
-    if arguments.json:
-        output.write_json(vars(summary))
-        return
-    mark = "" if summary.exact else "~"
-    if not sys.stdout.isatty():
-        output.write_line(f"{mark}{summary.num_tokens}")
-        return
-    tokens, rows = output.counted(summary.num_tokens, "token"), output.counted(summary.rows, "row")
-    output.write_line(output.paint(f"{mark}{tokens} in {rows}", output.BOLD))
-    if lengths := summary.percentiles:
-        names = {0: "least", 50: "median", 90: "90%", 99: "99%", 100: "most"}
-        figures = ", ".join(f"{name} {lengths[percent]:,}" for percent, name in names.items())
-        output.write_line(f"tokens in a row: {figures}")
-    if summary.shards:
-        shards = output.counted(len(summary.shards), "shard")
-        earlier = f", {summary.skipped:,} of them from an earlier run" if summary.skipped else ""
-        output.write_line(f"{shards} in {output.one_line(arguments.output)}{earlier}")

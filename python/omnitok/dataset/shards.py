@@ -1,7 +1,7 @@
-"""Shards on disk, in the stored format that docs/datasets.md states.
+"""A shard's files, in the stored format that docs/datasets.md states.
 
-A shard's files are written under temporary names and then renamed, its record last. So a shard
-with a record is whole, and the record says what it was made from.
+A shard is written under temporary names, and `publishing` then puts it in place. Its record goes
+last, so a shard with a record is whole, and the record says what it was made from.
 """
 
 from __future__ import annotations
@@ -19,152 +19,198 @@ import numpy
 from numpy.typing import NDArray
 
 from omnitok.dataset.inputs import Input
-from omnitok.dataset.summary import Lengths
+from omnitok.dataset.summary import Tally
 
 FORMAT = 1
-_IDS, _OFFSETS, _RECORD = ".bin", ".offsets.npy", ".shard.json"
+IDS, OFFSETS, MASK, RECORD = ".bin", ".offsets.npy", ".mask.npy", ".shard.json"
+
+#: A file's name may have 255 bytes. These leave room for the longest ending, for the rest of a
+#: temporary name, and for a hash.
+MAX_NAME_BYTES, _TEMPORARY_BYTES, _HASHED_BYTES = 243, 233, 230
 _TEMPORARY = re.compile(r"\.(.*)\.[0-9a-f]{16}\.tmp", re.DOTALL)
+
+Record = dict[str, Any]
 
 
 class Shard(NamedTuple):
-    """Where the ids of one input go."""
+    """An input, and what the folder held for it when the job began."""
 
     folder: str
     name: str
+    """The name that it takes, unless that proves to be another's."""
     source: Input
+    replaces: Record | None = None
+    """The record of the shard that this input made earlier."""
+    moved_from: tuple[str, ...] = ()
+    """The shards of inputs that are gone, and that may be this one under an earlier path."""
+    changes_model: bool = False
+    """Whether the job makes all of the folder's shards again, with another model or dtype."""
 
-    def path(self, ending: str = _IDS) -> str:
-        return os.path.join(self.folder, self.name + ending)
+    def path(self, name: str, ending: str = IDS) -> str:
+        return os.path.join(self.folder, name + ending)
 
-    def finished(self, options: dict[str, Any]) -> Lengths | None:
-        """Return its rows' lengths if it is whole, and was made from this input in this way."""
-        record = _read_record(self.path(_RECORD))
-        try:
-            by_length = Counter({int(length): rows for length, rows in record["lengths"].items()})
-            lengths = Lengths(by_length, record["null_rows"])
-            sizes = [os.path.getsize(self.path(ending)) for ending in (_IDS, _OFFSETS)]
-            expected = self._record(options, lengths, sizes)
-        except (AttributeError, KeyError, OSError, TypeError, ValueError):
+    def possible_names(self) -> list[str]:
+        """Return each name that this run or another may give the input's shard."""
+        stem = self.source.stem
+        names = dict.fromkeys(
+            [self.name, *self.moved_from, stem, hashed_name(stem, self.source.path)]
+        )
+        return [name for name in names if len(os.fsencode(name)) <= MAX_NAME_BYTES]
+
+
+def hashed_name(stem: str, identity: str) -> str:
+    """Return the name of a shard whose stem is taken or too long."""
+    return f"{_shortened(stem, _HASHED_BYTES)}-{digest(identity)}"
+
+
+def digest(identity: str) -> str:
+    return hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
+
+
+def _shortened(name: str, byte_count: int) -> str:
+    while len(os.fsencode(name)) > byte_count:
+        name = name[:-1]
+    return name
+
+
+def read_record(path: str) -> Record | None:
+    """Return the record, or `None` if the file is missing, damaged or another program's."""
+    try:
+        with open(path, "rb") as file:
+            record: Record = json.load(file)
+        return record if isinstance(record["input"]["path"], str) else None
+    except (FileNotFoundError, IsADirectoryError, KeyError, TypeError, ValueError):
+        return None
+
+
+def sizes(record: Record | None) -> dict[str, int]:
+    """Return the size of each array that a record stands for, by its ending."""
+    return dict(zip((IDS, OFFSETS, MASK), (record or {}).get("sizes", ()), strict=False))
+
+
+def tally_if_whole(shard: Shard, name: str, record: Record) -> Tally | None:
+    """Return the record's figures, if its files are whole and were made from the input as it is."""
+    try:
+        found = {ending: os.path.getsize(shard.path(name, ending)) for ending in sizes(record)}
+        if record["input"] != shard.source._asdict() or not found or found != sizes(record):
             return None
-        return lengths if record == expected else None
-
-    @contextlib.contextmanager
-    def writing(self, options: dict[str, Any], lengths: Lengths) -> Iterator[Writer]:
-        """Yield a writer. If the block succeeds, the shard appears, with `lengths` as by then."""
-        with contextlib.ExitStack() as stack:
-            ids, offsets, record = (stack.enter_context(self._temporary()) for _ in range(3))
-            writer = Writer(ids, offsets, options["dtype"])
-            yield writer
-            sizes = writer.finish()
-            record.write(json.dumps(self._record(options, lengths, sizes)).encode() + b"\n")
-            for file in (ids, offsets, record):
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-            # At no moment may an older shard's files stand beside the new ones.
-            for ending in (_RECORD, _IDS):
-                _remove(self.path(ending))
-            for file, ending in ((offsets, _OFFSETS), (ids, _IDS), (record, _RECORD)):
-                os.replace(file.name, self.path(ending))
-
-    @contextlib.contextmanager
-    def _temporary(self) -> Iterator[BinaryIO]:
-        # Not `tempfile`, whose files only their owner may read.
-        path = os.path.join(self.folder, f".{self.name}.{os.urandom(8).hex()}.tmp")
-        try:
-            with open(path, "xb") as file:
-                yield file
-        finally:
-            _remove(path)
-
-    def _record(
-        self, options: dict[str, Any], lengths: Lengths, sizes: list[int]
-    ) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            **options,
-            "input": self.source._asdict(),
-            "sizes": sizes,
-            "rows": lengths.rows,
-            "null_rows": lengths.null_rows,
-            "num_tokens": lengths.num_tokens,
-            "lengths": {str(n): rows for n, rows in sorted(lengths.rows_by_length.items())},
-        }
+        lengths = Counter({int(length): rows for length, rows in record["lengths"].items()})
+        return Tally(lengths, record["null_rows"], MASK in found, record.get("trained_tokens", 0))
+    except (AttributeError, FileNotFoundError, KeyError, TypeError, ValueError):
+        return None
 
 
 class Writer:
-    """Appends rows to a shard's two arrays."""
+    """Writes a shard's files under temporary names, and removes what is left of them on exit."""
 
-    def __init__(self, ids: BinaryIO, offsets: BinaryIO, dtype: str) -> None:
-        self._ids, self._offsets = ids, offsets
+    def __init__(self, shard: Shard, dtype: str) -> None:
+        self._shard = shard
         self._dtype = numpy.dtype(dtype).newbyteorder("<")
+        self._files: dict[str, BinaryIO] = {}
         self._rows = self._num_tokens = 0
-        self._write_header()
-        offsets.write(bytes(8))
 
-    def append(self, ids: NDArray[numpy.uint32], offsets: NDArray[numpy.int64]) -> None:
-        self._ids.write(ids.astype(self._dtype, copy=False).data)
-        self._offsets.write((offsets[1:] + self._num_tokens).astype("<i8", copy=False).data)
+    def __enter__(self) -> Writer:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for file in self._files.values():
+            with contextlib.suppress(OSError):
+                file.close()
+            remove(file.name)
+
+    def append(
+        self,
+        ids: NDArray[numpy.uint32],
+        offsets: NDArray[numpy.int64],
+        mask: NDArray[numpy.uint8] | None,
+    ) -> None:
+        with naming_failures(self._shard):
+            self._file(IDS).write(ids.astype(self._dtype, copy=False).data)
+            ends = offsets[1:] + self._num_tokens
+            self._file(OFFSETS).write(ends.astype("<i8", copy=False).data)
+            if mask is not None:
+                self._file(MASK).write(mask.data)
         self._rows += len(offsets) - 1
         self._num_tokens += len(ids)
 
-    def finish(self) -> list[int]:
-        """Complete the files, and return their sizes."""
-        sizes = [self._ids.tell(), self._offsets.tell()]
-        self._offsets.seek(0)
-        self._write_header()
-        return sizes
+    def finish(self, options: dict[str, Any], tally: Tally) -> dict[str, str]:
+        """Complete the files and add the record. Returns their paths by ending, the record last."""
+        with naming_failures(self._shard):
+            arrays = [IDS, OFFSETS, MASK] if tally.has_chats else [IDS, OFFSETS]
+            record = {
+                "format": FORMAT,
+                **options,
+                "input": self._shard.source._asdict(),
+                "sizes": [self._file(ending).tell() for ending in arrays],
+                "rows": tally.rows,
+                "null_rows": tally.null_rows,
+                "num_tokens": tally.num_tokens,
+                **({"trained_tokens": tally.trained_tokens} if tally.has_chats else {}),
+                "exact": tally.exact,
+                "lengths": {str(n): rows for n, rows in sorted(tally.rows_by_length.items())},
+            }
+            self._file(RECORD).write(json.dumps(record).encode() + b"\n")
+            for ending, file in self._files.items():
+                file.seek(0)
+                self._write_header(ending)
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+        return {ending: file.name for ending, file in self._files.items()}
 
-    def _write_header(self) -> None:
-        # numpy pads the header so that the length can grow in place.
-        header = {"descr": "<i8", "fortran_order": False, "shape": (self._rows + 1,)}
-        write_header: Any = numpy.lib.format.write_array_header_1_0
-        write_header(self._offsets, header)
+    def _file(self, ending: str) -> BinaryIO:
+        if ending not in self._files:
+            # `tempfile` would make files that only their owner may read.
+            self._files[ending] = open(temporary_path(self._shard), "xb")  # noqa: SIM115
+            self._write_header(ending)
+            if ending == OFFSETS:
+                self._files[ending].write(bytes(8))
+        return self._files[ending]
 
-
-def plan(sources: list[Input], folder: str) -> list[Shard]:
-    """Name each input's shard: by its stem, with a hash of its path if another has that stem.
-
-    An input keeps the name that it has in the folder, and none takes that of a file that still
-    exists. Names that differ only in case count as the same, as they do on macOS and Windows.
-    """
-    owners = {}
-    for file in sorted(os.listdir(folder)):
-        if file.endswith(_RECORD):
-            with contextlib.suppress(KeyError, TypeError):
-                path = _read_record(os.path.join(folder, file))["input"]["path"]
-                if os.path.exists(path):
-                    owners[file.removesuffix(_RECORD)] = path
-    known = {path: name for name, path in owners.items()}
-    claims = Counter(name.casefold() for name in owners)
-    claims.update(source.stem.casefold() for source in sources if source.path not in known)
-
-    def name(source: Input) -> str:
-        if source.path in known:
-            return known[source.path]
-        if claims[source.stem.casefold()] == 1:
-            return source.stem
-        return f"{source.stem}-{hashlib.sha256(os.fsencode(source.path)).hexdigest()[:12]}"
-
-    return [Shard(folder, name(source), source) for source in sources]
-
-
-def remove_temporary_files(folder: str, shards: Iterable[Shard]) -> None:
-    """Remove what killed processes left of these shards."""
-    names = {shard.name for shard in shards}
-    for file in os.listdir(folder):
-        if (found := _TEMPORARY.fullmatch(file)) and found[1] in names:
-            _remove(os.path.join(folder, file))
+    def _write_header(self, ending: str) -> None:
+        """Write the header of a `.npy` file. numpy pads it so that the length can grow in place."""
+        layouts = {OFFSETS: ("<i8", self._rows + 1), MASK: ("|u1", self._num_tokens)}
+        if ending in layouts:
+            dtype, length = layouts[ending]
+            header = {"descr": dtype, "fortran_order": False, "shape": (length,)}
+            write_header: Any = numpy.lib.format.write_array_header_1_0
+            write_header(self._files[ending], header)
 
 
-def _read_record(path: str) -> Any:
+@contextlib.contextmanager
+def naming_failures(shard: Shard) -> Iterator[None]:
+    """Add the shard's path to an error of the system, such as a full disk."""
     try:
-        with open(path, "rb") as file:
-            return json.load(file)
-    except (OSError, ValueError):
-        return {}
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        named = type(error)(
+            f"{shard.path(shard.name)} cannot be written: {error.strerror}; finished shards are "
+            "kept, so correct that and run the job again"
+        )
+        named.errno = error.errno
+        raise named from None
 
 
-def _remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.remove(path)
+def temporary_path(shard: Shard) -> str:
+    name = _shortened(shard.name, _TEMPORARY_BYTES)
+    return os.path.join(shard.folder, f".{name}.{os.urandom(8).hex()}.tmp")
+
+
+def remove_temporary_files(folder: str, names: Iterable[str]) -> None:
+    """Remove what killed writers left of these shards. A writer that is alive starts again."""
+    shortened = {_shortened(name, _TEMPORARY_BYTES) for name in names}
+    for file in os.listdir(folder):
+        if (found := _TEMPORARY.fullmatch(file)) and found[1] in shortened:
+            remove(os.path.join(folder, file))
+
+
+def remove(path: str) -> None:
+    """Remove a file or a folder if possible. Unlike `rmtree`, this stops if it is renamed."""
+    with contextlib.suppress(OSError):
+        if not os.path.isdir(path):
+            return os.remove(path)
+        for name in os.listdir(path):
+            remove(os.path.join(path, name))
+        os.rmdir(path)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::{DataType, Field};
-use omnitok::{InputOptions, Options, Text};
+use omnitok::{InputOptions, Options, Text, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
@@ -16,6 +16,9 @@ use crate::ids;
 use crate::rows::Column;
 use crate::text::detach_if_long;
 use crate::tokenizer::Tokenizer;
+
+/// What a short list takes in Python, with its places in the list of all rows.
+const LIST_BYTES: usize = 128;
 
 /// Each row's number of tokens: an Arrow array of `uint32`.
 #[pyclass(frozen, module = "omnitok._native")]
@@ -41,9 +44,28 @@ impl CountColumn {
         capsules::export(py, &self.0)
     }
 
-    fn tolist(&self) -> Vec<Option<u32>> {
-        let counts = self.0.buffer::<u32>(0).iter().enumerate();
-        counts.map(|(index, &count)| self.0.is_valid(index).then_some(count)).collect()
+    /// As in pyarrow, a column with nulls becomes floats, with NaN for each null.
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let numpy = py.import("numpy")?;
+        let counts = match self.0.null_count() {
+            0 => self._values(py)?,
+            _ => numpy.call_method1("array", (self.tolist(py)?, "float64"))?,
+        };
+        numpy.call_method1(if copy == Some(true) { "array" } else { "asarray" }, (counts, dtype))
+    }
+
+    fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let counts = self._values(py)?.call_method0("tolist")?;
+        for index in (0..self.0.len()).filter(|&index| self.0.is_null(index)) {
+            counts.set_item(index, py.None())?;
+        }
+        Ok(counts)
     }
 
     #[getter]
@@ -81,6 +103,8 @@ impl IdColumn {
     }
 
     fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
+        let byte_count = LIST_BYTES * self.0.len() + 8 * self.values().len();
+        memory::ensure(byte_count, "the lists of ids").map_err(to_python)?;
         let (all, offsets) = (self.values().buffer::<u32>(0), self.0.buffer::<i64>(0));
         let row = |index: usize| &all[offsets[index] as usize..offsets[index + 1] as usize];
         let list = |index| self.0.is_valid(index).then(|| ids::to_list(py, row(index))).transpose();

@@ -3,11 +3,12 @@
 use arrow_buffer::ArrowNativeType;
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
-use omnitok::Text;
-use pyo3::exceptions::{PyMemoryError, PyTypeError};
+use omnitok::{Text, memory};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::capsules::{self, unreadable};
+use crate::errors::to_python;
 use crate::text::Input;
 
 /// A view with at most this many bytes holds them itself.
@@ -23,7 +24,13 @@ impl<'py> Column<'py> {
     pub fn new(object: &Bound<'py, PyAny>) -> PyResult<Self> {
         Ok(match capsules::import(object, check_type)? {
             Some(chunks) => Self::Arrow(chunks),
-            None => Self::List(object.extract()?),
+            None => {
+                let mut items = room_for(object.len()?)?;
+                for item in object.try_iter()? {
+                    items.push(item?);
+                }
+                Self::List(items)
+            }
         })
     }
 
@@ -31,17 +38,16 @@ impl<'py> Column<'py> {
     pub fn with_rows<R>(&self, work: impl FnOnce(&[Option<Text>]) -> PyResult<R>) -> PyResult<R> {
         match self {
             Self::List(items) => {
-                let mut inputs = Vec::with_capacity(items.len());
+                let (mut inputs, mut rows) = (room_for(items.len())?, room_for(items.len())?);
                 for item in items {
                     item.py().check_signals()?;
                     inputs.push((!item.is_none()).then(|| Input::new(item)).transpose()?);
                 }
-                work(&inputs.iter().map(|row| row.as_ref().map(Input::text)).collect::<Vec<_>>())
+                rows.extend(inputs.iter().map(|row| row.as_ref().map(Input::text)));
+                work(&rows)
             }
             Self::Arrow(chunks) => {
-                let mut rows = Vec::new();
-                rows.try_reserve_exact(chunks.iter().map(ArrayData::len).sum())
-                    .map_err(|_| PyMemoryError::new_err("the column has too many rows"))?;
+                let mut rows = room_for(chunks.iter().map(ArrayData::len).sum())?;
                 for chunk in chunks {
                     for index in 0..chunk.len() {
                         let row = row(chunk, index)
@@ -53,6 +59,13 @@ impl<'py> Column<'py> {
             }
         }
     }
+}
+
+/// Returns an empty vector with room for a value for each row, or raises `MemoryError`.
+fn room_for<T>(row_count: usize) -> PyResult<Vec<T>> {
+    let mut rows = Vec::new();
+    memory::reserve(&mut rows, row_count, "the column's rows").map_err(to_python)?;
+    Ok(rows)
 }
 
 fn check_type(data_type: &DataType) -> PyResult<()> {
