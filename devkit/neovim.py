@@ -175,8 +175,10 @@ class Editor:
             time.sleep(0.002)
         assert seen == expected, f"{seen!r} is not {expected!r}"
 
-    def shows(self, *statuslines):
-        self.wait_for(self.statuslines, list(statuslines))
+    def shows(self, *statuslines, model="gpt-4o"):
+        """Waits for these statuslines, each followed by the model's name if one is given."""
+        ending = f" · {model}" if model else ""
+        self.wait_for(self.statuslines, [line + ending for line in statuslines])
 
     def answer(self, keys):
         """Types the keys, and gives the one notice that follows."""

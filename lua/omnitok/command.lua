@@ -5,10 +5,11 @@ local message = require("omnitok.message")
 local models = require("omnitok.models")
 local selection = require("omnitok.selection")
 local targets = require("omnitok.targets")
+local task = require("omnitok.task")
 local trackers = require("omnitok.tracker")
 
 local LOCAL_FLAG = "--buffer"
-local CONTEXT_ACTIONS = { "add", "clear", "list", "remove" }
+local CONTEXT_ACTIONS = { "add", "clear", "list", "remove", "yank" }
 
 local M = {}
 
@@ -33,12 +34,21 @@ local function starting_with(lead, candidates)
   end, candidates)
 end
 
---- A row of `:Omnitok pick`.
----@param model { name: string, context_window?: integer, exact: boolean }
----@return string
-local function describe_model(model)
-  local window = model.context_window and figures.tokens(model.context_window, true) or "no window"
-  return ("%-28s %16s%s"):format(model.name, window, model.exact and "" or "  (estimate)")
+--- Tells the user which model a buffer now has.
+---@param tokenizer omnitok.Tokenizer
+---@param is_local boolean
+local function announce_model(tokenizer, is_local)
+  local window = figures.total(0, tokenizer).window
+  local parts = {
+    ("Counting %swith %s"):format(is_local and "this buffer " or "", models.shown(tokenizer.name)),
+  }
+  table.insert(parts, window and "window of " .. figures.tokens(window, true))
+  table.insert(parts, not tokenizer.exact and "estimates" or nil)
+  local name, origin = models.name_for(0)
+  if origin and not is_local then
+    table.insert(parts, ("this %s keeps %s"):format(origin, models.shown(name)))
+  end
+  message.info(table.concat(parts, " · "))
 end
 
 --- Counts with a model from now on. If it fails to load, the one before it comes back.
@@ -53,17 +63,21 @@ local function use_model(name, buf)
     vim.cmd("redrawstatus!")
   end
   if name == "" then
-    return use(nil)
+    use(nil)
+    return message.info("Counting this buffer with " .. models.shown((models.name_for(buf))))
   end
   -- The name is set before the load ends, so that a script's next command has it.
   models.forget(name)
   use(name)
-  models.load(name):on_end(function(err)
+  models.load(name):on_end(function(err, tokenizer)
+    local is_current = (not buf or vim.api.nvim_buf_is_valid(buf)) and scope.omnitok_model == name
     if err then
       message.problem(err)
-      if (not buf or vim.api.nvim_buf_is_valid(buf)) and scope.omnitok_model == name then
-        use(previous)
-      end
+    end
+    if is_current and err then
+      use(previous)
+    elseif is_current then
+      announce_model(tokenizer, buf ~= nil)
     end
   end)
 end
@@ -82,15 +96,19 @@ subcommands.count = {
   run = function(_, call)
     local counter = call.range > 0 and selection.lines(call.line1, call.line2)
       or selection.key() and selection.counter()
-    current_tracker():ask({}, function(document, tracker)
-      local count = tracker.count
-      if counter then
-        count = counter(document)
-      end
+    local tracker = current_tracker()
+    if not counter then
+      return task.start(function()
+        local total = require("omnitok.total").await(tracker)
+        return total and message.info(figures.summary(total))
+      end, message.problem)
+    end
+    tracker:ask({}, function(document)
+      local count = counter(document)
       if not count then
         return message.problem("omnitok: this block is too tall to count; select whole lines")
       end
-      vim.schedule_wrap(message.info)(figures.summary(count, tracker.tokenizer))
+      vim.schedule_wrap(message.info)(figures.summary(figures.total(count, tracker.tokenizer)))
     end)
   end,
 }
@@ -100,8 +118,8 @@ subcommands.model = {
   run = function(argument)
     local buf = vim.api.nvim_get_current_buf()
     if argument == "" then
-      local name, is_local = models.name_for(buf)
-      return message.info(name .. (is_local and " (this buffer)" or ""))
+      local name, origin = models.name_for(buf)
+      return message.info(models.shown(name) .. (origin and (" (this %s)"):format(origin) or ""))
     end
     local flag, rest = argument:match("^(%S+)%s*(.*)")
     local name = flag == LOCAL_FLAG and rest or argument
@@ -114,11 +132,11 @@ subcommands.model = {
     elseif lead:find("^[.~/]") then
       return vim.fn.getcompletion(lead, "file")
     end
-    local names = before[1] and {} or { LOCAL_FLAG }
-    for _, model in ipairs(models.known()) do
-      table.insert(names, model.name)
-    end
-    return starting_with(lead, names)
+    local flags = starting_with(lead, before[1] and {} or { LOCAL_FLAG })
+    return vim.list_extend(
+      flags,
+      lead:find("^%-") and {} or require("omnitok.picker").complete(lead)
+    )
   end,
 }
 
@@ -128,12 +146,10 @@ subcommands.pick = {
     if argument ~= "" and argument ~= LOCAL_FLAG then
       error("omnitok: pick takes no argument but " .. LOCAL_FLAG, 0)
     end
-    library.require()
     local buf = argument == LOCAL_FLAG and vim.api.nvim_get_current_buf() or nil
-    local opts = { prompt = "Count tokens with", kind = "omnitok", format_item = describe_model }
-    vim.ui.select(models.known(), opts, function(model)
-      if model and (not buf or vim.api.nvim_buf_is_valid(buf)) then
-        use_model(model.name, buf)
+    require("omnitok.picker").pick((models.name_for(0)), function(name)
+      if not buf or vim.api.nvim_buf_is_valid(buf) then
+        use_model(name, buf)
       end
     end)
   end,
@@ -162,10 +178,15 @@ subcommands.context = {
     local takes_targets = action == "add" or action == "remove"
     if not vim.list_contains(CONTEXT_ACTIONS, action) then
       error(("omnitok: %s is not one of %s"):format(action, table.concat(CONTEXT_ACTIONS, ", ")), 0)
-    elseif words[1] and not takes_targets then
-      error(("omnitok: context %s takes no argument"):format(action), 0)
+    elseif words[action == "yank" and 2 or 1] and not takes_targets then
+      local allowed = action == "yank" and " but a register" or ""
+      error(("omnitok: context %s takes no argument%s"):format(action, allowed), 0)
+    elseif call.range > 0 and action == "add" and not words[1] and not targets.is_in_list() then
+      return require("omnitok.context").add_lines(math.max(call.line1, 1), call.line2)
     elseif call.range > 0 and (words[1] or not takes_targets or not targets.is_in_list()) then
-      error("omnitok: a context holds whole files; a range only picks quickfix entries", 0)
+      error("omnitok: a range goes with a plain context add, or picks quickfix entries", 0)
+    elseif action == "yank" then
+      return require("omnitok.yank").context(words[1])
     end
     local named = takes_targets
       and (words[1] and targets.parse(words) or targets.current(call.line1, call.line2))
@@ -183,15 +204,32 @@ subcommands.yank = {
   takes_argument = true,
   takes_range = true,
   run = function(_, call)
-    if not call.fargs[2] or call.fargs[4] then
+    local amount = call.fargs[2] or vim.b.omnitok_budget or require("omnitok.config").options.budget
+    if not amount or call.fargs[4] then
       error("omnitok: yank takes a number of tokens, and then a register if you like", 0)
     end
-    local first, last = 1, vim.fn.line("$")
-    if call.range > 0 then
-      first, last = math.max(call.line1, 1), call.line2
+    local range = call.range > 0 and { first = math.max(call.line1, 1), last = call.line2 } or nil
+    require("omnitok.yank").run(range, amount, call.fargs[3])
+  end,
+}
+
+subcommands.request = {
+  takes_argument = true,
+  run = function(_, call)
+    local named = call.fargs[2] and targets.parse(vim.list_slice(call.fargs, 2)) or {}
+    if named[2] then
+      error("omnitok: request takes one file", 0)
     end
-    local max_tokens = require("omnitok.budget").parse(call.fargs[2])
-    require("omnitok.yank").run(first, last, max_tokens, call.fargs[3])
+    require("omnitok.breakdown").run(named[1] or vim.api.nvim_get_current_buf())
+  end,
+  complete = function(lead, before)
+    return (before[1] or lead:find("^%-")) and {} or targets.complete(lead)
+  end,
+}
+
+subcommands.sections = {
+  run = function()
+    require("omnitok.sections").toggle(current_tracker())
   end,
 }
 
@@ -204,9 +242,8 @@ subcommands.show = {
 subcommands.budget = {
   takes_argument = true,
   run = function(argument)
-    local budget = require("omnitok.budget")
-    local token_count = argument ~= "" and budget.parse(argument) or nil
-    budget.set(current_tracker(), token_count)
+    local amount = argument ~= "" and require("omnitok.amount").parse(argument) and argument or nil
+    require("omnitok.budget").set(current_tracker(), amount)
   end,
 }
 

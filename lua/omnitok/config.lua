@@ -8,16 +8,22 @@ local M = {}
 M.MAX_MIB = { omnitok = 128, tokenizers = 16 }
 
 ---@class omnitok.Config: omnitok.Options
----@field model? string Default `gpt-4o`.
+---@field model? string By default `$OMNITOK_MODEL`, or else `gpt-4o`.
 ---@field load? omnitok.LoadOptions How `model` is loaded.
 ---@field context_window? integer Replaces the model's own.
----@field warn_at? number The share of the window from which the count is highlighted. Default 0.8.
+---@field budget? integer|string Such as `8k` or `50%`. The statusline gives the share of this.
+---@field filetypes? string[] The statusline shows a count only in these, and in chats.
+---@field format? fun(parts: omnitok.StatuslineParts): string Makes the statusline's text.
+---@field warn_at? number The share of the limit from which the count is highlighted. Default 0.8.
 ---@field drop_ins? ("avante_tokenizers"|"tiktoken_core"|"codecompanion")[] For other plugins.
----@field drop_ins_use_model? boolean Whether they count with your model, whatever they ask for.
+---@field drop_ins_use_model? boolean Whether your model stands in for one of avante's.
 local KINDS = {
   model = "string",
   load = "table",
   context_window = "number",
+  budget = "number or string",
+  filetypes = "table",
+  format = "function",
   warn_at = "number",
   drop_ins = "table",
   drop_ins_use_model = "boolean",
@@ -27,7 +33,6 @@ local KINDS = {
 
 ---@type omnitok.Config
 local DEFAULTS = {
-  model = "gpt-4o",
   load = {},
   warn_at = 0.8,
   add_special_tokens = false,
@@ -44,6 +49,12 @@ function M.set(opts)
   end
   if opts.context_window then
     expect.integer("context_window", opts.context_window, 1)
+  end
+  if opts.budget and require("omnitok.library").find() then
+    require("omnitok.amount").parse(opts.budget)
+  end
+  for _, filetype in pairs(opts.filetypes or {}) do
+    expect.type("each of filetypes", filetype, "string")
   end
   if opts.drop_ins then
     require("omnitok.drop_ins").check(opts.drop_ins)

@@ -3,9 +3,9 @@ local M = {}
 
 ---@param name string
 ---@param value any
----@param kind type
+---@param kind string A type, or several, as in `number or string`.
 function M.type(name, value, kind)
-  if type(value) ~= kind then
+  if type(value) ~= kind and not kind:find(type(value), 1, true) then
     error(("omnitok: %s must be a %s, not %s"):format(name, kind, type(value)), 0)
   end
 end
@@ -35,7 +35,7 @@ end
 
 --- A table of options, each of which is known and has its type.
 ---@param opts? table
----@param kinds table<string, type>
+---@param kinds table<string, string>
 ---@return table
 function M.options(opts, kinds)
   if opts == nil then

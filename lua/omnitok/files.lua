@@ -20,6 +20,7 @@ local M = {}
 ---@field estimated table<omnitok.Source, true> Files whose encoding had to be guessed.
 ---@field problems string[] Why some files could not be counted.
 ---@field binary_count integer Files that were left out as binary.
+---@field spans? table<omnitok.Source, { first: integer, last: integer }[]> For counts of some lines.
 
 --- The one name of a file: absolute, with links resolved. The file need not exist yet.
 ---@param path string
@@ -43,9 +44,20 @@ function M.source_of(buf)
   return is_file and M.resolve(name) or buf
 end
 
+--- A source's name for the user: a path from the current directory, or a buffer's name.
+---@param source omnitok.Source
+---@return string
+function M.name_of(source)
+  if type(source) == "string" then
+    return vim.fn.fnamemodify(source, ":~:.")
+  end
+  local name = api.nvim_buf_get_name(source)
+  return name == "" and "[No Name]" or vim.fn.fnamemodify(name, ":~:.")
+end
+
 --- Within a task: the loaded buffers that can be counted.
 ---@return table<omnitok.Source, integer>
-local function open_buffers()
+function M.open_buffers()
   local open = {}
   for _, buf in task.ipairs(api.nvim_list_bufs()) do
     if api.nvim_buf_is_loaded(buf) and trackers.can_count(buf) then
@@ -63,17 +75,12 @@ end
 ---@param tokenizer omnitok.Tokenizer
 ---@return integer? count, string? err
 local function count_buffer(buf, tokenizer)
-  local tracker, count, is_settled = trackers.get(buf), nil, false
+  local tracker, count = trackers.get(buf), nil
   tracker:ask({}, function(document)
     count = tracker.tokenizer == tokenizer and tracker.count
       or task.await(document:count_with(tokenizer.native))
   end)
-  tracker:when_settled(function()
-    is_settled = true
-  end)
-  while not is_settled do
-    task.pause()
-  end
+  tracker:await()
   return count, tracker.failure
 end
 
@@ -82,7 +89,7 @@ end
 ---@param tokenizer omnitok.Tokenizer
 ---@return omnitok.FileCounts
 function M.count(sources, tokenizer)
-  local open, paths, named_buffers = open_buffers(), {}, {}
+  local open, paths, named_buffers = M.open_buffers(), {}, {}
   for _, source in ipairs(sources) do
     if open[source] then
       named_buffers[source] = true
@@ -107,11 +114,16 @@ function M.count(sources, tokenizer)
   return result
 end
 
---- One message for everything that could not be counted.
+--- One message for everything that could not be counted, or for having found nothing to count.
 ---@param result omnitok.FileCounts
 ---@return string?
 function M.problem(result)
   local first, more = result.problems[1], #result.problems - 1
+  if not first and not next(result.counts) then
+    local binary = require("omnitok.figures").counted(result.binary_count, "binary file")
+    return "omnitok: there is no text file to count"
+      .. (result.binary_count > 0 and ", only " .. binary or "")
+  end
   return first and "omnitok: " .. first .. (more > 0 and (" (and %d more)"):format(more) or "")
 end
 
@@ -138,10 +150,10 @@ function M.run(targets)
   task.start(function()
     local tokenizer = load:await_tokenizer()
     local result = M.count(M.resolve_all(targets, cwd), tokenizer)
-    if next(result.counts) or not result.problems[1] then
-      require("omnitok.quickfix").show(result, tokenizer)
+    if next(result.counts) then
+      require("omnitok.quickfix").show_files(result, tokenizer)
     end
-    if result.problems[1] then
+    if M.problem(result) then
       message.problem(M.problem(result))
     end
   end, message.problem)

@@ -44,7 +44,7 @@ local function check_model()
   vim.wait(2000, function()
     return has_ended
   end, 5)
-  name = message.printable(name)
+  name = models.shown(name)
   if not has_ended then
     health.warn(name .. " is still loading", "Wait for its download, and check again")
   elseif not tokenizer then
@@ -56,25 +56,47 @@ local function check_model()
   else
     health.ok(("%s loads, and runs on the engine %s"):format(name, tokenizer.engine))
   end
-  if tokenizer and not require("omnitok.figures").window(tokenizer) then
+  if tokenizer and not require("omnitok.figures").total(0, tokenizer).window then
     health.info("Its context window is not known: for a percentage, set the option context_window")
   end
 end
 
 local function check_drop_ins()
-  local drop_ins = require("omnitok.drop_ins")
   for _, name in ipairs(require("omnitok.config").options.drop_ins or {}) do
-    local failed = drop_ins.loaders[name] and drop_ins.loaders[name].failed
-    if drop_ins.is_bypassed(name) then
-      health.warn(name .. " was loaded from elsewhere first", "Call omnitok's setup() earlier")
-    elseif failed then
-      health.warn(message.printable(failed.failure), {
-        "Correct the tokenizer that the plugin asks for, and restart Neovim",
-        "Or count with a model of your own, by the option drop_ins_use_model",
+    local status = require("omnitok.drop_ins").status(name)
+    if status.state == "bypassed" then
+      health.warn(("%s does not count with the drop-in %s"):format(status.plugin, name), {
+        "Restart Neovim, if the library was built after it started",
+        "Or have omnitok's setup() run first: see :help omnitok-lazy",
       })
+    elseif status.failure then
+      health.warn(message.printable(status.failure), {
+        "Correct the tokenizer that the plugin asks for, and restart Neovim",
+      })
+    elseif status.state == "not installed" then
+      health.warn(
+        ("The drop-in %s is not in use, since %s is not installed"):format(name, status.plugin),
+        {
+          "Install that plugin, or take the name out of drop_ins",
+        }
+      )
+    elseif status.state == "not loaded" then
+      health.info(
+        ("The drop-in %s is not in use yet, since %s has not loaded"):format(name, status.plugin)
+      )
     else
-      health.ok(name .. " is provided")
+      health.ok(("%s counts with the drop-in %s"):format(status.plugin, name))
     end
+  end
+end
+
+local function check_chats()
+  for plugin, failure in vim.spairs(require("omnitok.preview").failures) do
+    local cause = message.printable(failure)
+    health.warn(("A chat of %s shows only its buffer's own count (%s)"):format(plugin, cause), {
+      "If the model is the cause, choose another with :Omnitok model --buffer NAME",
+      "Otherwise update omnitok, or use a version of the plugin that :help omnitok-chats names",
+    })
   end
 end
 
@@ -95,6 +117,7 @@ function M.check()
   end
   check_model()
   check_drop_ins()
+  check_chats()
 end
 
 return M

@@ -5,6 +5,7 @@ local LINKS = {
   OmnitokWarn = "WarningMsg",
   OmnitokFull = "ErrorMsg",
   OmnitokId = "Comment",
+  OmnitokSection = "Comment",
   OmnitokBudget = "WarningMsg",
   OmnitokOverBudget = "NonText",
 }

@@ -45,6 +45,12 @@ function Load:result()
   return self.tokenizer, self.err
 end
 
+--- Whether the load is known to have failed. It never waits.
+---@return boolean
+function Load:has_failed()
+  return self.err ~= nil
+end
+
 --- Blocks until the load has ended, or until a time on the clock of `vim.uv.hrtime`.
 ---@param deadline_ns number
 ---@return boolean has_ended

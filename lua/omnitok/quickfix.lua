@@ -1,5 +1,6 @@
---- Shows counts of files in the quickfix list, and reads that list's files.
+--- Shows counts in the quickfix list, and reads that list's files.
 local figures = require("omnitok.figures")
+local files = require("omnitok.files")
 local message = require("omnitok.message")
 local task = require("omnitok.task")
 
@@ -20,42 +21,88 @@ local function open_window()
   end
 end
 
---- Within a task: makes a new list of the files, the largest first, and reports the total.
----@param result omnitok.FileCounts
----@param tokenizer omnitok.Tokenizer
-function M.show(result, tokenizer)
-  local counts, sources, total = result.counts, vim.tbl_keys(result.counts), 0
-  for _, count in pairs(counts) do
-    total = total + count
+--- Within a task: makes a new list, and prints its title.
+---@param title string
+---@param items table[] As `setqflist` takes them.
+function M.show(title, items)
+  if items[1] then
+    fn.setqflist({}, " ", { nr = "$", title = message.printable(title) })
+    local id, batch = fn.getqflist({ id = 0 }).id, {}
+    open_window()
+    for index, item in task.ipairs(items) do
+      if not item.bufnr or vim.api.nvim_buf_is_valid(item.bufnr) then
+        item.text = message.printable(item.text)
+        table.insert(batch, item)
+      end
+      if #batch == BATCH_SIZE or index == #items then
+        fn.setqflist({}, "a", { id = id, items = batch })
+        batch = {}
+      end
+    end
   end
-  table.sort(sources, function(a, b)
+  message.info(title)
+end
+
+--- The keys of a table of counts, the largest first.
+---@generic T
+---@param counts table<T, integer>
+---@return T[]
+local function largest_first(counts)
+  local keys = vim.tbl_keys(counts)
+  table.sort(keys, function(a, b)
     return counts[a] > counts[b] or (counts[a] == counts[b] and tostring(a) < tostring(b))
   end)
-  local counted = { count = #sources, exact = next(result.estimated) == nil }
-  local summary = figures.summary(total, tokenizer, counted)
-  if result.binary_count > 0 then
-    summary = ("%s · %s left out"):format(summary, figures.files(result.binary_count, "binary"))
-  end
-  if not sources[1] then
-    return message.info(summary)
-  end
+  return keys
+end
 
-  fn.setqflist({}, " ", { nr = "$", title = summary })
-  local id, batch = fn.getqflist({ id = 0 }).id, {}
-  open_window()
-  for index, source in task.ipairs(sources) do
-    local text = figures.tokens(counts[source], tokenizer.exact and not result.estimated[source])
-    if type(source) == "string" then
-      table.insert(batch, { filename = source, lnum = 1, text = text })
-    elseif vim.api.nvim_buf_is_valid(source) then
-      table.insert(batch, { bufnr = source, lnum = 1, text = text })
-    end
-    if #batch == BATCH_SIZE or index == #sources then
-      fn.setqflist({}, "a", { id = id, items = batch })
-      batch = {}
+--- Within a task: an entry for each folder that holds some of the files, but not all of them.
+---@param sources omnitok.Source[]
+---@param result omnitok.FileCounts
+---@param is_exact boolean
+---@return table[]
+local function folder_items(sources, result, is_exact)
+  local paths, sums, sizes, estimated, items =
+    vim.tbl_filter(function(source)
+      return type(source) == "string"
+    end, sources), {}, {}, {}, {}
+  for _, path in task.ipairs(paths) do
+    for folder in vim.fs.parents(path) do
+      sums[folder], sizes[folder] =
+        (sums[folder] or 0) + result.counts[path], (sizes[folder] or 0) + 1
+      estimated[folder] = estimated[folder] or result.estimated[path]
     end
   end
-  message.info(summary)
+  for _, folder in ipairs(largest_first(sums)) do
+    if sizes[folder] < #paths then
+      local tokens = figures.tokens(sums[folder], is_exact and not estimated[folder])
+      local text = ("%s in %s"):format(tokens, figures.files(sizes[folder]))
+      table.insert(items, { module = message.printable(files.name_of(folder)) .. "/", text = text })
+    end
+  end
+  return items
+end
+
+--- Within a task: lists the files, the largest first, and then the totals of their folders.
+---@param result omnitok.FileCounts
+---@param tokenizer omnitok.Tokenizer
+function M.show_files(result, tokenizer)
+  local sources, items, sum = largest_first(result.counts), {}, 0
+  for index, source in task.ipairs(sources) do
+    local count, spans = result.counts[source], result.spans and result.spans[source] or {}
+    local text = figures.tokens(count, tokenizer.exact and not result.estimated[source])
+    for number, span in ipairs(spans) do
+      text = ("%s%s%d-%d"):format(text, number == 1 and " in lines " or ", ", span.first, span.last)
+    end
+    items[index] = { lnum = spans[1] and spans[1].first or 1, text = text }
+    items[index][type(source) == "string" and "filename" or "bufnr"] = source
+    sum = sum + count
+  end
+  local total = figures.total(sum, tokenizer, next(result.estimated) == nil)
+  local title = figures.summary(total, "in " .. figures.files(#sources))
+  if result.binary_count > 0 then
+    title = ("%s · %s left out"):format(title, figures.counted(result.binary_count, "binary file"))
+  end
+  M.show(title, vim.list_extend(items, folder_items(sources, result, tokenizer.exact)))
 end
 
 --- The buffers of the entries in the current window's list, or else in the quickfix list.

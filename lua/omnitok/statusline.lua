@@ -1,4 +1,6 @@
---- The count as a statusline shows it. This reads only what a tracker has stored.
+--- The count as a statusline shows it. This reads only what has been stored, and never waits.
+local amounts = require("omnitok.amount")
+local chats = require("omnitok.chats")
 local config = require("omnitok.config")
 local expect = require("omnitok.expect")
 local figures = require("omnitok.figures")
@@ -6,6 +8,7 @@ local library = require("omnitok.library")
 local message = require("omnitok.message")
 local models = require("omnitok.models")
 local selection = require("omnitok.selection")
+local totals = require("omnitok.total")
 local trackers = require("omnitok.tracker")
 require("omnitok.highlights")
 
@@ -20,41 +23,62 @@ local M = {}
 ---@field escape? boolean Write `%` as `%%`, for a result that Neovim evaluates again.
 ---@field highlight? boolean The same, and put the text in its highlight group.
 
----@param count integer
----@param tokenizer? omnitok.Tokenizer Nil for a guess.
----@param exact boolean
----@param selected? string
----@return string text, string? group
-local function describe(count, tokenizer, exact, selected)
-  local mark = exact and "" or "~"
-  local text = ("%s%s%s tok"):format(mark, selected and selected .. "/" or "", figures.short(count))
-  local window = figures.window(tokenizer)
-  if not window then
-    return text
+---@class omnitok.StatuslineParts
+---@field count string Such as `12.4k`, `~312/12.4k`, `≥~8094`, `…` or `?`.
+---@field share? string Such as `10%`, or `57% of 8000` where there is a budget.
+---@field note? string Such as `with 3 files` or `request`.
+---@field model? string
+
+---@param parts omnitok.StatuslineParts
+---@return string
+local function format(parts)
+  if config.options.format then
+    local ok, text = pcall(config.options.format, parts)
+    if ok and type(text) == "string" then
+      return text
+    end
+    message.problem("omnitok: the option format must return a string, but gave " .. tostring(text))
   end
-  local group = count >= window and "OmnitokFull"
-    or count >= window * config.options.warn_at and "OmnitokWarn"
-  return text .. " · " .. figures.percent(count, window), group or nil
+  local text = parts.count .. " tok"
+  text = parts.share and text .. " · " .. parts.share or text
+  text = parts.note and text .. " · " .. parts.note or text
+  return parts.model and text .. " · " .. parts.model or text
+end
+
+---@param total omnitok.Total
+---@param budget? integer
+---@param selected? string
+---@return omnitok.StatuslineParts parts, string? group
+local function describe(total, budget, selected)
+  local count, limit = total.count, budget or total.window
+  local marks = (total.hidden and "≥" or "") .. (total.exact and "" or "~")
+  local parts = {
+    count = marks .. (selected and selected .. "/" or "") .. figures.short(count),
+    share = limit
+      and figures.percent(count, limit) .. (budget and " of " .. figures.short(budget) or ""),
+    note = total.warning or total.is_request and "request" or figures.subject(total),
+    model = total.tokenizer and models.short(total.tokenizer.name),
+  }
+  if total.stands_in_for then
+    parts.model = parts.model .. " for " .. models.short(total.stands_in_for)
+  end
+  local group = (total.warning or limit and count >= limit) and "OmnitokFull"
+    or limit and count >= limit * config.options.warn_at and "OmnitokWarn"
+  return parts, group or nil
 end
 
 ---@param tracker omnitok.Tracker
 ---@param selected? { count?: integer }
 ---@return string text, string? group
 local function tracked(tracker, selected)
-  if not tracker.count then
-    return tracker.failure and "? tok" or "… tok"
+  local total = totals.of(tracker)
+  if not total then
+    return format({ count = tracker.failure and "?" or "…", model = models.short(tracker.model) })
   end
+  local amount = vim.b[tracker.buf].omnitok_budget or config.options.budget
   local figure = selected and (selected.count and figures.short(selected.count) or "…")
-  local tokenizer, context = tracker.tokenizer, package.loaded["omnitok.context"]
-  local others = context and context.beside(tracker.buf, tokenizer)
-  if not others then
-    return describe(tracker.count, tokenizer, tokenizer.exact, figure)
-  elseif not others.token_count then
-    return "… tok"
-  end
-  local total, exact = tracker.count + others.token_count, tokenizer.exact and others.exact
-  local text, group = describe(total, tokenizer, exact, figure)
-  return text .. " · with " .. figures.files(others.file_count), group
+  local parts, group = describe(total, amount and amounts.in_tokens(amount, total.window), figure)
+  return format(parts), group
 end
 
 --- Redraws the statuslines, if the tracker's text is not the one that they have.
@@ -99,12 +123,22 @@ local function follow_selection(tracker)
   return tracker.selection
 end
 
+--- Whether the option `filetypes` lets a buffer show its count.
+---@param buf integer
+---@return boolean
+local function is_wanted(buf)
+  local filetypes = config.options.filetypes
+  return not filetypes
+    or vim.list_contains(filetypes, vim.bo[buf].filetype)
+    or chats.plugin_of(buf) ~= nil
+end
+
 local has_warned = false
 
 ---@param buf integer
 ---@return string text, string? group
 local function text_for(buf)
-  if not api.nvim_buf_is_loaded(buf) or not trackers.can_count(buf) then
+  if not api.nvim_buf_is_loaded(buf) or not trackers.can_count(buf) or not is_wanted(buf) then
     return ""
   end
   local native, err = library.find()
@@ -113,13 +147,12 @@ local function text_for(buf)
       has_warned = true
       message.problem(err)
     end
-    local byte_count = api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf))
-    return describe(math.floor(math.max(byte_count, 0) / BYTES_PER_TOKEN + 0.5), nil, false)
+    local byte_count = math.max(api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)), 0)
+    local parts, group = describe(figures.total(math.floor(byte_count / BYTES_PER_TOKEN + 0.5)))
+    return format(parts), group
   end
   local tracker = trackers.get(buf)
-  local text, group = tracked(tracker, follow_selection(tracker))
-  local name, is_local = models.name_for(buf)
-  return is_local and text .. " · " .. message.printable(name) or text, group
+  return tracked(tracker, follow_selection(tracker))
 end
 
 --- Neovim gives a Vimscript 0 as a number, which Lua would take for true.

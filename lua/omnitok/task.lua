@@ -89,6 +89,27 @@ function M.start(body, on_error)
   end)
 end
 
+--- Runs a task to its end and gives its result. Other tasks go on meanwhile, and CTRL-C stops it.
+---@generic T
+---@param body fun(): T
+---@param timeout_ms integer
+---@return T? result Nil if it did not end in time.
+function M.block(body, timeout_ms)
+  local outcome
+  local task = M.new(function()
+    outcome = { pcall(body) }
+  end)
+  task:poll()
+  vim.wait(timeout_ms, function()
+    return outcome ~= nil
+  end, 1)
+  task:cancel()
+  if outcome and not outcome[1] then
+    error(outcome[2], 0)
+  end
+  return outcome and outcome[2]
+end
+
 --- Within a task: like `ipairs`, but pauses every few milliseconds.
 ---@generic T
 ---@param list T[]

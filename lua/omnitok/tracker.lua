@@ -37,6 +37,9 @@ M.EDIT_BYTES = 4 * 2 ^ 20
 ---@type table<integer, omnitok.Tracker>
 local trackers = {}
 
+---@type fun(tracker: omnitok.Tracker)[]
+local change_listeners = {}
+
 --- Reports a new count or failure. Event handlers run outside the task, so they may count too.
 ---@package
 function Tracker:announce()
@@ -69,12 +72,16 @@ function Tracker:set_count(count)
   for key, watcher in pairs(self.watchers) do
     self.queries[key] = watcher
   end
+  for _, listener in ipairs(change_listeners) do
+    listener(self)
+  end
 end
 
 ---@package
 function Tracker:work()
   if not self.document then
-    self.tokenizer = models.load(self.model):await_tokenizer()
+    self.tokenizer = models.await_for(self.buf)
+    self.model = self.tokenizer.name
     local options = config.options
     self.document =
       self.tokenizer.native:document(options.parse_special, options.add_special_tokens)
@@ -163,6 +170,12 @@ function Tracker:watch(key, query)
   self:ask(key, query)
 end
 
+---@param key any
+---@return boolean
+function Tracker:is_watched_by(key)
+  return self.watchers[key] ~= nil
+end
+
 --- Calls back once the count is up to date, has failed, or has lost its buffer.
 ---@param callback fun()
 function Tracker:when_settled(callback)
@@ -170,6 +183,17 @@ function Tracker:when_settled(callback)
   self:wake()
   if not self.task then
     self:release_waiters()
+  end
+end
+
+--- Within another task: waits until the count is up to date, has failed, or has lost its buffer.
+function Tracker:await()
+  local is_settled = false
+  self:when_settled(function()
+    is_settled = true
+  end)
+  while not is_settled do
+    task.pause()
   end
 end
 
@@ -265,6 +289,22 @@ function M.restart_all(model)
       tracker:restart()
     end
   end
+end
+
+--- Runs the watcher that has this key again, in each buffer that has one.
+---@param key any
+function M.ask_again(key)
+  for _, tracker in pairs(trackers) do
+    if tracker.watchers[key] then
+      tracker:ask(key, tracker.watchers[key])
+    end
+  end
+end
+
+--- Calls a listener after each change to any buffer that is followed, once it has been counted.
+---@param listener fun(tracker: omnitok.Tracker)
+function M.on_change(listener)
+  table.insert(change_listeners, listener)
 end
 
 local group = api.nvim_create_augroup("omnitok.tracker", {})

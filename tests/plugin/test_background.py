@@ -12,13 +12,13 @@ LARGE = PARAGRAPH * (10_000_000 // len(PARAGRAPH))
 @pytest.mark.slow
 def test_edits_during_a_first_count_are_not_lost(editor, reference, tmp_path):
     editor.edit(tmp_path / "large.txt", LARGE)
-    assert editor.lua("return (require('omnitok').statusline())") == "… tok"
+    assert editor.lua("return (require('omnitok').statusline())") == "… tok · gpt-4o"
     rng = random.Random(0)
     for _ in range(30):
         editor.type(f"{rng.randint(1, 100)}%{rng.choice(['dd', 'oa b<Esc>', 'J', 'Gdd'])}")
     count = reference(editor.text())
     editor.wait_for(lambda: editor.lua("return events[#events].count"), count)
-    assert editor.statuslines() == [f"{count / 1e6:.1f}M tok · {count}%"]
+    assert editor.statuslines() == [f"{count / 1e6:.1f}M tok · {count}% · gpt-4o"]
 
 
 @pytest.mark.parametrize("line", [b"%d words, then more\n", b"\n"], ids=["words", "no safe cut"])
@@ -73,7 +73,7 @@ def test_closed_buffers_free_their_memory(editor, tmp_path):
 def test_a_stalled_download_blocks_neither_typing_nor_quitting(editor, silent_url):
     editor.type(f":Omnitok model {silent_url}<CR>")
     editor.type("istill typing<Esc>")
-    editor.shows("… tok")
+    editor.shows("… tok", model=silent_url.split("/")[2])
     assert editor.nvim.current.line == "still typing"
     assert editor.notices() == []
     assert editor.quit() == 0

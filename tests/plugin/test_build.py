@@ -24,7 +24,7 @@ def use_cargo(editor, folder, script, version="1.99.0"):
 def test_a_build_fails_in_one_line_or_takes_effect_at_once(version, tmp_path):
     with Editor(version, plugin=copy_without_library(tmp_path)) as editor:
         editor.type("iHello, world!<Esc>")
-        editor.shows("~4 tok")
+        editor.shows("~4 tok", model=None)
         use_cargo(editor, tmp_path, "echo 'error: linker `cc` not found' >&2; exit 101")
         assert "(error: linker `cc` not found)" in editor.build()
         use_cargo(editor, tmp_path, REPORT, version="1.63.0")
@@ -77,7 +77,7 @@ def test_a_library_of_another_version_is_not_used(version, tmp_path):
     (plugin / "lua/omnitok/version.lua").write_text('return "99.0.0"')
     with Editor(version, plugin=plugin) as editor:
         editor.type("iHello, world!<Esc>")
-        editor.shows("~4 tok")
+        editor.shows("~4 tok", model=None)
         editor.wait_for(lambda: len(editor.notices()), 1)
         assert editor.notices()[0].endswith("and the plugin 99.0.0; run :Omnitok build")
 
@@ -99,7 +99,7 @@ def test_a_library_from_other_sources_of_the_same_version_is_not_used(tmp_path, 
 def test_after_a_failed_build_the_advice_is_its_remedy(version, tmp_path):
     plugin = copy_without_library(tmp_path)
     with Editor(version, plugin=plugin) as editor:
-        editor.shows("~0 tok")
+        editor.shows("~0 tok", model=None)
         editor.wait_for(lambda: len(editor.notices()), 1)
         editor.lua("vim.env.PATH = ''")
         assert "install Rust 1." in editor.build()

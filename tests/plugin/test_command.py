@@ -4,8 +4,8 @@ import pytest
 import tiktoken
 
 O200K = tiktoken.get_encoding("o200k_base")
-SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "model", "pick", "show"]
-SUBCOMMANDS += ["yank"]
+SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "model", "pick"]
+SUBCOMMANDS += ["request", "sections", "show", "yank"]
 
 
 @pytest.mark.slow
@@ -28,27 +28,28 @@ def test_no_key_is_mapped(editor):
 def test_model_for_all_buffers_or_for_one(editor):
     editor.type("iनमस्ते<Esc>yy:new<CR>Vp")
     editor.shows("5 tok · 5%", "5 tok · 5%")
-    editor.type(":Omnitok model gpt-4<CR>")
-    editor.shows("7 tok · 7%", "7 tok · 7%")
-    editor.type(":Omnitok model --buffer gpt-4o<CR>")
-    editor.shows("5 tok · 5% · gpt-4o", "7 tok · 7%")
+    answer = editor.answer(":Omnitok model gpt-4<CR>")
+    assert answer == "Counting with gpt-4 · window of 100 tokens"
+    editor.shows("7 tok · 7%", "7 tok · 7%", model="gpt-4")
+    assert "this buffer with gpt-4o" in editor.answer(":Omnitok model --buffer gpt-4o<CR>")
+    editor.shows("5 tok · 5% · gpt-4o", "7 tok · 7% · gpt-4", model=None)
     assert editor.answer(":Omnitok model<CR>") == "gpt-4o (this buffer)"
     editor.type(":Omnitok model --buffer<CR>")
-    editor.shows("7 tok · 7%", "7 tok · 7%")
+    editor.shows("7 tok · 7%", "7 tok · 7%", model="gpt-4")
 
 
 def test_an_unknown_model_leaves_the_one_before(editor):
-    editor.type("iword<Esc>:Omnitok model gpt-4<CR>")
+    editor.answer("iword<Esc>:Omnitok model gpt-4<CR>")
     assert "gpt-4o" in editor.answer(":Omnitok model gpt4o<CR>")
-    editor.shows("2 tok · 2%")
+    editor.shows("2 tok · 2%", model="gpt-4")
     assert len(editor.notices()) == 1
     assert editor.answer(":Omnitok model<CR>") == "gpt-4"
 
 
 def test_a_name_stays_text(editor):
     name = "gpt-4o-100%{execute('qa!')}%#Error#%s"
-    editor.type(f":Omnitok model --buffer {name}<CR>")
-    editor.shows(f"0 tok · 0% · {name}")
+    editor.answer(f":Omnitok model --buffer {name}<CR>")
+    editor.shows("0 tok · 0%", model=name)
     assert editor.answer(":Omnitok count<CR>").endswith(name)
 
 
@@ -117,6 +118,26 @@ def test_budget_marks_jumps_and_follows_edits(editor):
     assert marked() == []
 
 
+def test_sections_label_each_heading_and_follow_edits(editor, reference):
+    def labels():
+        return [(row, more["virt_text"][0][0]) for row, _, more in editor.marks("sections")]
+
+    first, second = "# One\n\n```\n# code\n```\n", "## Two\nwords\n"
+    editor.nvim.current.buffer[:] = (first + second).splitlines()
+    editor.type(":Omnitok sections<CR>")
+    for keys, added in [("", ""), ("Gomore words<Esc>", "more words\n")]:
+        editor.type(keys)
+        sizes = [reference(text + added) for text in [first + second, second]]
+        editor.wait_for(labels, [(0, f" {sizes[0]} tokens"), (5, f" {sizes[1]} tokens")])
+    editor.type("G500o<Esc>o# Far<Esc>")
+    editor.wait_for(labels, [(508, " 3 tokens")])
+    editor.type("gg")
+    editor.wait_for(lambda: [row for row, _ in labels()], [0, 5])
+    editor.type(":Omnitok sections<CR>x")
+    editor.count()
+    assert labels() == []
+
+
 def test_yank_takes_what_fits(editor):
     def register(name='"'):
         return editor.nvim.funcs.getreg(name), editor.nvim.funcs.getregtype(name)
@@ -136,11 +157,14 @@ def test_pick_shows_each_window_and_sets_the_model(editor):
       on_choice(vim.iter(items):find(function(item) return item.name == choice end))
     end""")
     editor.type(":Omnitok pick<CR>")
-    assert ["gpt-4o", "128,000", "tokens"] in [row.split() for row in editor.lua("return rows")]
+    rows = [row.split() for row in editor.lua("return rows")]
+    assert rows[0] == ["gpt-4o", "128,000", "tokens"]
+    assert [row[0].split("-")[0] for row in rows[1:4]] == ["claude", "gemini", "gpt"]
+    assert not {"ada", "babbage-002", "cl100k_base", "gpt-audio-1.5"} & {row[0] for row in rows}
     assert editor.answer(":Omnitok model<CR>") == "gpt-4o"
-    editor.type(":lua choice = 'gpt-4'<CR>:Omnitok pick<CR>")
+    editor.answer(":lua choice = 'gpt-4'<CR>:Omnitok pick<CR>")
     assert editor.answer(":Omnitok model<CR>") == "gpt-4"
-    editor.type(":lua choice = 'gpt-5'<CR>:Omnitok pick --buffer<CR>")
+    editor.answer(":lua choice = 'gpt-5'<CR>:Omnitok pick --buffer<CR>")
     assert editor.answer(":Omnitok model<CR>") == "gpt-5 (this buffer)"
 
 
@@ -151,8 +175,14 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
     )
     editor.type(":messages clear<CR>:Omnitok buffers<CR>")
     editor.wait_for(
-        lambda: editor.nvim.funcs.execute("messages").split(),
-        ["4", "1", "[No", "Name]", "1,500", "2", "unloaded.txt", "1,504", "total"],
+        lambda: " ".join(editor.nvim.funcs.execute("messages").split()),
+        "4 1 [No Name] 1,500 2 unloaded.txt 1,504 total for gpt-4o",
+    )
+    editor.type(":call setbufvar(1, 'omnitok_model', 'gpt-4') | messages clear<CR>")
+    editor.type(":Omnitok buffers<CR>")
+    editor.wait_for(
+        lambda: " ".join(editor.nvim.funcs.execute("messages").split()),
+        "4 1 [No Name] 4 total for gpt-4 1,500 2 unloaded.txt 1,500 total for gpt-4o",
     )
 
 
@@ -162,9 +192,10 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
     [
         ("Omnitok model claude-haiku-4", ["claude-haiku-4-5"]),
         ("Omnitok model gemini-1", ["gemini-1.5-flash", "gemini-1.5-pro"]),
+        ("Omnitok model haiku-4", ["claude-haiku-4-5"]),
         ("Omnitok ", SUBCOMMANDS),
         ("1,2Omnitok c", ["context", "count"]),
-        ("Omnitok context ", ["add", "clear", "list", "remove"]),
+        ("Omnitok context ", ["add", "clear", "list", "remove", "yank"]),
         ("Omnitok context add --q", ["--quickfix"]),
         ("Omnitok context list ", []),
         ("Omnitok model -", ["--buffer"]),
@@ -183,10 +214,11 @@ def test_a_mistake_is_one_line(editor):
         ("%Omnitok show", "show takes no range"),
         ("Omnitok files", "as in :Omnitok files ."),
         ("Omnitok files #9", "there is no buffer #9"),
-        ("Omnitok context put", "put is not one of add, clear, list, remove"),
+        ("Omnitok context put", "put is not one of add, clear, list, remove, yank"),
         ("Omnitok context clear it", "context clear takes no argument"),
         ("Omnitok context remove", "see :Omnitok context list"),
-        ("%Omnitok context add", "a range only picks quickfix entries"),
+        ("%Omnitok context remove", "or picks quickfix entries"),
+        ("Omnitok context yank", "add files with :Omnitok context add"),
         ("Omnitok yank", "a register if you like"),
         ("Omnitok yank 5 ab", "ab is not a register; try a letter or +"),
         ("Omnitok yank 0", "nothing was yanked"),

@@ -96,7 +96,7 @@ def test_a_download_takes_effect_at_once_and_sends_no_password(version, clone, s
     with Editor(version, plugin=clone.root) as editor:
         editor.lua("vim.env.PATH = ...", str(clone.programs))
         editor.type("iHello, world!<Esc>")
-        editor.shows("~4 tok")
+        editor.shows("~4 tok", model=None)
         assert editor.build() == "omnitok: its library is downloaded"
         editor.wait_for(lambda: editor.statuslines()[0][:5], "4 tok")
 

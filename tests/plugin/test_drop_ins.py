@@ -79,16 +79,16 @@ def test_without_the_library_the_require_fails(version, tmp_path):
         editor.wait_for(editor.notices, ["omnitok: its library is not built; run :Omnitok build"])
 
 
-def test_the_drop_ins_can_follow_the_users_model(editor):
+def test_the_users_model_replaces_a_placeholder_and_nothing_else(editor):
     model = "claude-opus-4"
     encode = drop_in(editor, "avante_tokenizers", model=model, drop_ins_use_model=True)
     editor.lua("module.from_pretrained('gpt-4o')")
     assert len(encode()[1]) == omnitok.from_pretrained(model, estimate=True).count(TEXT)
 
-    encode = drop_in(editor, "tiktoken_core", drop_ins_use_model=True)
-    editor.lua("module.new(...)", "o200k_base.tiktoken", COPILOT_SPECIAL_TOKENS, COPILOT_PATTERN)
-    editor.type(":Omnitok model gpt-4<CR>")
-    assert encode()[1] == tiktoken.get_encoding("cl100k_base").encode_ordinary(TEXT)
+    encode = drop_in(editor, "tiktoken_core", model=model, drop_ins_use_model=True)
+    path = str(fixtures.rank_file("o200k_base"))
+    editor.lua("module.new(...)", path, COPILOT_SPECIAL_TOKENS, COPILOT_PATTERN)
+    assert encode()[1] == O200K.encode_ordinary(TEXT)
 
 
 @pytest.mark.slow
@@ -99,7 +99,7 @@ def test_copilot_chat_gets_the_models_own_ids(editor, name):
     editor.lua("module.new(...)", path, COPILOT_SPECIAL_TOKENS, COPILOT_PATTERN)
     last_piece = reference.encode(" antidisestablishmentarianism")
     assert encode() == [True, reference.encode_ordinary(TEXT), len(last_piece), 0]
-    assert "WARNING tiktoken_core" not in editor.health()
+    assert "does not count with" not in editor.health()
     assert editor.notices() == []
 
 
@@ -154,6 +154,6 @@ def test_the_lualine_component_warns_by_its_text_colour_alone(editor, tmp_path):
     add_module(editor, tmp_path / "lualine", "lualine", refresh)
     editor.lua("component = require('lualine.components.omnitok'); component:init({})")
     editor.type(":highlight OmnitokWarn guifg=#112233 guibg=#445566<CR>iword<Esc>")
-    editor.wait_for(lambda: editor.lua("return status"), "2 tok · 2%%")
+    editor.wait_for(lambda: editor.lua("return status"), "2 tok · 2%% · gpt-4o")
     editor.type("80a word<Esc>")
-    editor.wait_for(lambda: editor.lua("return status"), '{"fg":"#112233"}82 tok · 82%%')
+    editor.wait_for(lambda: editor.lua("return status"), '{"fg":"#112233"}82 tok · 82%% · gpt-4o')

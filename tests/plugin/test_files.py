@@ -32,7 +32,10 @@ def project(version):
 
 def entries(editor):
     functions = editor.nvim.funcs
-    return [(functions.bufname(entry["bufnr"]), entry["text"]) for entry in functions.getqflist()]
+    found = functions.getqflist()
+    return [
+        (entry["module"] or functions.bufname(entry["bufnr"]), entry["text"]) for entry in found
+    ]
 
 
 def count_files(editor, paths, options=None):
@@ -54,6 +57,7 @@ def test_files_fills_the_quickfix_list_largest_first(editor):
         ("src/large.txt", "6 tokens"),
         ("src/deep/windows.txt", "4 tokens"),
         (f"src/{ODD_NAME}", "2 tokens"),
+        ("src/deep/", "4 tokens in 1 file"),
     ]
 
 
@@ -109,27 +113,11 @@ def test_files_that_cannot_be_read_are_one_message(editor):
     assert answer["err"].endswith("(and 1 more)")
 
 
-def test_the_statusline_shows_the_running_total_of_the_context(editor):
-    editor.type("iHello<Esc>")
-    assert editor.answer(":Omnitok context add src<CR>").startswith("Context: 12 tokens in 3 files")
-    editor.shows("14 tok · 14% · with 3 files")
-    editor.type(":Omnitok context add<CR>:split src/large.txt<CR>Osix<Esc>")
-    editor.shows(*["16 tok · 16% · with 3 files"] * 2)
-    editor.type(":bdelete!<CR>")
-    editor.shows("14 tok · 14% · with 3 files")
-
-    Path("src/large.txt").write_text("word " * 80 + "word")
-    editor.type(":doautocmd FocusGained<CR>")
-    editor.shows("89 tok · 89% · with 3 files")
-    assert editor.lua("return (select(2, require('omnitok').statusline()))") == "OmnitokWarn"
-    Path("src/large.txt").unlink()
-    assert "large.txt" in editor.answer(":doautocmd FocusGained<CR>")
-    editor.shows("~8 tok · 8% · with 3 files")
-
-    editor.type(":Omnitok context remove src/large.txt src/deep<CR>")
-    editor.shows("4 tok · 4% · with 1 file")
-    editor.type(":Omnitok context clear<CR>")
-    editor.shows("2 tok · 2%")
+def test_finding_nothing_to_count_is_an_error(editor):
+    Path("empty").mkdir()
+    assert editor.answer(":Omnitok files empty<CR>") == "omnitok: there is no text file to count"
+    Path("empty/image.png").write_bytes(FILES["src/image.png"])
+    assert count_files(editor, ["empty"])["err"].endswith("to count, only 1 binary file")
 
 
 def test_the_context_takes_quickfix_entries_and_buffers(editor):

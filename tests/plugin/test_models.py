@@ -1,6 +1,7 @@
 """The plugin, with models from files and from a server."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_the_window_comes_from_the_model_and_a_budget_leaves_room_for_special_to
     path = str(models.hub(models.BERT))
     editor.lua("require('omnitok').setup({ model = ..., add_special_tokens = true })", path)
     editor.type("50ione <Esc>")
-    editor.shows("52 tok · 10%")
+    editor.shows("52 tok · 10%", model=Path(path).name)
     assert editor.answer(":Omnitok budget 5<CR>") == "47 tokens over the budget"
     assert editor.nvim.api.win_get_cursor(0) == [1, len("one one one ")]
 
@@ -36,7 +37,7 @@ def test_the_window_comes_from_the_model_and_a_budget_leaves_room_for_special_to
 def test_a_download_and_one_that_fails(editor, server_url, tmp_path):
     folder = tmp_path / "downloads"
     editor.lua("require('omnitok').setup({ load = { download_dir = ... } })", str(folder))
-    editor.type(f"i1234567<Esc>:Omnitok model {server_url}/tokenizer.json<CR>")
+    editor.answer(f"i1234567<Esc>:Omnitok model {server_url}/tokenizer.json<CR>")
     assert editor.count() == 8
     assert any(folder.iterdir())
     assert "missing.json" in editor.answer(f":Omnitok model {server_url}/missing.json<CR>")

@@ -44,10 +44,46 @@ def test_a_plain_item_and_an_escaped_one_show_the_same(editor):
         editor.shows("2 tok · 2%")
 
 
+def test_the_shells_variable_names_the_model_unless_an_option_does(editor):
+    editor.type("iword<Esc>:let $OMNITOK_MODEL = 'gpt-4' | redrawstatus<CR>")
+    editor.shows("2 tok · 2%", model="gpt-4")
+    editor.lua("require('omnitok').setup({ model = 'gpt-5' })")
+    editor.shows("2 tok · 0%", model="gpt-5")
+
+
+def test_a_format_file_types_and_a_standing_budget(editor):
+    editor.type("ione two three<Esc>")
+    for budget, text, group in [
+        (5, "4 tok · 80% of 5", "OmnitokWarn"),
+        ("8k", "4 tok · 0% of 8000", None),
+        ("50%", "4 tok · 0% of 64.0k", None),
+    ]:
+        editor.lua("require('omnitok').setup({ budget = ... })", budget)
+        editor.shows(text)
+        assert editor.lua("return select(2, require('omnitok').statusline())") == group
+    assert editor.answer(":Omnitok yank<CR>") == "4 tokens yanked"
+    editor.lua("""require("omnitok").setup({ filetypes = { "text" },
+      format = function(parts) return parts.model .. ": " .. parts.count end })""")
+    editor.shows("", model=None)
+    editor.type(":setfiletype text<CR>")
+    editor.shows("gpt-4o: 4", model=None)
+
+
+def test_a_models_password_and_token_are_never_shown(editor, server_url):
+    url = server_url.replace("//", "//me:hunter2@") + "/tokenizer.json?token=hunter2"
+    editor.lua("vim.g.omnitok_model = ...; vim.cmd('redrawstatus')", url)
+    editor.count()
+    shown = [editor.answer(f":Omnitok {command}<CR>") for command in ["count", "model"]]
+    editor.type(":Omnitok buffers<CR>")
+    editor.wait_for(lambda: "total for" in editor.nvim.funcs.execute("messages"), True)
+    shown += [editor.nvim.funcs.execute("messages"), *editor.statuslines(), editor.health()]
+    assert all("127.0.0.1" in text and "hunter2" not in text for text in shown)
+
+
 def test_an_estimate_is_marked(editor):
     editor.type("iword<Esc>:Omnitok model claude-opus-4<CR>")
     count = omnitok.from_pretrained("claude-opus-4").count("word\n")
-    editor.shows(f"~{count} tok · {count}%")
+    editor.shows(f"~{count} tok · {count}%", model="claude-opus-4")
     assert editor.lua("return { require('omnitok').count() }") == [count, False]
 
 
@@ -92,7 +128,7 @@ def test_a_terminal_is_not_counted(editor):
     editor.shows("0 tok · 0%")
     editor.type(":lua events = {}<CR>:terminal echo some words; cat<CR>")
     editor.wait_for(lambda: editor.screen()[0], "some words")
-    editor.shows("")
+    editor.shows("", model=None)
     assert editor.lua("return events") == []
     assert "a terminal is not counted" in editor.answer(":Omnitok count<CR>")
 
@@ -100,7 +136,7 @@ def test_a_terminal_is_not_counted(editor):
 def test_a_model_that_fails_is_reported_once(editor):
     editor.lua("require('omnitok').setup({ model = 'gpt4o' })")
     editor.type("ia<Esc>:new<CR>ib<Esc>")
-    editor.shows("? tok", "? tok")
+    editor.shows("? tok", "? tok", model="gpt4o")
     editor.type("ic<Esc>")
     [notice] = editor.notices()
     assert "gpt-4o" in notice
@@ -111,9 +147,9 @@ def test_a_model_that_fails_is_reported_once(editor):
 def test_without_its_library_it_guesses_and_says_once_how_to_build(version, tmp_path):
     with Editor(version, plugin=copy_without_library(tmp_path)) as editor:
         editor.type("iHello, world!<Esc>")
-        editor.shows("~4 tok")
+        editor.shows("~4 tok", model=None)
         editor.type("yyp")
-        editor.shows("~7 tok")
+        editor.shows("~7 tok", model=None)
         assert editor.notices() == ["omnitok: its library is not built; run :Omnitok build"]
         for command in ["count", "show", "budget 1", "buffers", "model gpt-4"]:
             assert "run :Omnitok build" in editor.answer(f":Omnitok {command}<CR>")

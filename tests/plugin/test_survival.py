@@ -28,10 +28,11 @@ def test_a_buffer_past_the_limit_is_refused_until_it_shrinks(editor, tmp_path, m
         f"omnitok: a buffer of over {max_mib} MiB is not counted; in a shell, use `omnitok count`"
     )
     editor.nvim.vars["omnitok_model"] = str(MODELS[model](tmp_path))
+    name = editor.lua("return require('omnitok.models').short(vim.g.omnitok_model)")
     editor.type("iword<Esc>:set undolevels=-1<CR>")
     count = editor.count()
     editor.lua("vim.fn.append(1, vim.fn['repeat']({ ('a '):rep(511) .. 'a' }, ...))", max_mib << 10)
-    editor.shows("? tok")
+    editor.shows("? tok", model=name)
     cap(editor, spare_bytes=64 << 20, spare_seconds=10)
     editor.type("Gob<Esc>ob<Esc>")
     editor.wait_for(editor.notices, [refusal])
@@ -39,7 +40,7 @@ def test_a_buffer_past_the_limit_is_refused_until_it_shrinks(editor, tmp_path, m
         assert editor.answer(f":{command}<CR>") == refusal
     assert editor.lua("return { pcall(require('omnitok').count) }") == [False, refusal]
     editor.type(":2,$delete _<CR>")
-    editor.shows(f"{count} tok · {count}%")
+    editor.shows(f"{count} tok · {count}%", model=name)
 
 
 @pytest.mark.slow
@@ -131,7 +132,7 @@ def test_any_wrong_argument_is_a_plain_error():
         local decoder = tok:stream_decoder()
         local odd = { true, -1, 0, 1.5, 2 ^ 32, 2 ^ 63, 0 / 0, math.huge, "", "\\255\\0", {},
           { {} }, { 0 / 0 }, { [{}] = 1 }, { keep = "\\n" }, { buf = {} }, { buf = 2 ^ 31 },
-          { mode = "\\0" }, { warn_at = 0 / 0 },
+          { mode = "\\0" }, { warn_at = 0 / 0 }, { budget = -1 }, { filetypes = { 1 } },
           { special_tokens = { [""] = 2 ^ 32 - 1 } }, { drop_ins = { {} } }, { load = { 1 } },
           print, vim.NIL, io.stdin, coroutine.create(print), tok, decoder }
         local calls = { decoder = { decoder.push, decoder }, finish = { decoder.finish } }

@@ -23,7 +23,7 @@ function Component:init(options)
   }
   vim.api.nvim_create_autocmd("User", {
     group = vim.api.nvim_create_augroup("omnitok.lualine", {}),
-    pattern = { "OmnitokCount", "OmnitokSelection", "OmnitokContext" },
+    pattern = { "OmnitokCount", "OmnitokSelection", "OmnitokContext", "OmnitokRequest" },
     callback = function()
       require("lualine").refresh()
     end,

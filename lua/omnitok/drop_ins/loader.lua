@@ -2,7 +2,6 @@
 ---
 --- Plugins load a tokenizer once, do not catch errors from that, and take a failed count for 0. So
 --- loading never raises, and while a load has failed or stalled another tokenizer is used.
-local config = require("omnitok.config")
 local loading = require("omnitok.load")
 local message = require("omnitok.message")
 local models = require("omnitok.models")
@@ -63,13 +62,10 @@ function Loader:add(model, load, is_users_model)
   end)
 end
 
---- Starts loading what the plugin asks for, unless the user's model takes its place.
+--- Starts loading what the plugin asks for.
 ---@param model any A name or a path, as the plugin gave it.
 ---@param start fun(): omnitok.Load It may raise.
 function Loader:request(model, start)
-  if config.options.drop_ins_use_model then
-    return self:follow_users_model()
-  end
   local ok, load = pcall(start)
   self:add(model, ok and load or loading.failed(load), model == models.global_name())
 end
@@ -86,9 +82,6 @@ end
 --- The tokenizer to count with now. It waits a short time for one that is loading.
 ---@return omnitok.Tokenizer? tokenizer Nil if the plugin has not asked for any.
 function Loader:tokenizer()
-  if config.options.drop_ins_use_model then
-    self:follow_users_model()
-  end
   for index = #self.attempts, 1, -1 do
     local attempt = self.attempts[index]
     if attempt.load:wait_until(attempt.deadline_ns) then
@@ -98,7 +91,7 @@ function Loader:tokenizer()
         return tokenizer
       end
     else
-      self:report(attempt, ("omnitok: %s is still loading"):format(attempt.model))
+      self:report(attempt, ("omnitok: %s is still loading"):format(models.shown(attempt.model)))
     end
   end
   if self.attempts[1] then

@@ -11,6 +11,7 @@ mod files;
 mod finalizer;
 mod job;
 mod last_piece;
+mod preview;
 mod request;
 mod stamp;
 mod tokenizer;
@@ -36,6 +37,10 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     let o200k_pattern = |_: &Lua, ()| Ok(omnitok::CATALOG.patterns["o200k"].as_str());
     module.set("o200k_pattern", lua.create_function(o200k_pattern)?)?;
     module.set("parse_amount", lua.create_function(parse_amount)?)?;
+    module.set("is_built_in", lua.create_function(preview::is_built_in)?)?;
+    module.set("request_model", lua.create_function(preview::request_model)?)?;
+    module.set("shown_name", lua.create_function(shown_name)?)?;
+    module.set("read_file", lua.create_function(read_file)?)?;
     module.set("panicking_job", lua.create_function(panicking_job)?)?;
     Ok(module)
 }
@@ -47,6 +52,17 @@ fn is_built_from(_: &Lua, folder: PathBuf) -> LuaResult<bool> {
 
 fn parse_amount(_: &Lua, text: LuaString) -> LuaResult<Option<u64>> {
     Ok(omnitok_input::parse_amount(&text.to_string_lossy()))
+}
+
+fn shown_name(_: &Lua, name: LuaString) -> LuaResult<String> {
+    Ok(omnitok::shown_name(&name.to_string_lossy()))
+}
+
+/// Gives a file's text, as `count_files` reads it.
+fn read_file(_: &Lua, (path, max_mib): (PathBuf, u64)) -> LuaResult<Job> {
+    Ok(Job::spawn(move || {
+        Ok(omnitok_input::read_text(&path, max_mib << 20).ok().flatten().map(|it| it.text))
+    }))
 }
 
 /// Stands in for a bug, so that the tests can see the editor outlive one.

@@ -11,7 +11,7 @@ use crate::failure::answer;
 use crate::files;
 use crate::job::Job;
 use crate::last_piece::LastPiece;
-use crate::request;
+use crate::{preview, request};
 
 pub struct Tokenizer(pub omnitok::Tokenizer);
 
@@ -120,6 +120,14 @@ impl LuaUserData for Tokenizer {
         });
         methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
             answer(lua, || request::trim(&this.0, body, max_tokens, skip_unknown))
+        });
+        methods.add_method("count_later", |_, this, (text, flags): (LuaString, Flags)| {
+            let (text, options) = (text.as_bytes().to_vec(), this.options(flags));
+            let tokenizer = this.0.clone();
+            Ok(Job::spawn(move || tokenizer.count(Text::Bytes(&text), options)))
+        });
+        methods.add_method("count_request_later", |_, this, body| {
+            Ok(preview::count(this.0.clone(), body))
         });
         methods.add_method("document", |lua, this, flags: Flags| {
             answer(lua, || Ok(Document::new(this.0.clone(), this.options(flags))))
