@@ -60,8 +60,9 @@ fn shown_name(_: &Lua, name: LuaString) -> LuaResult<String> {
 
 /// Gives a file's text, as `count_files` reads it.
 fn read_file(_: &Lua, (path, max_mib): (PathBuf, u64)) -> LuaResult<Job> {
-    Ok(Job::spawn(move || {
-        Ok(omnitok_input::read_text(&path, max_mib << 20).ok().flatten().map(|it| it.text))
+    Ok(Job::spawn(move || match omnitok_input::read_text(&path, max_mib << 20) {
+        Ok(file) => Ok(file.map(|file| file.text).unwrap_or_default()),
+        Err(error) => Err(omnitok::Error::Argument(omnitok_input::cause(&error))),
     }))
 }
 

@@ -23,7 +23,7 @@ pub fn trim(
     Ok((request.shape().history_key(), kept.map(|it| it.iter().map(|at| at + 1).collect())))
 }
 
-fn json(body: LuaValue) -> Result<Json> {
+pub fn json(body: LuaValue) -> Result<Json> {
     match body {
         LuaValue::String(text) => Json::parse(&text.as_bytes()),
         table => Json::copy(Held::new(table), open),
@@ -98,7 +98,7 @@ fn open_table(table: LuaTable) -> LuaResult<Opened<Held>> {
     Ok(Opened::Object(fields.collect()))
 }
 
-pub struct Count(RequestCount);
+pub struct Count(pub RequestCount);
 
 impl IntoLua for Count {
     fn into_lua(self, lua: &Lua) -> LuaResult<LuaValue> {
