@@ -103,7 +103,10 @@ def test_the_core_and_its_twin_agree(name):
     """They cut inside a word differently, so every word here is one token."""
     name, backend = (models.hub(name), "tokenizers") if "/" in name else (name, "tiktoken")
     core, plain = (omnitok.from_pretrained(name, backend=each) for each in ("native", backend))
-    rng, words = random.Random(0), [" it", " was", " the", " team", " left.", " on,", " no\n\nyes"]
+    rng, words = (
+        random.Random(0),
+        [" it", " was", " the", " team", " left. It", " on,", " no\n\nyes"],
+    )
     for _, budget, options in cases(core):
         text = "".join(rng.choices(words, k=rng.randrange(200)))
         kept = core.truncate(text, budget, **options)
@@ -116,8 +119,10 @@ def test_the_core_and_its_twin_agree(name):
     [
         ["a b\n\n", "c\nd e f g h\n"],
         ["a b\r\n \r\n", "c\r\nd e f g h"],
-        ["a b\n", "c. d e f g h"],
-        ['a "b."', " c d e f g h"],
+        ["a b\n", "C. D e f g h"],
+        ["a b\nc.", " D e\nf g h"],
+        ["ہے۔", " کل ہوا تیز ہو گی"],
+        ['a "b."', " C d e f g h"],
         ["a b c d e f", " antidisestablishment"],
         ["你好。", "我们是中国人"],
     ],

@@ -1,5 +1,9 @@
-"""Where the native backend cuts: between tokens, between graphemes, and in Markdown."""
+"""Where the native backend cuts: between tokens, between graphemes, in Markdown and in code."""
 
+import argparse
+import ast
+import difflib
+import inspect
 import json
 import pickle
 import random
@@ -130,10 +134,11 @@ def test_mistakes(gpt):
         gpt.truncate("a b c d e", 2, ellipsis=" (cut off here)")
     plain = omnitok.from_pretrained("gpt-4o", backend="tiktoken")
     for tok in (gpt, plain):
-        with pytest.raises(ValueError, match="format must be text or markdown"):
+        with pytest.raises(ValueError, match="format must be text, markdown or code"):
             tok.chunk("a", 1, format="html")
-    with pytest.raises(omnitok.UnsupportedError, match="needs the native backend"):
-        plain.chunk("a", 1, format="markdown")
+    for format in ("markdown", "code"):
+        with pytest.raises(omnitok.UnsupportedError, match="needs the native backend"):
+            plain.chunk("a", 1, format=format)
     with pytest.raises(omnitok.UnsupportedError, match="needs the native backend"):
         plain.truncate("a", 1, ellipsis="…")
 
@@ -216,6 +221,36 @@ def test_lua_and_the_command_agree_with_python(gpt):
     arguments = "chunk -n 30 --overlap 4 --format markdown --raw"
     lines = map(json.loads, run(*arguments.split(), stdin=PAGE.encode())[1].splitlines())
     assert [(c["text"], c["num_tokens"], tuple(c["headings"])) for c in lines] == expected
+
+
+def test_few_functions_that_would_fit_are_cut(gpt):
+    fitting = cut = 0
+    for module in (argparse, ast, difflib, inspect, pickle, random):
+        text = inspect.getsource(module)
+        starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        ends = [chunk.end for chunk in gpt.chunk(text, 512, format="code")]
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.FunctionDef):
+                first = min(it.lineno for it in [node, *node.decorator_list])
+                start, end = starts[first - 1], starts[node.end_lineno] - 1
+                if gpt.fits(text[start:end], 512):
+                    fitting, cut = fitting + 1, cut + any(start < at < end for at in ends)
+    assert fitting > 400 and cut < fitting / 100
+
+
+def test_the_command_chooses_the_format_by_the_ending_and_gives_the_lines(gpt, tmp_path):
+    text = "x = 1\n# Why\ndef f():\n    a = 1\n\n    return a + 1\n"
+
+    def chunks(name, *flags):
+        (tmp_path / name).write_text(text)
+        printed = run("chunk", "-n", str(gpt.count(text) - 1), *flags, str(tmp_path / name))[1]
+        rows = map(json.loads, printed.splitlines())
+        return [(row["start_line"], row["end_line"], row.get("headings")) for row in rows]
+
+    assert chunks("a.PY") == chunks("a.txt", "--format=code") == [(1, 1, None), (2, 6, None)]
+    assert chunks("a.txt") == chunks("a.py", "--format=text") == [(1, 5, None), (6, 6, None)]
+    assert chunks("a.py", "--backend=python") == chunks("a.txt")
+    assert chunks("a.md") == [(1, 1, []), (2, 6, ["Why"])]
 
 
 @pytest.mark.slow

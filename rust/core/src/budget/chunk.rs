@@ -6,18 +6,21 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::cut::{Cut, is_between_graphemes};
+use super::cut::{Cut, char_start, is_between_graphemes};
 use super::excerpt::Side;
 use super::markdown::Outline;
 use super::prefix_counter::PrefixCounter;
 use super::search::Search;
-use super::{Budget, breaks};
+use super::{Budget, breaks, code};
 use crate::error::{Error, Result, interrupt, memory};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
 /// More text can have fewer tokens, so a block that ends this far past the budget may still fit.
 const SLACK_BYTES: usize = 16;
+
+/// The depth of an end inside a grapheme, a run of headings, a table or a code block.
+const FORCED: usize = usize::MAX;
 
 /// A part of a text; see [`Tokenizer::chunk`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub enum TextFormat {
     Plain,
     /// Also sections, tables, code and other blocks.
     Markdown,
+    /// Blocks of source code, by their indentation.
+    Code,
 }
 
 impl FromStr for TextFormat {
@@ -48,14 +53,17 @@ impl FromStr for TextFormat {
         match name {
             "text" => Ok(Self::Plain),
             "markdown" => Ok(Self::Markdown),
-            _ => Err(Error::Argument(format!("format must be text or markdown, not {name:?}"))),
+            "code" => Ok(Self::Code),
+            _ => {
+                Err(Error::Argument(format!("format must be text, markdown or code, not {name:?}")))
+            }
         }
     }
 }
 
 impl Tokenizer {
-    /// The text in parts of at most `max_tokens` tokens, each of which starts with at most
-    /// `overlap` tokens of the one before. It breaks at the largest structure that it can.
+    /// Splits the text into chunks of at most `max_tokens` tokens. Each starts with at most
+    /// `overlap` tokens of the one before, and ends at the largest structure that it can.
     pub fn chunk(
         &self,
         given: Text,
@@ -72,9 +80,9 @@ impl Tokenizer {
         let (budget, text) = (Budget { tokenizer: self, max_tokens, options }, &*given.repaired());
         let outline = match format {
             TextFormat::Markdown => Outline::of(text)?,
-            TextFormat::Plain => Outline::default(),
+            TextFormat::Plain | TextFormat::Code => Outline::default(),
         };
-        let chunker = Chunker { budget, room: budget.room()?, overlap, text, outline };
+        let chunker = Chunker { budget, room: budget.room()?, overlap, text, format, outline };
         let whole_count = budget.excerpt(&Text::Str(text), Side::Start)?.token_count;
 
         let char_count = |bytes: Range<usize>| text[bytes].chars().count();
@@ -127,6 +135,7 @@ struct Chunker<'a> {
     room: usize,
     overlap: usize,
     text: &'a str,
+    format: TextFormat,
     outline: Outline,
 }
 
@@ -134,8 +143,8 @@ struct Chunker<'a> {
 struct End {
     byte_offset: usize,
     token_count: usize,
-    /// Whether it is inside a grapheme, a run of headings, a table or a code block.
-    is_forced: bool,
+    /// How deep it is inside what should stay whole. In source code, that is its indentation.
+    depth: usize,
 }
 
 impl Chunker<'_> {
@@ -144,9 +153,10 @@ impl Chunker<'_> {
         let mut start = self.overlap_start(last)?;
         let mut found = self.end(start, last.end)?;
         // The overlap gives way to what should stay whole.
-        if start < last.end && found.as_ref().is_none_or(|end| end.is_forced) {
+        if start < last.end && found.as_ref().is_none_or(|end| end.depth > 0) {
             let alone = self.end(last.end, last.end)?;
-            if found.is_none() || alone.as_ref().is_some_and(|end| !end.is_forced) {
+            let is_better = |than: &End| alone.as_ref().is_some_and(|end| end.depth < than.depth);
+            if found.as_ref().is_none_or(is_better) {
                 (start, found) = (last.end, alone);
             }
         }
@@ -166,7 +176,7 @@ impl Chunker<'_> {
         let end = |length: usize, token_count, is_forced: bool| {
             let byte_offset = start + length;
             let is_forced = is_forced || self.outline.is_inside_solid(byte_offset);
-            Ok(Some(End { byte_offset, token_count, is_forced }))
+            Ok(Some(End { byte_offset, token_count, depth: if is_forced { FORCED } else { 0 } }))
         };
         if longest == text.len() {
             return end(longest, count(longest)?, false);
@@ -175,19 +185,29 @@ impl Chunker<'_> {
         let body = self.body_start(new_start..start + longest);
         let has_body = body < start + longest;
         let floor = if has_body { body } else { new_start } - start;
+        let is_code = self.format == TextFormat::Code;
+        if is_code {
+            let seen = &text[..char_start(text, longest + code::LOOKAHEAD_BYTES)];
+            for code::Break { byte_offset, depth, .. } in code::breaks(seen, floor..longest) {
+                let token_count = count(byte_offset)?;
+                if token_count <= room {
+                    return Ok(Some(End { byte_offset: start + byte_offset, token_count, depth }));
+                }
+            }
+        }
         let blocks = self.outline.breaks(body + 1..start + longest + SLACK_BYTES);
         let prose = std::iter::once_with(|| breaks::best(text, floor..longest)).flatten();
         // Less text can have more tokens, so a break is counted too.
         for length in blocks.map(|at| at - start).chain(prose) {
             let token_count = count(length)?;
             if token_count <= room && is_between_graphemes(text, length) {
-                return end(length, token_count, length <= body - start);
+                return end(length, token_count, is_code || length <= body - start);
             }
         }
         let cut = Cut { text, side: Side::Start, length: longest, floor };
         let settled = cut.settle(&self.budget, room, &mut count)?;
         let length = settled.unwrap_or(longest);
-        end(length, count(length)?, settled.is_none() || !has_body)
+        end(length, count(length)?, is_code || settled.is_none() || !has_body)
     }
 
     /// Returns where the first text in `bytes` is that is no whitespace and no heading. If there is
@@ -209,6 +229,12 @@ impl Chunker<'_> {
         };
         let search = Search { text, side: Side::End, max_tokens: overlap, whole_words: true };
         let mut length = search.longest(&mut count)?;
+        if self.format == TextFormat::Code {
+            // Code is repeated in whole lines, so that it keeps its indentation.
+            let line_end = text.as_bytes()[text.len() - length - 1..].find_byte(b'\n');
+            length = line_end.map_or(0, |at| length - at);
+            return Ok(last.end - if count(length)? <= overlap { length } else { 0 });
+        }
         if length > 0 && !search.is_word_end(length) {
             let cut = Cut { text, side: Side::End, length, floor: 0 };
             length = cut.settle(&self.budget, overlap, count)?.unwrap_or(0);

@@ -20,6 +20,11 @@ pub fn is_between_graphemes(text: &str, at: usize) -> bool {
         && GraphemeCursor::new(at, text.len(), true).is_boundary(text, 0).unwrap_or(true)
 }
 
+/// Returns the start of the character at a byte offset, or the end of the text.
+pub fn char_start(text: &str, at: usize) -> usize {
+    (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0)
+}
+
 /// A start or an end of a text that fits. Lengths are in bytes, from that side.
 pub struct Cut<'a> {
     pub text: &'a str,
@@ -51,7 +56,7 @@ impl Cut<'_> {
         start = (start..at).rfind(is_safe).unwrap_or(start);
         let mut end = text.len().min(at + CONTEXT_BYTES);
         end = (at + 1..end).find(is_safe).unwrap_or(end);
-        start = (0..=start).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        start = char_start(text, start);
         end = (end..text.len()).find(|&at| text.is_char_boundary(at)).unwrap_or(text.len());
         let ids_up_to = |end: usize| {
             let (mut sink, parse_special) =

@@ -5,11 +5,14 @@
 
 mod breaks;
 mod chunk;
+mod code;
 mod cut;
 mod excerpt;
 mod markdown;
 mod prefix_counter;
 mod search;
+#[cfg(test)]
+mod tests;
 mod truncate;
 
 pub use chunk::{Chunk, TextFormat};
