@@ -15,7 +15,7 @@ local TRUNCATE_OPTIONS =
 
 ---@class omnitok.ChunkOptions: omnitok.Options
 ---@field overlap? integer The most tokens that a chunk repeats of the one before. Default 0.
----@field format? "text"|"markdown" The structure that chunks follow. Default `text`.
+---@field format? "text"|"markdown"|"code" The structure that chunks follow. Default `text`.
 local CHUNK_OPTIONS =
   vim.tbl_extend("error", TEXT_OPTIONS, { overlap = "number", format = "string" })
 

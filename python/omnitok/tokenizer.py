@@ -380,7 +380,7 @@ class Tokenizer:
         max_tokens: int,
         *,
         overlap: int = 0,
-        format: Literal["text", "markdown"] = "text",
+        format: Literal["text", "markdown", "code"] = "text",
         parse_special: bool | None = None,
         add_special_tokens: bool = False,
     ) -> list[Chunk]:

@@ -31,8 +31,12 @@ def test_chunks_of_a_folder_cover_each_text(overlap):
     chunks = records("chunk", "-n", "20", "--overlap", str(overlap), "x")
     expected = omnitok.from_pretrained("gpt-4o").chunk(TEXT, 20, overlap=overlap)
     assert len(chunks) > 5
+
+    def lines(part):
+        return [TEXT.count("\n", 0, at) + 1 for at in (part.start, part.end - 1)]
+
     assert [list(chunk.values()) for chunk in chunks] == [
-        ["x/a.txt", index, part.start, part.end, part.num_tokens, TEXT[part.start : part.end]]
+        ["x/a.txt", index, part.start, part.end, *lines(part), part.num_tokens, part.text]
         for index, part in enumerate(expected)
     ]
 

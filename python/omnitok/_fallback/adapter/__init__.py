@@ -163,10 +163,10 @@ class Adapter:
         parse_special: bool | None,
         add_special_tokens: bool,
     ) -> list[tuple[Span, int, list[str]]]:
-        if format == "markdown":
-            raise needs_native("format='markdown'")
+        if format in ("markdown", "code"):
+            raise needs_native(f"format={format!r}")
         if format != "text":
-            raise ValueError(f'format must be text or markdown, not "{format}"')
+            raise ValueError(f'format must be text, markdown or code, not "{format}"')
         chunks = self._budget(max_tokens, parse_special, add_special_tokens).chunk(text, overlap)
         return [(span, count, []) for span, count in chunks]
 
