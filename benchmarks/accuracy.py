@@ -1,14 +1,13 @@
 """Scores `count_request` on recorded requests: `python -m benchmarks.accuracy FILE`.
 
 Each line of the file is JSON with `request`, the body that was sent, and `input_tokens`, what the
-provider reported, cached tokens included. These are optional:
+provider reported, cached tokens included. These fields are optional:
 
 - `model`, if the body names none;
 - `api`, the label to group by, which is otherwise told from the body;
 - `endpoint`, which starts with `vertex` for a request to Vertex AI.
 
-A request that cannot be counted offline is not scored. Nor is one with a document or a thought
-signature, unless `--all` is given, since those can only be estimated.
+A request that omnitok refuses counts towards the share refused, and towards no other column.
 """
 
 import argparse
@@ -16,20 +15,28 @@ import functools
 import json
 import math
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import omnitok
 
+LONG_TOKENS = 10_000
+#: How `%PDF` starts in base64.
+PDF_IN_BASE64 = "JVBER"
+
 
 class Score(NamedTuple):
-    error: float
-    """As a share of the bill."""
     line: int
-    counted: int
     billed: int
+    counted: int | None
+    """`None` if the request was refused."""
+
+    @property
+    def error(self) -> float:
+        """The error as a share of the bill, or infinity for a refusal."""
+        return math.inf if self.counted is None else abs(self.counted - self.billed) / self.billed
 
 
 def _api(row: dict[str, Any]) -> str:
@@ -38,17 +45,21 @@ def _api(row: dict[str, Any]) -> str:
         return "gemini"
     if "messages" not in body:
         return "openai-responses"
+    if body.keys() & {"modelId", "inferenceConfig", "toolConfig"}:
+        return "bedrock-converse"
     return "anthropic" if "claude" in _model(row) else "openai-chat"
 
 
 def _model(row: dict[str, Any]) -> str:
-    if not (model := row.get("model") or row["request"].get("model")):
-        raise ValueError('it needs a "model"')
-    return f"vertex_ai/{model}" if row.get("endpoint", "").startswith("vertex") else str(model)
+    body = row["request"]
+    model = str(row.get("model") or body.get("model") or body.get("modelId") or "")
+    return f"vertex_ai/{model}" if row.get("endpoint", "").startswith("vertex") else model
 
 
 @functools.cache
 def _tokenizer(model: str) -> omnitok.Tokenizer:
+    if not model:
+        raise ValueError('it needs a "model"')
     return omnitok.from_pretrained(model, estimate=True)
 
 
@@ -67,33 +78,33 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             yield number, row
 
 
-def _is_only_estimated(count: omnitok.RequestCount) -> bool:
-    return any(
-        part.kind == "document" or part.path.lower().replace("_", "").endswith("thoughtsignature")
-        for part in count.parts
-    )
-
-
-def score(path: Path, *, scores_all: bool) -> tuple[dict[str, list[Score]], Counter[str]]:
-    """The scores of each API, from the best to the worst, and how many were left out, and why."""
-    scores: dict[str, list[Score]] = defaultdict(list)
-    left_out: Counter[str] = Counter()
+def score(path: Path) -> tuple[dict[str, list[Score]], dict[str, list[Score]]]:
+    """Return the scores by API, and again for the kinds of request that cut across the APIs."""
+    by_api: dict[str, list[Score]] = defaultdict(list)
+    by_kind: dict[str, list[Score]] = {"all": [], "long": [], "with a PDF": []}
     for line, row in _rows(path):
         try:
-            count = _tokenizer(_model(row)).count_request(row["request"], skip_unknown=True)
+            counted = _tokenizer(_model(row)).count_request(row["request"]).total
         except (omnitok.Error, ValueError, TypeError) as error:
             print(f"{path}:{line}: {error}", file=sys.stderr)
-            left_out["with an error"] += 1
-            continue
-        if count.skipped:
-            left_out["that cannot be counted offline"] += 1
-        elif _is_only_estimated(count) and not scores_all:
-            left_out["with a document or a thought signature"] += 1
-        else:
-            billed = row["input_tokens"]
-            found = Score(abs(count.total - billed) / billed, line, count.total, billed)
-            scores[row.get("api") or _api(row)].append(found)
-    return {api: sorted(found) for api, found in sorted(scores.items())}, left_out
+            counted = None
+        found = Score(line, row["input_tokens"], counted)
+        by_api[row.get("api") or _api(row)].append(found)
+        by_kind["all"].append(found)
+        if found.billed >= LONG_TOKENS:
+            by_kind["long"].append(found)
+        if PDF_IN_BASE64 in json.dumps(row["request"]):
+            by_kind["with a PDF"].append(found)
+    return dict(sorted(by_api.items())), {kind: all for kind, all in by_kind.items() if all}
+
+
+def _table_row(label: str, scores: list[Score]) -> str:
+    errors = sorted(it.error for it in scores if it.counted is not None)
+    cells = [label, f"{len(scores):,}", f"{1 - len(errors) / len(scores):.0%}"]
+    if errors:
+        cells.append(f"{errors.count(0) / len(errors):.0%}")
+        cells += [f"{errors[math.ceil(len(errors) * share) - 1]:.1%}" for share in (0.5, 0.9)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -103,23 +114,20 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("file", type=Path)
-    parser.add_argument("--all", action="store_true", help="score what is only estimated too")
     parser.add_argument("--worst", type=int, default=0, metavar="N", help="list N misses of each")
     arguments = parser.parse_args()
     try:
-        scores, left_out = score(arguments.file, scores_all=arguments.all)
+        by_api, by_kind = score(arguments.file)
     except (OSError, UnicodeError) as error:
         sys.exit(f"{arguments.file} cannot be read as JSON Lines in UTF-8: {error}")
 
-    print("| API | Requests | Exact | Median error | 90th percentile |\n|---|--:|--:|--:|--:|")
-    for api, found in scores.items():
-        exact = sum(it.error == 0 for it in found) / len(found)
-        median, high = (found[math.ceil(len(found) * share) - 1].error for share in (0.5, 0.9))
-        print(f"| {api} | {len(found)} | {exact:.0%} | {median:.1%} | {high:.1%} |")
-    if left_out:
-        print("\nLeft out:", "; ".join(f"{count} {why}" for why, count in left_out.most_common()))
-    for api, found in scores.items():
-        for miss in [it for it in reversed(found) if it.error][: arguments.worst]:
+    print("| Requests | Number | Refused | Exact | Median error | 90th percentile |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for label, scores in [*by_api.items(), *by_kind.items()]:
+        print(_table_row(label, scores))
+    for api, scores in by_api.items():
+        misses = [it for it in scores if 0 < it.error < math.inf]
+        for miss in sorted(misses, key=lambda it: -it.error)[: arguments.worst]:
             print(f"{api}, line {miss.line}: counted {miss.counted}, billed {miss.billed}")
 
 

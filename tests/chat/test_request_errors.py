@@ -1,11 +1,13 @@
-"""Nothing in a request is dropped silently, and what is wrong with one is named by its path."""
+"""A request's errors as Python raises them. The core's own tests have the full tables."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
 import omnitok
-from tests.chat.bodies import MODELS, asking, image_part, picture
+from tests.chat.bodies import asking
 from tests.chat.chats import QUESTION, said
 
 
@@ -18,38 +20,17 @@ def with_schema(schema):
     return {"messages": QUESTION, "tools": [{"name": "f", "input_schema": schema}]}
 
 
-def nested(depth, wrap=lambda inner: {"properties": {"a": inner}}):
-    value = {}
-    for _ in range(depth):
-        value = wrap(value)
-    return value
-
-
 PART = "messages[0].content[1]"
-PDF = {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}
-RESULT = {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "hologram"}]}
 
 
 @pytest.mark.parametrize(
     ("body", "path"),
     [
         (asking("a", {"type": "hologram"}), PART),
-        (asking("a", {"type": "image_url", "image_url": {"url": "https://example.com/a"}}), PART),
-        (asking("a", {"type": "image", "source": {"type": "file", "file_id": "a"}}), PART),
-        (asking("a", {"type": "file", "file": {"file_id": "a"}}), PART),
-        (asking("a", {"type": "document", "source": PDF}), PART),
-        (asking("a", {"type": "input_audio", "input_audio": {"data": "AAAA"}}), PART),
-        (asking("a", RESULT), f"{PART}.content[0]"),
-        (asking("a", tools=[{"type": "web_search_20250305", "name": "search"}]), "tools[0]"),
+        (asking("a", preamble="b"), "preamble"),
+        (asking("a", tools=[{"type": "bash_20250124", "name": "bash"}]), "tools[0]"),
         ({"messages": [*QUESTION, {"role": "assistant", "text": "a"}]}, "messages[1].text"),
         ({"input": "a", "previous_response_id": "b"}, "previous_response_id"),
-        (asking("a", input="b"), "input"),
-        (asking("a", contents="b"), "contents"),
-        ({"contents": "a", "input": "b"}, "input"),
-        ({"input": [*QUESTION, {"type": "item_reference", "id": "b"}]}, "input[1]"),
-        ({"contents": [{"parts": ["a", {"fileData": {"fileUri": "b"}}]}]}, "contents[0].parts[1]"),
-        ({"contents": "a", "tools": [{"googleSearch": {}}]}, "tools[0].googleSearch"),
-        ({"contents": "a", "config": {"cached_content": "b"}}, "config.cached_content"),
     ],
 )
 def test_what_cannot_be_counted_is_an_error_or_is_listed(tok, smol, body, path):
@@ -62,7 +43,6 @@ def test_what_cannot_be_counted_is_an_error_or_is_listed(tok, smol, body, path):
         assert (found.skipped, found.exact) == ([path], False) and found.total > 0
 
 
-LOOP = {"$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"$ref": "#/$defs/a"}}}
 CALL = {"type": "tool_use", "name": "f", "input": {"when": {1}}}
 
 
@@ -70,28 +50,9 @@ CALL = {"type": "tool_use", "name": "f", "input": {"when": {1}}}
     ("body", "error", "words"),
     [
         ('{"messages": [{"role": "user", "content": tru}]}', ValueError, "messages[0].content is"),
-        ("", ValueError, "not valid JSON"),
-        ("[1]", TypeError, "the request must be an object"),
         (None, TypeError, "the request must be an object"),
-        ({"model": "gpt-4o"}, ValueError, 'needs "messages"'),
-        ({"messages": []}, ValueError, "empty"),
-        ({"messages": "a"}, TypeError, "messages must be a list"),
         ({"messages": [said("user", 3)]}, TypeError, "messages[0].content must be"),
-        ({"messages": [said(3, "a")]}, TypeError, "messages[0].role must be a string"),
-        (asking("a", {"type": "text", "text": ["a"]}), TypeError, f"{PART}.text must be"),
         (asking("a", CALL), TypeError, f"{PART}.input.when must be JSON data"),
-        (asking("a", tools={}), TypeError, "tools must be a list"),
-        (
-            asking("a", tools=[{"type": "function", "function": {}}]),
-            ValueError,
-            "tools[0].function",
-        ),
-        (asking("a", image_part("AAAA")), ValueError, f"{PART} is a broken image"),
-        (asking("a", image_part(picture(9, 9)[:16])), ValueError, f"{PART} is a broken image"),
-        (asking("a", image_part("@#!")), ValueError, f"{PART} is a broken image"),
-        (with_schema(LOOP), ValueError, "tools[0].input_schema.$defs.a.$ref loops"),
-        (with_schema({"$ref": "#"}), ValueError, "tools[0].input_schema.$ref loops"),
-        (with_schema(nested(100)), omnitok.LimitError, "tools[0].input_schema.properties.a."),
         ('{"input":' + "[" * 100_000, omnitok.LimitError, "input[0][0]"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
@@ -102,26 +63,52 @@ def test_a_wrong_body_is_an_error_that_names_the_path(tok, smol, body, error, wo
             tokenizer.count_request(body, skip_unknown=True)
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_schema_may_hold_itself(model):
-    tree = {"properties": {"children": {"type": "array", "items": {"$ref": "#"}}}}
-    assert omnitok.from_pretrained(model).count_request(with_schema(tree)).total < 700
+@pytest.mark.slow
+def test_data_that_shares_its_parts_cannot_unfold_into_a_huge_body(tok):
+    shared = {}
+    for _ in range(60):
+        shared = [shared, shared]
+    with pytest.raises(omnitok.LimitError, match="values"):
+        tok.count_request(with_schema(shared))
+
+
+#: Counts a huge body with more and more memory to spare, until it has enough.
+SHORT_OF_MEMORY = """
+import json, omnitok, resource
+tok = omnitok.from_pretrained("gemini-2.5-flash")
+tok.count("warm")
+user = lambda content: {{"role": "user", "content": content}}
+body = {}
+for spare_mb in (5, 15, 30, 60, 120, 240, 2000):
+    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    with open("/proc/self/statm") as sizes:
+        size = int(sizes.read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (size + (spare_mb << 20), -1))
+    try:
+        tok.count_request(body)
+    except MemoryError:
+        print("refused")
+    else:
+        print("counted")
+        break
+"""
 
 
 @pytest.mark.slow
-def test_a_small_body_cannot_unfold_into_a_huge_one(tok):
-    def twice(index):
-        return {"properties": {key: {"$ref": f"#/$defs/{index + 1}"} for key in "ab"}}
-
-    bomb = {"$ref": "#/$defs/0", "$defs": {str(index): twice(index) for index in range(60)}}
-    with pytest.raises(omnitok.LimitError, match=r"tools\[0\].input_schema is over 16 MiB"):
-        tok.count_request(with_schema(bomb))
-    with pytest.raises(omnitok.LimitError, match="values"):
-        tok.count_request(with_schema(nested(60, lambda inner: [inner, inner])))
-    repeated = nested(40, lambda inner: {"type": ["object"] * 2, "properties": {"a": inner}})
-    assert tok.count_request(with_schema(repeated)).total < 300
-    wrapped = nested(22, lambda inner: {"allOf": [{"properties": {"a": inner}}]})
-    assert tok.count_request(with_schema(wrapped)).total < 300
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"messages": [user("hello there")] * 60_000}',
+        'json.dumps({"messages": [user(["a"] * 100_000)]})',
+        '{"messages": [user([{"type": "tool_result", "content": "some words. " * 700_000}])]}',
+        '{"input": [{"type": "function_call", "name": "f", "arguments": str([1] * 300_000)}]}',
+    ],
+    ids=["messages", "parts in JSON", "result", "arguments"],
+)
+def test_a_huge_body_with_little_memory_to_spare_raises_memory_error(body):
+    command = [sys.executable, "-c", SHORT_OF_MEMORY.format(body)]
+    outcomes = subprocess.check_output(command, text=True).split()
+    assert (outcomes[0], outcomes[-1]) == ("refused", "counted")
 
 
 def test_json_is_read_as_people_save_it(tok):

@@ -126,6 +126,8 @@ pub struct OpenAi {
     pub encrypted: Encrypted,
     /// Whether reasoning from before the last user turn is billed, unless the request says.
     pub keeps_reasoning: bool,
+    /// Whether gateways send a request for Chat Completions on to Responses.
+    pub gateways_use_responses: bool,
     /// An encrypted summary of the conversation.
     pub compaction: Encrypted,
     /// The frame of a custom tool's grammar.
@@ -134,8 +136,6 @@ pub struct OpenAi {
     pub namespace: usize,
     /// The frame of tools that are added within the conversation.
     pub added_tools: usize,
-    /// The definitions of the tools that the client runs.
-    pub built_in_tools: BuiltInTools,
     /// How images are measured.
     pub image: OpenAiImage,
     /// Through Chat Completions.
@@ -164,6 +164,8 @@ pub struct OpenAiApi {
     pub forces_lone_tool: bool,
     /// `tool_choice: "none"`.
     pub no_tool: usize,
+    /// `parallel_tool_calls: false`.
+    pub no_parallel_calls: usize,
     /// Having an output schema.
     pub schema: usize,
     /// The same, beside a system prompt.
@@ -280,8 +282,8 @@ pub struct Claude {
     pub error: usize,
     /// Each page of a PDF, besides its text.
     pub pdf_page: usize,
-    /// The frame of a PDF of which the model gets only the text.
-    pub pdf_as_text: usize,
+    /// Whether Converse shows the model a PDF's pages even without citations, and not only its text.
+    pub converse_shows_pages: bool,
     /// The frames of a message's calls and of their results.
     pub calls: usize,
     /// More for each argument.
@@ -338,17 +340,23 @@ pub struct Gemini {
     pub image_tokens: usize,
     /// The longest side of an image that is not cut into tiles.
     pub max_untiled_side: usize,
-    /// A page of a PDF, unless it is measured as an image.
-    pub pdf_page: Option<usize>,
 }
 
 impl Gemini {
-    /// The same model's figures on Vertex AI.
-    fn on_vertex(self) -> Self {
+    /// Returns the same model's figures on Vertex AI.
+    pub fn on_vertex(self) -> Self {
         let image =
             if self.image == GeminiImage::Patches { self.image } else { GeminiImage::Tiles };
-        let (syntax, signatures) = (GeminiSyntax::Plain, Signatures::Free);
-        Self { content: 0, call: 0, result: 0, syntax, signatures, image, pdf_page: None, ..self }
+        let syntax = match self.syntax {
+            GeminiSyntax::Plain | GeminiSyntax::Python => GeminiSyntax::Plain,
+            GeminiSyntax::Keyed | GeminiSyntax::Gemma => GeminiSyntax::Keyed,
+        };
+        let signatures = match self.signatures {
+            Signatures::Free => Signatures::Free,
+            Signatures::Streamed => Signatures::LastTurn,
+            Signatures::Bare | Signatures::LastTurn | Signatures::All => Signatures::Bare,
+        };
+        Self { content: 0, call: 0, result: 0, syntax, signatures, image, ..self }
     }
 }
 
@@ -358,6 +366,8 @@ impl Gemini {
 pub enum GeminiSyntax {
     /// For their names, keys and strings alone.
     Plain,
+    /// As `Plain`, and for a schema's keywords too. Vertex AI bills Gemini 3 so.
+    Keyed,
     /// For Python's functions and dataclasses.
     Python,
     /// For Gemma 4's syntax.
@@ -370,6 +380,11 @@ pub enum GeminiSyntax {
 pub enum Signatures {
     /// None.
     Free,
+    /// Those after the last user turn that come from a streamed reply.
+    Streamed,
+    /// Those after the last user turn that are a bare ciphertext. Vertex AI did not bill the
+    /// signatures that Gemini 3 wrapped in a protocol buffer.
+    Bare,
     /// Those after the last user turn.
     LastTurn,
     /// All.
@@ -382,7 +397,7 @@ pub enum Signatures {
 pub enum GeminiImage {
     /// Each is the same.
     Fixed,
-    /// A large one is cut into tiles, and also shown whole.
+    /// A large one that is alone in its request is cut into tiles, and also shown whole.
     Tiles,
     /// It is scaled to a budget of patches.
     Patches,

@@ -93,6 +93,8 @@ pub struct Settings {
     pub thinking_turns: Option<usize>,
     /// Whether the body asks for embeddings, so that only its text is billed.
     pub is_embedding: bool,
+    /// Whether the model is named as a gateway names it, with its maker first.
+    pub through_gateway: bool,
     /// The path of `documents`, which only a chat template reads.
     pub documents: Option<String>,
 }
@@ -240,6 +242,7 @@ pub enum Content<'a> {
     /// Encrypted thinking or a thought signature, of which only the length tells anything.
     Encrypted {
         char_count: usize,
+        envelope: Envelope,
     },
     Image(Image<'a>),
     /// A text document, with its title and its context.
@@ -250,6 +253,16 @@ pub enum Content<'a> {
     Call(Call<'a>),
     Result(ToolResult<'a>),
     Special(Special<'a>),
+}
+
+/// How one of Gemini's thought signatures is packed, which tells whether some models bill it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Envelope {
+    /// It is a protocol buffer with several pieces of thinking, as a streamed reply gives.
+    Streamed,
+    /// It is the ciphertext alone.
+    Bare,
+    Other,
 }
 
 /// Content that only a provider's rules can count. Each is also in the request's `skipped`.

@@ -33,15 +33,13 @@ pub struct Pdf<'a> {
     /// Its file name, or its title and its context.
     pub labels: Vec<&'a str>,
     pub detail: Detail,
-    /// Whether the provider shows the model only the text, and no picture of each page.
-    pub is_text_only: bool,
     /// Trimming bills a request many times, and the file is read once.
     pages: OnceLock<Result<Vec<PdfPage>>>,
 }
 
 impl<'a> Pdf<'a> {
     pub fn new(base64: &'a str, labels: Vec<&'a str>, detail: Detail) -> Self {
-        Self { base64, labels, detail, is_text_only: false, pages: OnceLock::new() }
+        Self { base64, labels, detail, pages: OnceLock::new() }
     }
 
     pub fn pages(&self) -> Result<&[PdfPage]> {

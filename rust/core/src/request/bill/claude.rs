@@ -2,9 +2,9 @@
 
 use omnitok_catalog::billing::{Claude, ClaudeImage};
 
-use super::{Place, Prompt, Provider, built_in, no_price, when};
+use super::{Place, Prompt, Provider, no_price, when};
 use crate::error::Result;
-use crate::request::form::{Call, Content, Output, Role, Special};
+use crate::request::form::{Call, Content, Output, Request, Role, Shape, Special};
 use crate::request::form::{Tool, ToolChoice, ToolKind, ToolResult};
 use crate::request::json::{Json, Style};
 use crate::request::media::Size;
@@ -89,7 +89,7 @@ impl Provider for Claude {
                 }
                 _ => self.thinking_block + prompt.count(text)?,
             },
-            Content::Encrypted { char_count } if bills_thinking => {
+            Content::Encrypted { char_count, .. } if bills_thinking => {
                 self.encrypted.tokens(*char_count)
             }
             Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. } => 0,
@@ -121,7 +121,10 @@ fn hides_thinking(text: &str, signature_chars: usize) -> bool {
 fn tool_tokens(rules: &Claude, prompt: &Prompt, tool: &Tool) -> Result<usize> {
     let examples = tool.examples.map(|it| prompt.count(&it.write(Style::Spaced))).transpose()?;
     let own = match &tool.kind {
-        ToolKind::BuiltIn(kind) => built_in(&rules.built_in_tools, kind)?,
+        ToolKind::BuiltIn(kind) => match rules.built_in_tools.find(kind) {
+            Some(tokens) => tokens,
+            None => return no_price(format!("a built-in tool of type {kind:?}")),
+        },
         ToolKind::Namespace(tools) => {
             tools.iter().map(|inner| tool_tokens(rules, prompt, inner)).sum::<Result<_>>()?
         }
@@ -152,13 +155,17 @@ fn special_tokens(rules: &Claude, prompt: &Prompt, special: &Special) -> Result<
     let loaded = |tool| Ok(rules.loaded_tool + tool_tokens(rules, prompt, tool)?);
     match special {
         Special::Pdf(pdf) => {
-            let own = match pdf.is_text_only {
-                true => rules.pdf_as_text,
-                false => {
-                    pdf.pages()?.len() * rules.pdf_page + pdf.labels.len() * rules.document_title
-                }
-            };
-            Ok(own + prompt.count_pdf_text(pdf)? + prompt.count_each(&pdf.labels)?)
+            let Request { shape, settings, .. } = prompt.request;
+            let is_text_only =
+                *shape == Shape::Converse && !settings.citations && !rules.converse_shows_pages;
+            let pages =
+                if is_text_only { rules.document } else { pdf.pages()?.len() * rules.pdf_page };
+            let labels =
+                pdf.labels.len() * rules.document_title + prompt.count_each(&pdf.labels)?;
+            // For citations the model gets the text a second time, cut into sentences.
+            Ok(pages
+                + labels
+                + (1 + usize::from(settings.citations)) * prompt.count_pdf_text(pdf)?)
         }
         Special::Compaction { text, encrypted_chars: 0 } => {
             Ok(rules.compaction + prompt.count(text)?)

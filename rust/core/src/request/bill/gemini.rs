@@ -4,10 +4,20 @@ use omnitok_catalog::billing::{Gemini, GeminiImage, GeminiSyntax, Signatures};
 
 use super::{Place, Prompt, Provider, gemma, no_price, python, when};
 use crate::error::Result;
-use crate::request::form::{Content, Detail, Output, SchemaField, Special, Tool, ToolKind};
+use crate::request::form::{
+    Content, Detail, Envelope, Output, SchemaField, Special, Tool, ToolKind,
+};
 use crate::request::json::{Json, Style};
 use crate::request::media::Size;
+use crate::request::pdf::{Pdf, PdfPage};
 use crate::request::schema::Schema;
+
+/// The frames of a tool and of an output schema, where the syntax is keyed.
+const KEYED_TOOL: usize = 6;
+const KEYED_OUTPUT: usize = 22;
+
+/// A page of a PDF that is tiled is shown whole, and in four tiles.
+const VIEWS_OF_PAGE: usize = 5;
 
 impl Provider for Gemini {
     fn overhead(&self, _: &Prompt) -> Result<usize> {
@@ -19,26 +29,34 @@ impl Provider for Gemini {
             return no_price("a kind of tool that Gemini does not take");
         }
         let parameters = tool.parameters.as_ref().map(|it| prompt.expand(it)).transpose()?;
+        let response = tool.response.as_ref().map(|it| prompt.expand(it)).transpose()?;
         match self.syntax {
-            GeminiSyntax::Plain => {
+            GeminiSyntax::Keyed if tool.parameters.as_ref().is_none_or(|it| !it.is_opaque) => {
+                let schemas = [&tool.parameters, &tool.response].into_iter().flatten();
+                let schemas: Result<usize> = schemas.map(|it| keyed_schema(prompt, &it.json)).sum();
+                Ok(KEYED_TOOL + prompt.count_each([tool.name, tool.description])? + schemas?)
+            }
+            GeminiSyntax::Plain | GeminiSyntax::Keyed => {
                 let schemas = [&tool.parameters, &tool.response].into_iter().flatten();
                 let schemas: Result<usize> = schemas.map(|it| bare_schema(self, prompt, it)).sum();
                 Ok(prompt.count_each([tool.name, tool.description])? + schemas?)
             }
-            GeminiSyntax::Python => prompt.count(&python::function(tool, parameters.as_ref())),
-            GeminiSyntax::Gemma => {
-                let response = tool.response.as_ref().map(|it| prompt.expand(it)).transpose()?;
-                count_gemma(
-                    prompt,
-                    &gemma::declaration(tool, parameters.as_ref(), response.as_ref()),
-                )
+            GeminiSyntax::Python => {
+                prompt.count(&python::function(tool, parameters.as_ref(), response.as_ref()))
             }
+            GeminiSyntax::Gemma => count_gemma(
+                prompt,
+                &gemma::declaration(tool, parameters.as_ref(), response.as_ref()),
+            ),
         }
     }
 
     fn output(&self, prompt: &Prompt, output: &Output) -> Result<usize> {
         match self.syntax {
             GeminiSyntax::Plain => bare_schema(self, prompt, &output.schema),
+            GeminiSyntax::Keyed => {
+                Ok(KEYED_OUTPUT + prompt.count(&output.schema.json.write(Style::Spaced))?)
+            }
             GeminiSyntax::Python | GeminiSyntax::Gemma => Ok(0),
         }
     }
@@ -49,21 +67,24 @@ impl Provider for Gemini {
 
     fn block(&self, prompt: &Prompt, place: Place, content: &Content) -> Result<usize> {
         Ok(match content {
+            Content::Thinking(_) if self.syntax == GeminiSyntax::Keyed => 0,
             Content::Text(text) | Content::Thinking(text) => prompt.count(text)?,
             Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
-            Content::Encrypted { char_count } => {
+            Content::Encrypted { char_count, envelope } => {
                 let is_billed = match self.signatures {
                     Signatures::Free => false,
+                    Signatures::Streamed => {
+                        place.is_in_last_turn && *envelope == Envelope::Streamed
+                    }
+                    Signatures::Bare => place.is_in_last_turn && *envelope == Envelope::Bare,
                     Signatures::LastTurn => place.is_in_last_turn,
                     Signatures::All => true,
                 };
                 when(is_billed, self.encrypted.tokens(*char_count))
             }
             Content::Signature { .. } => 0,
-            Content::Image(image) => image_tokens(self, image.size, image.detail),
-            Content::Special(Special::Pdf(pdf)) => {
-                pdf.pages()?.iter().map(|page| page_tokens(self, page.size, pdf.detail)).sum()
-            }
+            Content::Image(image) => image_tokens(self, prompt, image.size, image.detail),
+            Content::Special(Special::Pdf(pdf)) => pdf_tokens(self, prompt, place, pdf)?,
             Content::Special(Special::Compaction { text, encrypted_chars: 0 }) => {
                 prompt.count(text)?
             }
@@ -72,7 +93,9 @@ impl Provider for Gemini {
             Content::Call(call) => {
                 let (name, data) = (call.name, call.argument_object());
                 let tokens = match self.syntax {
-                    GeminiSyntax::Plain => prompt.count(name)? + bare_data(prompt, &data)?,
+                    GeminiSyntax::Plain | GeminiSyntax::Keyed => {
+                        prompt.count(name)? + bare_data(prompt, &data)?
+                    }
                     GeminiSyntax::Python => prompt.count(&python::call(name, &data))?,
                     GeminiSyntax::Gemma => count_gemma(prompt, &gemma::item("call", name, &data))?,
                 };
@@ -81,7 +104,9 @@ impl Provider for Gemini {
             Content::Result(result) => {
                 let (name, data) = (result.name, result.data());
                 let tokens = match self.syntax {
-                    GeminiSyntax::Plain => prompt.count(name)? + bare_data(prompt, &data)?,
+                    GeminiSyntax::Plain | GeminiSyntax::Keyed => {
+                        prompt.count(name)? + bare_data(prompt, &data)?
+                    }
                     GeminiSyntax::Python => prompt.count(&python::response(name, &data))?,
                     GeminiSyntax::Gemma => {
                         count_gemma(prompt, &gemma::item("response", name, &data))?
@@ -113,6 +138,14 @@ fn bare_schema(rules: &Gemini, prompt: &Prompt, field: &SchemaField) -> Result<u
     if field.is_opaque { Ok(0) } else { walk(rules, prompt, &prompt.expand(field)?) }
 }
 
+/// The tokens of a schema's keys and strings, less the keywords whose values are empty.
+fn keyed_schema(prompt: &Prompt, schema: &Json) -> Result<usize> {
+    let is_empty =
+        |json: &Json| *json == Json::Array(Vec::new()) || *json == Json::Object(Vec::new());
+    let fields = schema.fields().iter().filter(|(_, value)| !is_empty(value));
+    fields.map(|(key, value)| Ok(prompt.count(key)? + bare_data(prompt, value)?)).sum()
+}
+
 /// The tokens of the keys and the strings in some data, and one for any other value.
 fn bare_data(prompt: &Prompt, data: &Json) -> Result<usize> {
     match data {
@@ -130,26 +163,36 @@ fn count_gemma(prompt: &Prompt, text: &str) -> Result<usize> {
     Ok(text.matches(gemma::SPECIAL).count() + prompt.count_each(text.split(gemma::SPECIAL))?)
 }
 
-/// Gemini bills a page of a PDF as an image, and its text not at all.
-fn page_tokens(rules: &Gemini, (width, height): (f64, f64), detail: Detail) -> usize {
-    /// Pages are drawn at about two pixels for each point.
-    const PIXELS_PER_POINT: f64 = 2.0;
-    let [width, height] = [width, height].map(|side| ((side * PIXELS_PER_POINT) as usize).max(1));
-    let detail = match (rules.image, detail) {
+/// Gemini bills each page of a PDF as an image, and its text not at all.
+fn pdf_tokens(rules: &Gemini, prompt: &Prompt, place: Place, pdf: &Pdf) -> Result<usize> {
+    let pages = pdf.pages()?;
+    let detail = match (rules.image, pdf.detail) {
+        (GeminiImage::Patches, Detail::Auto)
+            if place.is_in_result && rules.syntax == GeminiSyntax::Gemma =>
+        {
+            Detail::High
+        }
         (GeminiImage::Patches, Detail::Auto) => Detail::Medium,
-        _ => detail,
+        (GeminiImage::Patches, detail) | (_, detail @ Detail::Low) => detail,
+        (GeminiImage::Tiles, _) if prompt.media_count == 1 && pages.len() == 1 => {
+            return Ok(rules.image_tokens * VIEWS_OF_PAGE);
+        }
+        _ => return Ok(rules.image_tokens * pages.len()),
     };
-    match rules.pdf_page {
-        Some(tokens) if rules.image != GeminiImage::Patches && detail != Detail::Low => tokens,
-        _ => image_tokens(rules, Size { width, height }, detail),
-    }
+    let tokens = pages.iter().map(|&PdfPage { size: (width, height), .. }| {
+        let [width, height] = [width, height].map(|points| (points as usize).max(1));
+        image_tokens(rules, prompt, Size { width, height }, detail)
+    });
+    Ok(tokens.sum())
 }
 
-fn image_tokens(rules: &Gemini, size: Size, detail: Detail) -> usize {
+fn image_tokens(rules: &Gemini, prompt: &Prompt, size: Size, detail: Detail) -> usize {
     match rules.image {
         // A low resolution has a quarter of the tokens, without the two that frame them.
         GeminiImage::Fixed | GeminiImage::Tiles if detail == Detail::Low => rules.image_tokens / 4,
-        GeminiImage::Tiles if size.longest() > rules.max_untiled_side => {
+        GeminiImage::Tiles
+            if prompt.media_count == 1 && size.longest() > rules.max_untiled_side =>
+        {
             let tile_side = (size.shortest() * 2 / 3).clamp(256, 768);
             rules.image_tokens * (1 + size.squares(tile_side))
         }

@@ -2,29 +2,31 @@
 
 mod claude;
 mod clearing;
+mod footprint;
 mod gemini;
 mod gemma;
 mod openai;
+mod place;
 mod plain;
 mod python;
+#[cfg(test)]
+pub(super) mod tests;
 mod typescript;
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use omnitok_catalog::billing::{BuiltInTools, Rules};
+use omnitok_catalog::billing::Rules;
 
 use super::count::{self, PartKind, RequestPart};
 use super::form::{Block, Cause, Content, Message, Output, Request, Role, SchemaField, Skipped};
-use super::form::{Call, Special, Tool, ToolKind};
-use super::json::{DataSize, Json};
+use super::form::{Special, Tool};
 use super::pdf::Pdf;
 use super::schema::{Expander, Schema};
 use crate::error::{Error, Result, interrupt, memory};
 use clearing::Cleared;
-
-/// The most memory that one part of a bill takes, with its path and its name.
-const BYTES_PER_PART: usize = 512;
+use footprint::{PART_BYTES, block_bytes, tool_bytes};
+use place::{Place, places};
 
 /// What one provider bills for each piece of a request.
 ///
@@ -45,11 +47,6 @@ fn no_price<T>(what: impl Into<String>) -> Result<T> {
     Err(Error::Unsupported(what.into()))
 }
 
-/// Looks up the price of a tool that its provider defines.
-fn built_in(prices: &BuiltInTools, kind: &str) -> Result<usize> {
-    prices.find(kind).map_or_else(|| no_price(format!("a built-in tool of type {kind:?}")), Ok)
-}
-
 /// Counts a text's tokens.
 pub type Counter<'a> = &'a dyn Fn(&str) -> Result<usize>;
 
@@ -60,6 +57,8 @@ struct Prompt<'a> {
     counter: Counter<'a>,
     expander: Expander,
     cleared: &'a Cleared<'a>,
+    /// How many images and PDFs the messages have.
+    media_count: usize,
     tools_by_name: HashMap<&'a str, &'a Tool<'a>>,
 }
 
@@ -112,26 +111,6 @@ impl Prompt<'_> {
     }
 }
 
-/// Where a block is.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    message: &'a Message<'a>,
-    previous: Option<&'a Message<'a>>,
-    /// Whether only system prompts come before it.
-    is_first_spoken: bool,
-    is_last: bool,
-    /// Whether the user has not spoken since, other than to answer calls.
-    is_in_last_turn: bool,
-    /// How many of the turns after this one have thinking.
-    later_thinking_turns: usize,
-    /// How many calls the message has.
-    call_count: usize,
-    /// The blocks of the message on either side of this one.
-    block_before: Option<&'a Content<'a>>,
-    block_after: Option<&'a Content<'a>>,
-    is_in_result: bool,
-}
-
 /// A request's parts, in the order of the prompt.
 #[derive(Default)]
 pub struct Bill {
@@ -152,21 +131,36 @@ impl Bill {
     ) -> Result<Self> {
         let provider: &dyn Provider = match rules {
             _ if request.settings.is_embedding => &plain::Plain,
-            Some(Rules::OpenAi(model)) => &openai::OpenAi::new(model, request.shape),
+            Some(Rules::OpenAi(model)) => &openai::OpenAi::new(model, request),
             Some(Rules::Claude(model)) => *model,
+            // Gateways mostly send Gemini's requests to Vertex AI.
+            Some(Rules::Gemini(model)) if request.settings.through_gateway => &model.on_vertex(),
             Some(Rules::Gemini(model)) => model,
             Some(Rules::Embedding) | None => &plain::Plain,
         };
-        let blocks = messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner);
+        let blocks = || messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner);
         let tools = || request.tools.iter().chain(&request.special_tools);
-        let part_count = blocks.count() + messages.len() + tools().count() + request.skipped.len();
+        let part_count =
+            blocks().count() + messages.len() + tools().count() + request.skipped.len();
+        let is_media = |block: &&Block| {
+            matches!(block.content, Content::Image(_) | Content::Special(Special::Pdf(_)))
+        };
+        let media_count = blocks().filter(is_media).count();
         let bill = |cleared: &Cleared| {
-            memory::ensure(part_count * BYTES_PER_PART, "the request")?;
+            memory::ensure(part_count * PART_BYTES, "the request")?;
             let expander = Expander::default();
             let tools_by_name = tools().map(|tool| (tool.name, tool)).collect();
             Self::of(
                 provider,
-                &Prompt { request, messages, counter, expander, cleared, tools_by_name },
+                &Prompt {
+                    request,
+                    messages,
+                    counter,
+                    expander,
+                    cleared,
+                    media_count,
+                    tools_by_name,
+                },
             )
         };
         let whole = bill(&Cleared::default())?;
@@ -306,80 +300,6 @@ impl Bill {
             num_tokens,
         });
     }
-}
-
-/// Returns the place of each message, or `None` for one that the provider hides from the model.
-fn places<'a>(messages: &[&'a Message<'a>]) -> impl Iterator<Item = Option<Place<'a>>> {
-    let compaction = messages.iter().rposition(|it| it.is_compaction()).unwrap_or(0);
-    let last_of_user = messages.iter().rposition(|it| it.role == Role::User).unwrap_or(0);
-    let last_turn = messages.iter().rposition(|it| it.opens_turn()).unwrap_or(0);
-
-    let mut later_thinking_turns = vec![0; messages.len()];
-    let (mut turn_count, mut turn_thinks) = (0, false);
-    for (later, message) in later_thinking_turns.iter_mut().zip(messages).rev() {
-        *later = turn_count;
-        turn_thinks |= message
-            .blocks
-            .iter()
-            .any(|block| matches!(block.content, Content::Thinking(_) | Content::Encrypted { .. }));
-        if message.opens_turn() {
-            turn_count += usize::from(std::mem::take(&mut turn_thinks));
-        }
-    }
-
-    let (mut previous, mut has_spoken) = (None, false);
-    messages.iter().enumerate().map(move |(index, &message)| {
-        let is_system_prompt = message.role == Role::System && !has_spoken;
-        let is_summarized = index < compaction && !is_system_prompt;
-        let is_first_spoken =
-            message.role != Role::System && !std::mem::replace(&mut has_spoken, true);
-        if is_summarized || message.is_temporary && index < last_of_user {
-            return None;
-        }
-        Some(Place {
-            message,
-            previous: previous.replace(message),
-            is_first_spoken,
-            is_last: index + 1 == messages.len(),
-            is_in_last_turn: index >= last_turn,
-            later_thinking_turns: later_thinking_turns[index],
-            call_count: message.calls().count(),
-            block_before: None,
-            block_after: None,
-            is_in_result: false,
-        })
-    })
-}
-
-/// The most memory that billing a block takes, besides what counting its text takes.
-fn block_bytes(content: &Content) -> usize {
-    match content {
-        Content::Text(text) => 2 * text.len(),
-        Content::Data(data) => data.size().working_bytes(),
-        // Arguments in a string are parsed, and each comma in them may start a value.
-        Content::Call(Call { arguments: Json::String(text), .. }) => {
-            DataSize { value_count: text.matches(',').count(), byte_count: text.len() }
-                .working_bytes()
-        }
-        Content::Call(call) => call.arguments.size().working_bytes(),
-        Content::Result(result) => {
-            result.blocks.iter().map(|it| 4 * block_bytes(&it.content)).sum()
-        }
-        Content::Special(Special::Tools(tools)) => tools.iter().map(tool_bytes).sum(),
-        _ => 0,
-    }
-}
-
-fn tool_bytes(tool: &Tool) -> usize {
-    let schemas = [&tool.parameters, &tool.response].into_iter().flatten().map(|it| &*it.json);
-    let data: usize = schemas.chain(tool.examples).map(|it| it.size().working_bytes()).sum();
-    let (text, inner) = match &tool.kind {
-        ToolKind::Custom { grammar } => (grammar.len(), 0),
-        ToolKind::Namespace(tools) => (0, tools.iter().map(tool_bytes).sum()),
-        ToolKind::Function | ToolKind::BuiltIn(_) => (0, 0),
-    };
-    let byte_count = tool.name.len() + tool.description.len() + text;
-    data + inner + DataSize { value_count: 1, byte_count }.working_bytes()
 }
 
 fn kind_of_text(message: &Message) -> PartKind {

@@ -2,9 +2,9 @@
 
 use omnitok_catalog::billing::{self, OpenAiApi, OpenAiImage};
 
-use super::{Place, Prompt, Provider, built_in, no_price, typescript, when};
+use super::{Place, Prompt, Provider, no_price, typescript, when};
 use crate::error::Result;
-use crate::request::form::{Block, Call, Content, Detail, Output, Role, Shape};
+use crate::request::form::{Block, Call, Content, Detail, Output, Request, Role, Shape};
 use crate::request::form::{Special, Tool, ToolChoice, ToolKind, ToolResult};
 use crate::request::json::{Json, Style};
 use crate::request::media::Size;
@@ -23,8 +23,10 @@ pub struct OpenAi<'a> {
 
 impl<'a> OpenAi<'a> {
     /// Another provider's shape is billed as a gateway would send it, by Chat Completions.
-    pub fn new(model: &'a billing::OpenAi, shape: Shape) -> Self {
-        Self { model, api: if shape == Shape::Responses { &model.responses } else { &model.chat } }
+    pub fn new(model: &'a billing::OpenAi, request: &Request) -> Self {
+        let is_responses = request.shape == Shape::Responses
+            || request.settings.through_gateway && model.gateways_use_responses;
+        Self { model, api: if is_responses { &model.responses } else { &model.chat } }
     }
 
     fn tool_choice(&self, prompt: &Prompt) -> Result<usize> {
@@ -52,14 +54,18 @@ impl<'a> OpenAi<'a> {
             return prompt.count(&entry);
         }
         let stored = when(call.is_stored && place.call_count == 1, self.api.stored_call);
-        Ok(self.api.call + stored + prompt.count_each([call.name, &arguments])?)
+        // The call and its result each name the namespace.
+        let namespace = 2 * prompt.count(call.namespace)?;
+        Ok(self.api.call + stored + namespace + prompt.count_each([call.name, &arguments])?)
     }
 
     /// The tokens of a tool's declaration, with the text that comes before it.
     fn declaration(&self, prompt: &Prompt, before: &str, tool: &Tool) -> Result<usize> {
         let (mut text, mut frame) = (String::from(before), 0);
         match &tool.kind {
-            ToolKind::BuiltIn(kind) => return built_in(&self.model.built_in_tools, kind),
+            ToolKind::BuiltIn(kind) => {
+                return no_price(format!("a built-in tool of type {kind:?}"));
+            }
             ToolKind::Namespace(tools) => {
                 let shown = tools.iter().filter(|inner| !inner.is_deferred);
                 frame = self.model.namespace + self.declarations(prompt, shown)?;
@@ -93,7 +99,7 @@ impl<'a> OpenAi<'a> {
         Ok(match (special, &self.model.image) {
             (Special::Pdf(pdf), _) => {
                 let frame = self.api.pdf + pdf.pages()?.len() * self.api.pdf_page;
-                frame + prompt.count_pdf_text(pdf)? + prompt.count_each(&pdf.labels)?
+                frame + prompt.count_pdf_text(pdf)?
             }
             (Special::LowDetailImage, &OpenAiImage::Tiles { base, .. }) => base,
             (Special::Compaction { text, encrypted_chars }, _) => {
@@ -128,7 +134,8 @@ impl Provider for OpenAi<'_> {
         if prompt.has_tools() {
             total += if prompt.system().is_some() { api.tools_beside_system } else { api.tools };
             total += prompt.count(&[AFTER_TOOL, &api.tools_close].concat())?;
-            total += self.tool_choice(prompt)?;
+            total +=
+                self.tool_choice(prompt)? + when(settings.no_parallel_calls, api.no_parallel_calls);
         }
         Ok(total)
     }
@@ -197,7 +204,7 @@ impl Provider for OpenAi<'_> {
             }
             Content::Text(text) => prompt.count_joined(place, text)?,
             Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
-            Content::Encrypted { char_count } if place.is_in_last_turn || keeps_reasoning => {
+            Content::Encrypted { char_count, .. } if place.is_in_last_turn || keeps_reasoning => {
                 self.model.encrypted.tokens(*char_count)
             }
             Content::Thinking(_) | Content::Signature { .. } | Content::Encrypted { .. } => 0,

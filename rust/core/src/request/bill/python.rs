@@ -5,12 +5,14 @@ use crate::request::json::{Json, Style};
 use crate::request::schema::Schema;
 
 /// A tool as a function, after a dataclass for each object among its parameters.
-pub fn function(tool: &Tool, parameters: Option<&Schema>) -> String {
+pub fn function(tool: &Tool, parameters: Option<&Schema>, response: Option<&Schema>) -> String {
     let mut out = String::new();
     let fields = parameters.map(|it| fields(&mut out, &camel_case(tool.name), it));
+    let returned =
+        response.map(|it| annotation(&mut out, &(camel_case(tool.name) + "Response"), it));
     out.extend(["def ", tool.name, "(\n"]);
     fields.iter().flatten().for_each(|field| out.extend(["    ", field, ",\n"]));
-    out += ") -> dict:\n";
+    out.extend([") -> ", returned.as_deref().unwrap_or("dict"), ":\n"]);
     docstring(&mut out, tool.description, "Args", parameters);
     out
 }

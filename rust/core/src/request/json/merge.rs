@@ -17,6 +17,9 @@ impl Json {
     /// `config.http_options`, and also merges the objects that are inside it.
     pub fn with_extra_body(mut self) -> Self {
         let Self::Object(body) = &mut self else { return self };
+        // Gemini's `countTokens` wraps a whole request in this key.
+        let wrapped = object(body, "generate_content_request").map(std::mem::take);
+        replace(body, wrapped.unwrap_or_default());
         let extra = take_extra_body(body);
         replace(body, extra);
         let options = object(body, "config").and_then(|config| object(config, "http_options"));

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::node::Node;
 use super::{Reader, converse};
 use crate::error::{Result, memory};
-use crate::request::form::{Block, Call, Content, Detail, Image, Special};
+use crate::request::form::{Block, Call, Content, Detail, Envelope, Image, Special};
 use crate::request::json::Json;
 use crate::request::media;
 use crate::request::pdf::Pdf;
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
             }
             "redacted_thinking" => {
                 let char_count = part.required_text("data")?.len();
-                (Some(Content::Encrypted { char_count }), "type data")
+                (Some(Content::Encrypted { char_count, envelope: Envelope::Other }), "type data")
             }
             "tool_use" => (
                 Some(Content::Call(call(part, part.text("id")?, "input")?)),
@@ -115,11 +115,11 @@ impl<'a> Reader<'a> {
         Ok(Content::Document { text: self.joined_texts(part.required("content")?)?, labels })
     }
 
-    /// Notes whether a document asks for citations, and returns that.
-    pub(super) fn note_citations(&mut self, document: &Node) -> Result<bool> {
+    /// Notes whether a document asks for citations.
+    pub(super) fn note_citations(&mut self, document: &Node) -> Result<()> {
         let cites = document.object("citations")?.is_some_and(|it| it.is_true("enabled"));
         self.request.settings.citations |= cites;
-        Ok(cites)
+        Ok(())
     }
 
     /// Joins the parts that make up a document.

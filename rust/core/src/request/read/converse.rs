@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::node::Node;
 use super::{Reader, content};
 use crate::error::{Error, Result};
-use crate::request::form::{Block, Content, Output, SchemaField, Special, ToolChoice};
+use crate::request::form::{Block, Content, Envelope, Output, SchemaField, ToolChoice};
 use crate::request::json::Json;
 use crate::request::schema;
 
@@ -69,7 +69,10 @@ impl<'a> Reader<'a> {
                     content::add_thinking(part, text.unwrap_or_default(), signature, blocks);
                 }
                 let redacted = inner.text("redacted_content")?;
-                let encrypted = redacted.map(|it| Content::Encrypted { char_count: it.len() });
+                let encrypted = redacted.map(|it| Content::Encrypted {
+                    char_count: it.len(),
+                    envelope: Envelope::Other,
+                });
                 (encrypted, "reasoning_text redacted_content")
             }
             "citations_content" => {
@@ -110,7 +113,7 @@ impl<'a> Reader<'a> {
         let source = document.required_object("source")?;
         let labels = [document.text("name")?, document.text("context")?];
         let labels = labels.into_iter().flatten().collect();
-        let cites = self.note_citations(document)?;
+        self.note_citations(document)?;
         if let Some(text) = source.any(&["text", "content"]) {
             return Ok(Some(Content::Document { text: self.joined_texts(text)?, labels }));
         }
@@ -122,12 +125,7 @@ impl<'a> Reader<'a> {
             "txt" | "md" | "csv" | "html" => "text/plain",
             other => other,
         };
-        let mut file = self.file(part, media_type, base64, labels)?;
-        // Bedrock shows the model the pictures of a PDF's pages only if citations are on.
-        if let Some(Content::Special(Special::Pdf(pdf))) = &mut file {
-            pdf.is_text_only = !cites;
-        }
-        Ok(file)
+        self.file(part, media_type, base64, labels)
     }
 
     pub(super) fn converse_tools(&mut self, config: &Node<'a>) -> Result<()> {

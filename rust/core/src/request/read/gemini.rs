@@ -3,8 +3,9 @@
 use super::node::Node;
 use super::{Reader, content};
 use crate::error::Result;
-use crate::request::form::{Block, Content, Special};
+use crate::request::form::{Block, Content, Envelope, Special};
 use crate::request::json::Json;
+use crate::request::media;
 
 /// In the order of their numbers in Google's protocol buffers, from 1.
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
@@ -12,7 +13,15 @@ const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "ob
 /// The fields of a part that are read, or that the model does not see.
 const PART_FIELDS: &str = "text thought_signature function_call function_response inline_data \
     executable_code code_execution_result media_resolution media_processing part_metadata \
-    video_metadata audio_metadata speech_metadata image_metadata";
+    video_metadata audio_metadata speech_metadata image_metadata audio_transcription \
+    document_metadata spreadsheet_metadata";
+
+/// The fields of a part that change its price in a way that no rule has.
+const UNCOUNTED_FIELDS: [(&str, &str); 3] = [
+    ("audio_transcription", "a transcription of audio"),
+    ("document_metadata", "a choice of how to read a document"),
+    ("spreadsheet_metadata", "a choice of how to read a spreadsheet"),
+];
 
 impl<'a> Reader<'a> {
     /// Returns `None` for a part that is skipped. A thought signature goes straight to `blocks`.
@@ -26,6 +35,11 @@ impl<'a> Reader<'a> {
         }
         if part.has("tool_call") || part.has("tool_response") {
             return self.skip_part(part, "a step of a server-side tool");
+        }
+        for (key, what) in UNCOUNTED_FIELDS {
+            if let Some(field) = part.get(key) {
+                self.skip(&field, what);
+            }
         }
         self.check_fields(part, PART_FIELDS);
         self.thought_signature(part, blocks)?;
@@ -69,7 +83,8 @@ impl<'a> Reader<'a> {
         blocks: &mut Vec<Block<'a>>,
     ) -> Result<()> {
         if let Some(signature) = owner.text("thought_signature")? {
-            let content = Content::Encrypted { char_count: signature.len() };
+            let content =
+                Content::Encrypted { char_count: signature.len(), envelope: envelope(signature) };
             blocks.push(Block { path: owner.required("thought_signature")?.path, content });
         }
         Ok(())
@@ -88,6 +103,28 @@ impl<'a> Reader<'a> {
         }
         Ok(file)
     }
+}
+
+/// Tells from its first bytes how a thought signature is packed.
+fn envelope(signature: &str) -> Envelope {
+    const CIPHERTEXT: u8 = 0x01;
+    const FIRST_PIECE: u8 = 0x0a;
+    /// A piece's tag, its length and the padding of base64 take no more than this.
+    const FRAME_BYTES: usize = 8;
+    match &signature.get(..8).and_then(media::bytes).unwrap_or_default()[..] {
+        [CIPHERTEXT, ..] => Envelope::Bare,
+        // If the reply was not streamed, the first piece fills the whole signature.
+        [FIRST_PIECE, rest @ ..] if varint(rest) + FRAME_BYTES < signature.len() * 3 / 4 => {
+            Envelope::Streamed
+        }
+        _ => Envelope::Other,
+    }
+}
+
+/// Reads the number with which these bytes of a protocol buffer start.
+fn varint(bytes: &[u8]) -> usize {
+    let digits = bytes.split_inclusive(|byte| byte & 0x80 == 0).next().unwrap_or_default();
+    digits.iter().rfold(0, |number, byte| number << 7 | usize::from(byte & 0x7f))
 }
 
 /// Converts one of Gemini's OpenAPI schemas to JSON Schema.

@@ -10,6 +10,8 @@ mod node;
 mod responses;
 mod settings;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::collections::HashMap;

@@ -3,7 +3,7 @@
 use super::node::Node;
 use super::{Reader, content, new_message};
 use crate::error::Result;
-use crate::request::form::{Block, Content, Message, Role, Special};
+use crate::request::form::{Block, Content, Envelope, Message, Role, Special};
 
 /// The fields of an item that are read, or that the model does not see.
 const ITEM_FIELDS: &str = "type id call_id status name namespace role caller created_by execution \
@@ -102,7 +102,10 @@ impl<'a> Reader<'a> {
             blocks.push(Block { path: part.path.clone(), content });
         }
         if let Some(encrypted) = item.text("encrypted_content")? {
-            return Ok(Content::Encrypted { char_count: encrypted.len() });
+            return Ok(Content::Encrypted {
+                char_count: encrypted.len(),
+                envelope: Envelope::Other,
+            });
         }
         if texts.is_empty() && item.has("id") {
             self.skip(item, "reasoning that the provider keeps");

@@ -3,7 +3,7 @@
 use super::node::Node;
 use super::{Reader, content, could_hold_content, new_message};
 use crate::error::Result;
-use crate::request::form::{Cause, Clearing, Content, Role, Skipped, Trigger};
+use crate::request::form::{Cause, Clearing, Content, Role, Shape, Skipped, Trigger};
 use crate::request::json::Json;
 
 /// The keys that are read, here or with the conversation and the tools.
@@ -66,6 +66,9 @@ const HELD_BY_PROVIDER: [(&str, &str); 14] = [
 ];
 const KEPT_CONVERSATION: &str = "a conversation that the provider keeps";
 const KEPT_PROMPT: &str = "a prompt that the provider keeps";
+
+/// How a model's name starts in a request to OpenRouter or to Vercel's gateway.
+const GATEWAY_PREFIXES: [&str; 4] = ["openai/", "google/", "openrouter/", "vercel_ai_gateway/"];
 
 /// Anthropic's documented defaults for `clear_tool_uses`.
 const CLEARING_TRIGGER: Trigger = Trigger::Tokens(100_000);
@@ -134,6 +137,17 @@ impl<'a> Reader<'a> {
         let is = |outer, inner, value| field(outer, inner).and_then(Json::as_str) == Some(value);
         settings.extended_thinking |=
             is("thinking", "type", "enabled") || is("reasoning_config", "type", "enabled");
+        // Gateways turn `reasoning` in a body for Chat Completions into Claude's `thinking`.
+        settings.extended_thinking |= self.request.shape == Shape::Chat
+            && node.has("reasoning")
+            && field("reasoning", "enabled") != Some(&Json::Bool(false))
+            && !is("reasoning", "effort", "none");
+        settings.no_parallel_calls |=
+            node.json.get("parallel_tool_calls") == Some(&Json::Bool(false));
+        settings.through_gateway |= node
+            .json
+            .text("model")
+            .is_some_and(|model| GATEWAY_PREFIXES.iter().any(|prefix| model.starts_with(prefix)));
         settings.pro_mode |= is("reasoning", "mode", "pro");
         settings.no_generation_prompt |=
             node.json.get("add_generation_prompt") == Some(&Json::Bool(false));

@@ -37,7 +37,7 @@ impl<'a> Reader<'a> {
             self.add_tool(tool);
         }
         if let Some(choice) = settings.any(&["tool_choice", "function_call"]) {
-            self.request.settings.no_parallel_calls = choice.is_true("disable_parallel_tool_use");
+            self.request.settings.no_parallel_calls |= choice.is_true("disable_parallel_tool_use");
             self.request.tool_choice = tool_choice(choice)?;
         }
         let Some(config) = settings.object("tool_config")? else { return Ok(()) };
