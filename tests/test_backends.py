@@ -102,10 +102,6 @@ def test_counts_arrays_and_batches(pair):
     assert tok.count_batch(batch, **options) == native.count_batch(batch, **options)
     array = np.asarray(tok.encode_array(batch[0], **options))
     assert (array.dtype, array.tolist()) == (np.uint32, native.encode(batch[0], **options).tokens)
-    counter, data = tok._backend.counter(True, True), "naïve 中文".encode()
-    for byte in data:
-        counter.push(bytes([byte]))
-    assert counter.finish() == (native.count(data, add_special_tokens=True), 8)
 
 
 @pytest.mark.slow

@@ -28,9 +28,10 @@ def records(*arguments, stdin=b""):
     return [json.loads(line) for line in output.splitlines()]
 
 
-def run_without(module, *arguments):
+def run_without(module, *arguments, **environment):
     """As `run`, where a module is not installed."""
-    done = subprocess.run([*command_without(module), *arguments], capture_output=True, text=True)
+    command, env = [*command_without(module), *arguments], {**os.environ, **environment}
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     return done.returncode, done.stdout, done.stderr
 
 
@@ -40,7 +41,7 @@ def command_without(module):
 
 
 def git(*arguments):
-    settings = [f"core.excludesFile={os.devnull}", "user.name=test", "user.email=test@example.com"]
+    settings = ["user.name=test", "user.email=test@example.com"]
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 

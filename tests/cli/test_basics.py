@@ -3,12 +3,13 @@
 import json
 import os
 import random
+import signal
 import subprocess
 
 import pytest
 
 from omnitok import _native
-from omnitok.cli import fallback
+from omnitok._fallback import input as fallback
 from tests.cli.shell import COMMAND, plant, records, run
 
 
@@ -28,7 +29,7 @@ def test_several_inputs_give_a_total():
         "num_tokens": 4,
         "context_window": 128_000,
         "skipped": {"binary": 0, "links": 0},
-        "files": [{"path": "hello.txt", "num_tokens": 4, "num_chars": 13}],
+        "files": [{"path": "hello.txt", "num_tokens": 4, "num_chars": 13, "exact": True}],
     }
 
 
@@ -168,6 +169,48 @@ def test_an_estimate_is_marked_beside_an_exact_count():
     assert [figure[0] for figure in output.split()] == ["4", "~"]
 
 
+ESTIMATE = ["-mclaude-x", "--estimate", "hello.txt"]
+
+
+@pytest.mark.parametrize("command", [["count"], ["truncate", "-n9"]])
+def test_output_with_no_room_for_a_mark_is_called_an_estimate(command):
+    status, output, error = run(*command, *ESTIMATE)
+    assert (status, error) == (0, "omnitok: this is an estimate for claude-x\n")
+    assert output in ("6\n", "Hello, world!")
+
+
+@pytest.mark.parametrize("command", ["count", "encode", "truncate -n9", "chunk -n9", "show"])
+def test_all_json_says_whether_it_is_exact(command):
+    plant({"latin.txt": "café crème".encode("cp1252")})
+    arguments = [*command.split(), "--json"]
+    assert records(*arguments, "hello.txt")[0]["exact"] is True
+    assert records(*arguments, "latin.txt")[0]["exact"] is False
+    assert records(*arguments, "-mgpt-9", "--estimate", "hello.txt")[0]["exact"] is False
+
+
+def test_a_guessed_encoding_marks_its_file_and_each_sum_that_holds_it():
+    plant({"x/a": "a", "x/y/latin": "café crème".encode("cp1252")})
+    assert run("count", "--tree", "x")[1].splitlines() == [
+        "~4 x/",
+        "~3 ├── y/",
+        "~3 │   └── latin",
+        " 1 └── a",
+        "~4 total",
+    ]
+    assert "omnitok: ~4 tokens" in run("count", "--budget=3", "x")[2]
+    _, output, error = run("count", "x/y/latin")
+    assert output == "3\n" and error.count("\n") == 1 and "is an estimate" in error
+
+
+def test_ctrl_c_ends_the_wait_for_a_pipe():
+    with subprocess.Popen([*COMMAND, "count"], stdin=subprocess.PIPE) as process:
+        # A pipe holds less than this, so the command is reading once the write returns.
+        process.stdin.write(b" a" * 100_000)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+
+
 def test_amounts_are_read_alike_without_the_extension():
     rng = random.Random(1)
     parts = ["1", "25", "000", "8192", ",", ",", "_", ".", "k", "M", "e", "-"]
@@ -197,5 +240,5 @@ def test_counting_a_file_imports_nothing_slow():
     imported = run("count", "hello.txt", PYTHONPROFILEIMPORTTIME="1")[2]
     ours = imported[imported.index(" site\n") :].split()
     assert "omnitok.cli" in ours
-    slow = {"chardet", "json", "pathspec", "rich", "shutil", "threading", "tomllib", "typing"}
+    slow = {"json", "rich", "shutil", "threading", "tomllib", "typing"}
     assert slow.isdisjoint(ours)

@@ -2,11 +2,12 @@
 
 import os
 import random
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.cli.shell import git, plant, records, run
+from tests.cli.shell import git, plant, records, run, run_without
 
 LONG = "".join(f"line {number}\n" for number in range(20))
 
@@ -43,6 +44,7 @@ def test_added_deleted_edited_and_renamed_files(changed):
         "old_path": "src/old",
         "num_tokens": 1,
         "num_chars": 1,
+        "exact": True,
     }
 
 
@@ -81,6 +83,61 @@ def test_the_change_is_the_difference_of_the_totals():
         assert total("--diff=HEAD") == total(".") - before
 
 
+def use_filter(clean, smudge):
+    git("init")
+    git("config", "filter.mine.clean", clean)
+    git("config", "filter.mine.smudge", smudge)
+    plant({".gitattributes": "*.dat filter=mine", "a.dat": " word" * 1000})
+    commit()
+    plant({"a.dat": " word" * 1001})
+
+
+def test_the_old_text_comes_through_the_filter_that_stored_it():
+    use_filter("gzip -n", "gunzip")
+    assert total("--diff=HEAD") == 1
+
+
+def test_a_filter_that_does_not_give_the_text_back_is_refused():
+    use_filter("cksum", "cat")
+    status, output, error = run("count", "--diff=HEAD")
+    assert (status, output) == (2, "0 total\n") and "a.dat: git's filter 'mine'" in error
+
+
+def test_nested_repositories_and_submodules_change_as_the_count_does():
+    git("init")
+    git("init", "module")
+    plant({"module/a": "a"})
+    git("-C", "module", "add", "a")
+    git("-C", "module", "commit", "-m", "start")
+    commit()
+    git("init", "vendor")
+    plant({"module/a": "a b c", "vendor/b": " b" * 200})
+    assert run("count", "--diff=HEAD") == (0, "  +2 module/a\n+200 vendor/b\n+202 total\n", "")
+    shutil.rmtree("module")
+    assert run("count", "--diff=HEAD")[0] == 2
+    assert total("--diff=HEAD", "--exclude=module") == 200
+
+
+def test_files_that_git_does_not_look_at():
+    git("init")
+    plant({"assumed": "a", "sparse": "a", "same": "a"})
+    commit()
+    git("update-index", "--assume-unchanged", "assumed", "same")
+    git("update-index", "--skip-worktree", "sparse")
+    plant({"assumed": "a b c d e"})
+    Path("sparse").unlink()
+    assert run("count", "--diff=HEAD") == (0, "+4 assumed\n+4 total\n", "")
+
+
+def test_many_named_files_and_no_extension(changed):
+    names = [f"d{number}/f" for number in range(300)]
+    plant(dict.fromkeys(names, "a"))
+    commit()
+    plant(dict.fromkeys(names, "a b"))
+    assert total("--diff=HEAD", *names) == 300
+    assert run_without("omnitok._native", "count", "--diff=HEAD")[1].endswith("+300 total\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -89,9 +146,12 @@ def test_the_change_is_the_difference_of_the_totals():
         (["--diff=HEAD", "-"], "standard input has no history"),
         (["--diff=HEAD", ".", ".."], "is outside the repository"),
         (["--diff=HEAD", "absent"], "absent: it is in neither the commit nor the work tree"),
+        (["--diff=HEAD", "loop"], "loop: Too many levels of symbolic links"),
+        (["--diff=HEAD", "x.png"], "x.png: it is binary"),
     ],
 )
 def test_what_cannot_be_compared(changed, arguments, message):
+    os.symlink("loop", "loop")
     status, _, error = run("count", *arguments)
     assert status == 2 and message in error
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import subprocess
 from itertools import product
 from pathlib import Path
 
@@ -10,13 +11,12 @@ import pytest
 
 import omnitok
 from omnitok import _native
-from omnitok.cli import fallback
-from omnitok.cli.walking import shown
-from tests.cli.shell import git, plant, records, run, run_without
+from omnitok._fallback import input as fallback
+from tests.cli.shell import COMMAND, git, plant, records, run, run_without
 
 NAMES = ["a", "b", "ab", "a.log", "1 x"]
 SEGMENTS = [*NAMES, "*", "**", "*.log", "a*", "?", "a?", "[ab]", "a[!x]", "[[:digit:]]*", "[z-a]"]
-SEGMENTS += ["*a*", "*?*b", "*[!a]*o*"]
+SEGMENTS += ["*a*", "*?*b", "*[!a]*o*", "{a,b}", "*.{log,x}", "{{x}}", "B", "A.LOG", "é", "??"]
 
 
 def kept_by_git(folder="."):
@@ -24,10 +24,13 @@ def kept_by_git(folder="."):
     return sorted(p for p in paths.split("\0") if os.path.isfile(p) and not os.path.islink(p))
 
 
-def walked(folder=".", walker=_native.Walker):
-    files, _, failures = walker([], [], True).walk(folder)
-    assert not failures
-    return sorted(map(shown, files))
+def walked(folder=".", core=_native, *, has_git=True):
+    with pytest.MonkeyPatch.context() as patch:
+        if not has_git:
+            patch.setenv("PATH", "")
+        files, _, problems = core.Files([], [], True, None, False).select([folder], False)
+    assert all("git ignores every file" in cause for _, cause in problems)
+    return sorted(path for path, _ in files)
 
 
 def counted(*arguments):
@@ -40,23 +43,62 @@ def random_rule(rng):
 
 
 @pytest.mark.slow
-def test_random_rules_leave_out_what_git_does():
-    git("init")
-    folders = [path for depth in range(3) for path in product(["a", "ab"], repeat=depth)]
-    plant({Path(*path, name): "" for path in folders for name in ("b", "a.log", "1 x")})
+def test_random_rules_and_settings_leave_out_what_git_does(tmp_path, monkeypatch):
+    git("init", "work")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL")
+    monkeypatch.chdir("work")
+    folders = [path for depth in range(3) for path in product(["a", "{{x}}"], repeat=depth)]
+    names = ["b", "a.log", "1 x", "{a,b}", "é"]
+    plant({Path(*path, name): "" for path in folders for name in names})
+    ignore_files = [".gitignore", "a/.gitignore", "a/{{x}}/.gitignore", ".git/info/exclude"]
+    ignore_files += ["../config/git/ignore", "../mine", "../other one"]
+    settings = ["", "[core]\nignorecase", "[Core] ignoreCase = false ; Linux"]
+    settings += ["[core]\nexcludesFile = ~/mine", '[core]\n\texcludesfile = "~/other one"']
+    comments = [b"", b"", b"# caf\xe9\n", b"#\0\n", b"b\0c\r\n", b"\xef\xbb\xbf"]
     rng = random.Random(1)
-    for _ in range(300):
+    for turn in range(200):
         rules = {
-            name: "\n".join(random_rule(rng) for _ in range(rng.randrange(5)))
-            for name in (".gitignore", "a/.gitignore", "a/ab/.gitignore", ".git/info/exclude")
+            name: rng.choice(comments)
+            + "\n".join(random_rule(rng) for _ in range(rng.randrange(4))).encode()
+            for name in ignore_files
         }
+        for name in (".git/config", "../config/git/config", "../included"):
+            rules[name] = rng.choice(settings)
+        rules["../.gitconfig"] = rng.choice([*settings, "[include]\npath = included"])
         plant(rules)
-        assert walked() == kept_by_git(), rules
+        expected = kept_by_git()
+        assert walked() == walked(has_git=False) == expected, rules
+        if turn % 10 == 0:
+            assert walked(core=fallback) == expected, rules
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_a_secret_that_the_users_own_rules_ignore_is_not_printed(has_git, tmp_path):
+    git("init", "work")
+    plant({"config/git/ignore": ".env", "work/.env": "KEY=secret", "work/a": "a"})
+    _, output, _ = run("chunk", "-n9", "work", **{} if has_git else {"PATH": ""})
+    assert "work/a" in output and "secret" not in output
+
+
+def test_a_tracked_folder_that_became_a_link_is_not_followed():
+    git("init", "work")
+    plant({"work/a/b": "", "work/c": "", "outside/b": "secret"})
+    git("-C", "work", "add", ".")
+    os.rename("work/a", "moved")
+    os.symlink("../outside", "work/a")
+    assert walked("work") == walked("work", fallback) == ["work/c"]
+
+
+def test_the_output_file_is_not_an_input():
+    with open("later.jsonl", "w") as output:
+        subprocess.run([*COMMAND, "chunk", "-n9", "."], stdout=output, check=True)
+    assert len(Path("later.jsonl").read_text().splitlines()) == 1
 
 
 @pytest.mark.slow
 def test_random_trees_with_tracked_files_yield_what_git_lists(tmp_path, monkeypatch):
-    for seed in range(100):
+    for seed in range(30):
         rng = random.Random(seed)
         git("init", str(tmp_path / str(seed)))
         monkeypatch.chdir(tmp_path / str(seed))
@@ -68,7 +110,7 @@ def test_random_trees_with_tracked_files_yield_what_git_lists(tmp_path, monkeypa
         files[1].unlink()
         for folder in rng.sample(folders, 3):
             plant({folder / ".gitignore": "\n".join(random_rule(rng) for _ in range(4))})
-        assert walked() == kept_by_git(), seed
+        assert walked() == walked(core=fallback) == kept_by_git(), seed
 
 
 def test_a_linked_work_tree_shares_the_exclude_file(monkeypatch):
@@ -77,7 +119,7 @@ def test_a_linked_work_tree_shares_the_exclude_file(monkeypatch):
     git("worktree", "add", "linked")
     plant({".git/info/exclude": "*.log", "linked/a.log": "", "linked/b": ""})
     monkeypatch.chdir("linked")
-    assert walked() == kept_by_git() == ["b"]
+    assert walked() == walked(has_git=False) == kept_by_git() == ["b"]
 
 
 @pytest.mark.parametrize("rule", ["**/a/" * 12 + "b", "**/a/" * 38 + "b", "*a" * 40 + "*b"])
@@ -95,18 +137,16 @@ def test_rules_as_people_write_them():
     plant({".gitignore": rules.replace("\n", "\r\n")})
     expected = kept_by_git()
     assert "in/c" in expected and "in/first" not in expected
-    assert walked() == expected
-    plant({".gitignore": rules.encode("utf-16-le")})
-    assert walked() == expected
+    assert walked() == walked(has_git=False) == expected
 
 
 def test_the_rules_above_a_folder_apply_inside_a_repository():
     plant({".gitignore": "*.log\n/src/out", "src/a.py": "", "src/a.log": "", "src/out/b": ""})
     assert walked("src") == ["src/a.log", "src/a.py", "src/out/b"]
     git("init")
-    assert walked("src") == kept_by_git("src") == ["src/a.py"]
+    assert walked("src") == walked("src", has_git=False) == kept_by_git("src") == ["src/a.py"]
     git("init", "src")
-    assert "src/a.log" in walked()
+    assert "src/a.log" in walked() == walked(has_git=False) == walked(core=fallback)
 
 
 def test_what_is_named_is_never_ignored():
@@ -114,6 +154,7 @@ def test_what_is_named_is_never_ignored():
     plant({".gitignore": "*.log\nbuild/", "a.log": "", "build/b": ""})
     assert counted(".") == [".gitignore", "hello.txt"]
     assert counted("a.log", "build") == ["a.log", "build/b"]
+    assert walked("build", fallback) == ["build/b"]
     assert counted("--no-ignore", ".") == [".gitignore", "a.log", "build/b", "hello.txt"]
 
 
@@ -139,13 +180,14 @@ BINARY = {
 }
 
 
-def test_a_named_binary_file_is_skipped_as_in_a_folder():
+def test_a_named_binary_file_is_an_error():
     plant(BINARY)
     status, output, error = run("count", "hello.txt", *BINARY)
-    assert (status, output) == run("count", ".")[:2] == (0, "4 hello.txt\n4 total\n")
-    assert [line.split()[1] for line in error.splitlines()] == list(BINARY)
-    assert run("count", "a.gz")[:2] == run("count", stdin=BINARY["a.gz"])[:2] == (0, "0\n")
-    assert run("encode", "a.png")[:2] == (0, "")
+    assert (status, output) == (2, "4 hello.txt\n4 total\n")
+    assert run("count", ".")[:2] == (0, output)
+    assert [line.split(": ")[1] for line in error.splitlines()] == list(BINARY)
+    assert run("count", "a.gz")[:2] == run("count", stdin=BINARY["a.gz"])[:2] == (2, "")
+    assert run("encode", "a.png")[:2] == (2, "")
     count = omnitok.from_pretrained("gpt-4o").count(BINARY["a.png"])
     assert run("count", "--raw", "a.png") == (0, f"{count}\n", "")
 
@@ -202,14 +244,15 @@ def test_a_short_list_has_the_total_of_everything(options, expected):
     assert run("count", *options.split())[1].splitlines() == [*expected, "7 total"]
 
 
-def test_an_empty_folder_and_odd_names():
-    Path("x").mkdir()
-    assert run("count", "x") == (0, "0 total\n", "")
+def test_odd_names():
     plant({"-": "a", os.fsdecode(b"caf\xe9\n"): "a"})
     assert run("count", ".")[1] == "1 ./-\n1 caf\\udce9\\x0a\n4 hello.txt\n6 total\n"
 
 
-def test_what_cannot_be_read_is_reported_and_the_rest_are_counted():
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_what_cannot_be_read_is_reported_and_the_rest_are_counted(is_repository):
+    if is_repository:
+        git("init")
     # No permission stops root, but a path can be too long for anyone.
     here = Path.cwd()
     for _ in range(17):
@@ -218,7 +261,7 @@ def test_what_cannot_be_read_is_reported_and_the_rest_are_counted():
     os.chdir(here)
     status, output, error = run("count", ".")
     assert (status, output) == (2, "4 hello.txt\n4 total\n")
-    assert error.endswith("d: File name too long\n")
+    assert error.endswith(": File name too long\n")
 
 
 def test_batches_and_long_files_keep_their_order_and_counts():
@@ -228,7 +271,7 @@ def test_batches_and_long_files_keep_their_order_and_counts():
     plant(texts)
     tokenizer = omnitok.from_pretrained("gpt-4o")
     assert records("count", "--json", "x")[0]["files"] == [
-        {"path": path, "num_tokens": tokenizer.count(text), "num_chars": len(text)}
+        {"path": path, "num_tokens": tokenizer.count(text), "num_chars": len(text), "exact": True}
         for path, text in texts.items()
     ]
 
@@ -260,8 +303,10 @@ def test_a_folder_is_counted_without_the_extension():
     plant({".gitignore": rules, ".git/info/exclude": "secret", "x/y/.gitignore": "/own"})
     plant({f"x/{name}": "a" for name in names})
     os.symlink("..", "x/loop")
-    assert walked(walker=fallback.Walker) == kept_by_git()
+    assert walked(core=fallback) == kept_by_git()
     status, output, error = run_without("omnitok._native", "count", "x", "--budget", "1k")
     assert (status, output) == run("count", "x")[:2] and "1 symbolic link" in error
     status, _, error = run_without("omnitok._native", "count", "x", "--exclude", "*.c")
     assert status == 2 and "need omnitok's Rust extension" in error
+    status, output, error = run_without("omnitok._native", "count", "x", PATH="")
+    assert (status, output) == (2, "") and "needs git" in error

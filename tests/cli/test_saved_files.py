@@ -1,19 +1,23 @@
 """Files as people save them, and files too large to hold."""
 
 import codecs
+import json
 import random
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import omnitok
-from omnitok.cli.decoding import Decoder
-from omnitok.cli.reading import HEAD_BYTES
-from tests.cli.shell import plant, records, run, run_without
+from devkit import corpus
+from devkit.neovim import run_lua
+from tests.cli.shell import plant, run, run_without
+from tests.cli.test_folders import BINARY
 
+HEAD_BYTES = 1 << 20
 TEXT = "“Spaß” at the café costs 5 €.\n\n\tNaïve, no?\n"
 MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
@@ -30,18 +34,61 @@ def read(data, *options):
     return list(map(int, output.split())), error
 
 
-def test_every_way_to_save_a_text_gives_one_count():
-    saved = {}
+def unicode_files():
+    """Each file's bytes, and the text that it must count as."""
+    files = {"empty": (b"", ""), "lone-bom": (codecs.BOM_UTF8, ""), "mac": (b"a\rb\r", "a\rb\r")}
     for ending, text in {"lf": TEXT, "crlf": TEXT.replace("\n", "\r\n")}.items():
+        files[ending] = text.encode(), TEXT
         for encoding in MARKED:
-            saved[f"all/{ending}-bom-{encoding}"] = f"\ufeff{text}".encode(encoding)
-        for encoding in ("utf-8", "cp1252", "utf-16-le", "utf-16-be"):
-            saved[f"all/{ending}-{encoding}"] = text.encode(encoding)
-    plant(saved)
-    files = records("count", "--json", "all")[0]["files"]
-    assert {file["path"]: (file["num_tokens"], file["num_chars"]) for file in files} == (
-        dict.fromkeys(saved, (len(ids(TEXT)), len(TEXT)))
+            files[f"{ending}-bom-{encoding}"] = f"\ufeff{text}".encode(encoding), TEXT
+    documents = (text[:3000].replace("\r", "") for text in corpus.documents("multi", 1))
+    real = [text for text in documents if len(text.encode()) > len(text) + 100][:30]
+    assert len(real) == 30
+    rng = random.Random(1)
+    for number, text in enumerate([*real, real[0] + "😀"]):
+        data = text.encode()
+        start = max(at for at, byte in enumerate(data) if byte >= 0xC2)
+        damaged = [data[:end] for end in range(start, start + 5)] + [data[number:]]
+        for stray in (b"\xff", b"\x92", b"\xe9", b"\xed\xa0\x80", b"\0"):
+            at = rng.randrange(len(data))
+            damaged += [data[:at] + stray + data[at:]] * (len(data) > 1000)
+        for index, data in enumerate(damaged):
+            files[f"real-{number}-{index}"] = data, data.decode(errors="replace")
+    long = "".join(real).encode() * 15
+    for name, data in {"long-cut": long + b"\xe4\xb8", "long-stray": b"\xff" + long}.items():
+        files[name] = data, data.decode(errors="replace")
+    return files
+
+
+def in_the_command(*options, run=run):
+    _, output, _ = run("count", "--json", *options, "all")
+    files = json.loads(output)["files"]
+    return {Path(file["path"]).name: (file["num_tokens"], file["exact"]) for file in files}
+
+
+def in_neovim():
+    [result] = run_lua(
+        """local native = require("omnitok").from_pretrained("gpt-4o").native
+        return native:count_files({ ... }, 128):take()""",
+        str(Path("all").resolve()),
     )
+    counts, estimated = result["counts"], result["estimated"]
+    return {Path(path).name: (count, path not in estimated) for path, count in counts.items()}
+
+
+@pytest.mark.slow
+def test_one_table_of_files_counts_alike_in_every_front():
+    tokenizer, files = omnitok.from_pretrained("gpt-4o"), unicode_files()
+    plant({f"all/{name}": data for name, (data, _) in files.items()})
+    plant({f"all/{name}": data for name, data in BINARY.items()})
+    plant({"all/no-bom": TEXT.encode("utf-16-le")})
+    plant({f"all/{encoding}": code(encoding).encode(encoding) for encoding in COMMENTS})
+    certain = {name: (tokenizer.count(text), True) for name, (_, text) in files.items()}
+    guessed = {encoding: (tokenizer.count(code(encoding)), False) for encoding in COMMENTS}
+    assert in_the_command() == certain | guessed
+    assert in_neovim() == certain | guessed
+    assert in_the_command("--backend", "tiktoken") == certain | guessed
+    assert in_the_command(run=partial(run_without, "omnitok._native")) == certain
 
 
 @pytest.mark.slow
@@ -51,18 +98,6 @@ def test_a_long_pipe_counts_as_an_editor_shows_it(encoding):
     text = "é\n\n\n\n" * 500_000
     data = text.replace("\n", "\r\n").encode(encoding)
     assert run("count", stdin=data)[1] == f"{len(ids(text))}\n"
-
-
-@pytest.mark.parametrize("encoding", MARKED)
-def test_blocks_may_end_anywhere(encoding):
-    rng = random.Random(1)
-    for _ in range(300):
-        text = "".join(rng.choices("a\r\né中😀\ufeff", k=rng.randrange(12)))
-        data, size = f"\ufeff{text}".encode(encoding), rng.randrange(1, 6)
-        decoder = Decoder(data, None, raw=False)
-        blocks = [data[at : at + size] for at in range(0, len(data), size)]
-        parts = [decoder.decode(block, final=False) for block in blocks]
-        assert "".join(parts) + decoder.decode(b"", final=True) == text.replace("\r\n", "\n")
 
 
 COMMENTS = {
@@ -91,7 +126,7 @@ def test_another_encoding_is_detected_and_named():
         sorted(COMMENTS), output.splitlines(), error.splitlines(), strict=True
     ):
         assert list(map(int, line.split())) == ids(code(encoding)), encoding
-        named = re.search(f"all/{encoding} is not UTF-8, and was read as (.*);", warning)[1]
+        named = re.search(f"all/{encoding} is not UTF-8, and was read as (.*?),", warning)[1]
         assert code(encoding).encode(encoding).decode(named) == code(encoding)
 
 
@@ -125,17 +160,24 @@ def test_a_named_encoding(saved_as, named):
     assert read("日本語\r\n".encode(saved_as), "--encoding", named) == (ids("日本語\n"), "")
 
 
+def test_a_code_page_that_is_never_detected_can_be_named():
+    assert read("│ café │".encode("cp437"), "--encoding", "cp437") == (ids("│ café │"), "")
+    assert "not CP1252, read as U+FFFD" in read(b"a\x81", "--encoding", "cp1252")[1]
+
+
 @pytest.mark.parametrize("text", ["Plain words\n", "Привет, как дела у тебя?\n"])
-def test_utf16_with_no_bom_is_read_with_a_warning(text):
-    tokens, error = read(text.encode("utf-16-be"))
-    assert tokens == ids(text)
-    assert "saved.txt has no BOM, and was read as utf-16-be" in error
+def test_utf16_with_no_bom_is_refused_in_a_file_and_in_a_pipe(text):
+    plant({"saved.txt": (data := text.encode("utf-16-be"))})
+    for status, output, error in run("count", "saved.txt"), run("count", stdin=data):
+        assert (status, output) == (2, "") and "--encoding" in error
 
 
-def test_without_chardet_the_package_is_named():
+def test_without_the_extension_another_encoding_must_be_named():
     plant({"saved.txt": b"caf\xe9 noir"})
-    message = "omnitok: this needs the package chardet; install it with pip\n"
-    assert run_without("chardet", "count", "saved.txt") == (2, "", message)
+    status, output, error = run_without("omnitok._native", "count", "saved.txt")
+    assert (status, output) == (2, "") and "name its encoding with --encoding" in error
+    output = run_without("omnitok._native", "count", "--encoding=latin1", "saved.txt")[1]
+    assert int(output) == len(ids("café noir"))
 
 
 def test_old_mac_line_ends_stay_with_a_warning():
@@ -154,10 +196,6 @@ def test_raw_changes_nothing():
 def test_nul_is_counted_in_a_pipe_and_with_raw(data):
     assert read(data, "--raw") == (ids(data), "")
     assert run("count", stdin=data) == (0, f"{len(ids(data))}\n", "")
-
-
-def test_a_lone_bom_is_empty():
-    assert run("count", stdin=codecs.BOM_UTF8) == (0, "0\n", "")
 
 
 @pytest.mark.slow

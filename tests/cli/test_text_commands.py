@@ -20,8 +20,8 @@ def test_truncate_labels_several_inputs():
         "==> hello.txt <==\nHello,\n==> standard input <==\na\n"
     )
     assert records("truncate", "--json", "-n", "2", "hello.txt", "-") == [
-        {"path": "hello.txt", "text": "Hello,", "num_tokens": 2, "truncated": True},
-        {"path": "-", "text": "", "num_tokens": 0, "truncated": False},
+        {"path": "hello.txt", "text": "Hello,", "num_tokens": 2, "truncated": True, "exact": True},
+        {"path": "-", "text": "", "num_tokens": 0, "truncated": False, "exact": True},
     ]
 
 
@@ -36,7 +36,7 @@ def test_chunks_of_a_folder_cover_each_text(overlap):
         return [TEXT.count("\n", 0, at) + 1 for at in (part.start, part.end - 1)]
 
     assert [list(chunk.values()) for chunk in chunks] == [
-        ["x/a.txt", index, part.start, part.end, *lines(part), part.num_tokens, part.text]
+        ["x/a.txt", index, part.start, part.end, *lines(part), part.num_tokens, True, part.text]
         for index, part in enumerate(expected)
     ]
 

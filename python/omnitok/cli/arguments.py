@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 #: `run(arguments)`, which returns the exit status. `options.py` has the options that they share.
 COMMANDS = {
     "count": "count the tokens of files, folders or standard input",
-    "encode": "print the ids of each input on a line",
+    "encode": "print the token ids of each input, one line for each",
     "decode": "print the text of the ids in each input",
     "truncate": "print as much of each input as fits in a number of tokens",
     "chunk": "split each input into chunks that fit, as JSON Lines",
-    "request": "count a request to a model and say where its tokens go, or trim it",
-    "show": "show the tokens of each input: in colours, or else between bars",
+    "request": "count a request to a model and show where its tokens go, or trim it",
+    "show": "show where each token of a text begins and ends",
     "models": "list the models that are known by name",
     "lsp": "run a language server on standard input and output",
-    "completion": "print a script for a shell that completes commands, options and models",
+    "completion": "print a script that makes a shell complete commands, options and models",
 }
 
 
@@ -50,11 +50,11 @@ class _Version(argparse.Action):
 
 
 def build_parser(commands: Container[str]) -> argparse.ArgumentParser:
-    """A parser that lists every subcommand, and has the options of those in `commands`."""
+    """Build a parser that lists every subcommand, and has the options of those in `commands`."""
     parser = _Parser(
         prog="omnitok",
-        description="Which tokens, and how many?",
-        epilog="Exit status: 0 for success, 1 for over a budget, 2 for an error.",
+        description="Count, encode and trim text for a language model.",
+        epilog="The exit status is 0 on success, 1 if a budget is exceeded, and 2 after an error.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     subparsers = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
@@ -69,7 +69,7 @@ def build_parser(commands: Container[str]) -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str]) -> tuple[Callable[[argparse.Namespace], int], argparse.Namespace]:
-    """The subcommand and its arguments. Wrong arguments print the usage and exit with status 2."""
+    """Return the subcommand and its arguments, or print the usage and exit with status 2."""
     parser = build_parser(argv[:1])
     if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
         parser.error("the command comes first, as in: omnitok count -m gpt-4 notes.txt")

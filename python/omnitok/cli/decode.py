@@ -20,19 +20,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     tokenizer = options.load_model(arguments)
+    inputs = Inputs(arguments, tokenizer=tokenizer)
 
     def decode_one(path: str, text: str) -> None:
         ids, skip = _parse_ids(text), arguments.skip_special_tokens
         if arguments.json:
-            write_json({"path": path, "text": tokenizer.decode(ids, skip_special_tokens=skip)})
+            decoded = tokenizer.decode(ids, skip_special_tokens=skip)
+            write_json({"path": path, "text": decoded, "exact": inputs.is_exact(path)})
         else:
             write(tokenizer.decode_bytes(ids, skip_special_tokens=skip))
 
-    return Inputs(arguments).for_each(decode_one)
+    return inputs.for_each(decode_one)
 
 
 def _parse_ids(text: str) -> Iterator[int]:
-    """Ids between spaces or commas, in brackets or not, or as `encode --json` prints them."""
+    """Read ids between spaces or commas, in brackets or not, or as `encode --json` prints them."""
     if text.lstrip().startswith("{"):
         text = " ".join(re.findall(r'"tokens":\s*(\[[^\[\]]*\])', text)) or text
     for found in re.finditer(r"[^\s,\[\]]+", text):

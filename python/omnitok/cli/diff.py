@@ -1,25 +1,35 @@
-"""`omnitok count --diff REF`: each file's change in tokens, from a commit to the work tree."""
+"""`omnitok count --diff REF`: how each file's count has changed since a commit.
+
+The change is what `count` says now, less what it would say of a checkout of that commit. So git
+checks the old side of each changed file out into a temporary folder, with its filters applied.
+"""
 
 from __future__ import annotations
 
-import io
 import os
 import subprocess
+import tempfile
 from argparse import Namespace
+from collections.abc import Iterable
 from operator import sub
-from pathlib import Path
-from typing import IO
+from typing import NamedTuple
 
 from omnitok import Tokenizer
-from omnitok.cli.counting import Count, Counting
-from omnitok.cli.reading import Inputs
-from omnitok.cli.walking import Selection, shown
+from omnitok.cli.reading import Count, Inputs, shown
 
-#: git's modes of regular files start with this, unlike those of links and submodules.
-_REGULAR = "100"
-#: A repository's configuration may name a program to run as its monitor. The user's own ignore
-#: file is left out, as it is in a walk.
-_GIT = ["git", "-c", "core.fsmonitor=false", "-c", f"core.excludesFile={os.devnull}"]
+#: These keep git from running a repository's programs, and from writing into the repository.
+_SETTINGS = ["core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.splitIndex=false"]
+#: In a hook, these name the hook's repository, which need not be the one that git is run in.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+
+
+class _Commit(NamedTuple):
+    """A commit of the repository, or of a submodule, and its changed files by their paths."""
+
+    top: str
+    tree: str
+    #: Each file's name in the commit, and its blob.
+    files: dict[str, tuple[str, str]]
 
 
 class Diff:
@@ -29,128 +39,182 @@ class Diff:
         if "-" in arguments.paths:
             raise ValueError("--diff compares files and folders; standard input has no history")
         self._arguments = arguments
-        self._selection = Selection(arguments)
         self._top = _top(arguments.paths[0])
-        self._named: dict[Path, str] = {}
-        for named in arguments.paths:
-            if not (real := Path(named).resolve()).is_relative_to(self._top):
-                raise ValueError(
-                    f"{named} is outside the repository {self._top}; give --diff one at a time"
-                )
-            self._named.setdefault(real.relative_to(self._top), named)
-        #: The blob that each changed file had in the commit.
-        self._blobs: dict[str, str] = {}
-        #: The path in the commit, or None, of each changed file in the work tree.
-        self._old_paths: dict[str, str | None] = {}
-        self._find_changes()
-        #: The changed files as they are now.
-        self.inputs = Inputs(arguments, list(self._old_paths))
-        for named in arguments.paths:
-            is_deleted = any(Path(path).is_relative_to(named) for path in self._blobs)
-            if not os.path.lexists(named) and not is_deleted and self._selection.keeps(named):
-                self.inputs.fail(named, OSError("it is in neither the commit nor the work tree"))
+        #: Each named path and its position, by the name that git has for it.
+        self._named: dict[str, tuple[int, str]] = {}
+        for position, named in enumerate(arguments.paths):
+            name = os.path.relpath(os.path.realpath(named), self._top).replace(os.sep, "/")
+            if name.split("/")[0] == os.pardir:
+                hint = "give --diff one repository at a time"
+                raise ValueError(f"{named} is outside the repository {self._top}; {hint}")
+            self._named.setdefault("" if name == os.curdir else name, (position, named))
 
-    def count(self, tokenizers: list[Tokenizer], **options: bool) -> list[Count]:
-        """The change of each file, in order of their names."""
-        after = {count.path: count for count in Counting(tokenizers, self.inputs, **options).run()}
-        command, pipe = [*_GIT, "cat-file", "--batch"], subprocess.PIPE
-        with subprocess.Popen(command, cwd=self._top, stdin=pipe, stdout=pipe) as git:
-            old = _Blobs(self._arguments, self._blobs, git)
-            before = {count.path: count for count in Counting(tokenizers, old, **options).run()}
+        self.inputs = inputs = Inputs(arguments, once=True)
+        missing = {
+            path for path, is_named in inputs.files if is_named and not os.path.lexists(path)
+        }
+        self._on_disk = {path for path, _ in inputs.files} - missing
+        self._unchanged: set[str] = set()
+        self._named_in_commit: set[str] = set()
+        self._renamed: dict[str, str] = {}
+        self._commits: list[_Commit] = []
+        self._read_commit("", arguments.diff)
+        self.has_files = bool(self._on_disk or self._named_in_commit)
+        for path in sorted(missing - self._named_in_commit):
+            inputs.fail(path, "it is in neither the commit nor the work tree")
+        left_out = missing | self._unchanged
+        inputs.files = [file for file in inputs.files if file[0] not in left_out]
+
+    def count(self, tokenizers: list[Tokenizer]) -> list[Count]:
+        """Return the change of each file, in order of their names."""
+        after = {count.path: count for count in self.inputs.count(tokenizers)}
+        with tempfile.TemporaryDirectory() as folder:
+            copies: dict[str, str] = {}
+            for number, commit in enumerate(self._commits):
+                copies |= self._check_out(commit, os.path.join(folder, str(number), ""), after)
+            old = Inputs(self._arguments, list(copies))
+            before = {count.path: count for count in old.count(tokenizers, list(copies.values()))}
         self.inputs.failed |= old.failed
 
-        renamed = set(self._old_paths.values())
-        deleted = [(path, None) for path in self._blobs if path not in renamed]
-        nothing, changes = Count("", 0, (0,) * len(tokenizers)), []
-        for old_path, path in [*((old, new) for new, old in self._old_paths.items()), *deleted]:
-            was, now = before.get(old_path or "", nothing), after.get(path or "", nothing)
-            if was is not now and self.inputs.failed.isdisjoint((old_path, path)):
-                num_tokens = tuple(map(sub, now.num_tokens, was.num_tokens))
-                change = Count(now.path or was.path, now.num_chars - was.num_chars, num_tokens)
-                change.old_path = was.path if was.path not in ("", change.path) else None
+        nothing, changes = Count("", [0] * len(tokenizers)), []
+        pairs = [(self._renamed.get(path, path), path) for path in after]
+        pairs += [(path, "") for path in before.keys() - {old_path for old_path, _ in pairs}]
+        for old_path, path in pairs:
+            was, now = before.get(old_path, nothing), after.get(path, nothing)
+            num_tokens = map(sub, now.num_tokens, was.num_tokens)
+            change = Count(path or old_path, num_tokens, now.num_chars - was.num_chars)
+            change.is_guessed = now.is_guessed or was.is_guessed
+            change.old_path = was.path if was.path not in ("", change.path) else None
+            is_same = was.path == now.path and not (any(change.num_tokens) or change.num_chars)
+            if not is_same and self.inputs.failed.isdisjoint((old_path, path)):
                 changes.append(change)
         return sorted(changes, key=lambda change: change.path.split(os.sep))
 
-    def _find_changes(self) -> None:
-        ref = self._arguments.diff
+    def _read_commit(self, prefix: str, ref: str) -> None:
+        """Sort a commit's files into changed and unchanged. `prefix` leads to a submodule."""
+        top = os.path.join(self._top, prefix)
         try:
-            commit = _git(self._top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
+            tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")[0]
         except ValueError:
             raise ValueError(
-                f"git knows no commit {ref!r} here; give --diff a branch, a tag or a hash, such as "
-                "HEAD or main, and fetch it first in a shallow clone"
+                f"git knows no commit {ref!r} {f'in {prefix}' if prefix else 'here'}; give --diff "
+                "a branch, a tag or a hash, such as HEAD, and fetch it first in a shallow clone"
             ) from None
-        options = ["--raw", "-z", "--no-abbrev", "--find-renames", "--ignore-submodules"]
-        fields = iter(_git(self._top, "diff", *options, commit, "--").split("\0")[:-1])
-        for header in fields:
-            old_mode, new_mode, blob, _, status = header.removeprefix(":").split()
-            old_name = next(fields)
-            new_name = next(fields) if status[0] in "CR" else old_name
-            old_path = self._path(old_name) if old_mode.startswith(_REGULAR) else None
-            if old_path:
-                self._blobs[old_path] = blob
-            if new_mode.startswith(_REGULAR) and (path := self._path(new_name)):
-                self._old_paths[path] = old_path
+        changed, new_names = set(), {}
+        options = ["--name-status", "-z", "--find-renames", "--ignore-submodules"]
+        for status in (fields := iter(_git(top, "diff", *options, tree, "--"))):
+            changed.add(name := next(fields))
+            if status.startswith("R"):
+                new_names[name] = next(fields)
+        # Git does not look at a file that is `assume-unchanged` or `skip-worktree`.
+        flags = {line[2:]: line[0] for line in _git(top, "ls-files", "-z", "-v") if line[0] != "H"}
 
-        rules = ["--exclude-standard"] if self._arguments.use_ignore_files else []
-        paired = set(self._old_paths.values())
-        for name in _git(self._top, "ls-files", "-z", "--others", *rules).split("\0")[:-1]:
-            if (path := self._path(name)) and os.path.isfile(path) and not os.path.islink(path):
-                # After `git rm --cached`, git calls a file both deleted and untracked.
-                is_same = path in self._blobs and path not in paired
-                self._old_paths[path] = path if is_same else None
+        self._commits.append(commit := _Commit(top, tree, {}))
+        for line in _git(top, "ls-tree", "-z", "-r", tree):
+            mode, _, blob, name = line.replace("\t", " ", 1).split(" ", 3)
+            if mode == "160000":
+                self._read_submodule(prefix + name, blob)
+            elif mode.startswith("100") and (path := self._path(prefix + name)):
+                self._named_in_commit.update(named for named, _ in self._places(prefix + name))
+                is_on_disk = path in self._on_disk
+                if is_on_disk and name not in changed and name not in flags:
+                    self._unchanged.add(path)
+                elif is_on_disk or flags.get(name) not in ("S", "s"):  # A sparse checkout lacks it.
+                    commit.files[path] = name, blob
+                if name in new_names and not is_on_disk:
+                    self._renamed[self._path(prefix + new_names[name]) or ""] = path
+
+    def _read_submodule(self, name: str, commit: str) -> None:
+        folder = os.path.join(self._top, name)
+        is_named = self._places(name) or any(key.startswith(f"{name}/") for key in self._named)
+        if is_named and os.path.exists(os.path.join(folder, ".git")):
+            self._read_commit(f"{name}/", commit)
+        elif is_named and (self._arguments.include or self._path(f"{name}/any")):
+            is_never_fetched = os.path.isdir(folder) and not os.listdir(folder)
+            if not is_never_fetched:
+                self.inputs.fail(name, "it was a submodule, whose files are gone; --exclude it")
+
+    def _places(self, name: str) -> list[tuple[str, str]]:
+        """Return each named path that holds a file, in order, with the file's path within it."""
+        places, folder = [], name
+        while True:
+            if found := self._named.get(folder):
+                places.append((*found, name[len(folder) :].lstrip("/").replace("/", os.sep)))
+            if not folder:
+                return [(named, inner) for _, named, inner in sorted(places)]
+            folder = folder.rpartition("/")[0]
 
     def _path(self, name: str) -> str | None:
-        """The path to print for git's name of a file, or None if the file is left out."""
-        file = Path(name)
-        for place in (file, *file.parents):
-            if (named := self._named.get(place)) is not None:
-                inner = "" if place == file else str(file.relative_to(place))
-                if self._selection.keeps(named, inner):
-                    return shown(os.path.join(named, inner)) if inner else named
+        """Return the path that `count` has for git's name of a file, unless it is left out."""
+        for named, inner in self._places(name):
+            if self.inputs.core.keeps(named, inner or None):
+                return shown(os.path.join(named, inner)) if inner else named
         return None
 
+    def _check_out(self, commit: _Commit, folder: str, after: dict[str, Count]) -> dict[str, str]:
+        """Write the old side of a commit's changed files, and return where each one is."""
+        top, files = commit.top, dict(commit.files)
+        filters = _filters(top, [name for name, _ in files.values()]) if files else {}
+        for path, (name, _) in commit.files.items():
+            # Git LFS would download the old side of an image only for it to be skipped.
+            if name in filters and path in self._on_disk and path not in after:
+                del files[path]
+        if files:
+            os.mkdir(folder)
+            index, names = f"{folder[:-1]}.index", [name for name, _ in files.values()]
+            _git(top, "read-tree", commit.tree, index=index)
+            _git(
+                top,
+                "checkout-index",
+                f"--prefix={folder}",
+                "-z",
+                "--stdin",
+                index=index,
+                names=names,
+            )
+        for path, (name, blob) in files.items():
+            if name in filters and _git(top, "hash-object", "--no-filters", folder + name) == [
+                blob
+            ]:
+                cause = f"git's filter {filters[name]!r} does not give its old text back"
+                self.inputs.fail(path, f"{cause}; fetch that text, or --exclude the file")
+        return {path: folder + name for path, (name, _) in files.items()}
 
-class _Blobs(Inputs):
-    """Files as they were in the commit, decoded as files on disk are."""
 
-    def __init__(
-        self, arguments: Namespace, blobs: dict[str, str], git: subprocess.Popen[bytes]
-    ) -> None:
-        super().__init__(arguments, list(blobs))
-        self._blobs = blobs
-        self._git = git
-
-    def _open(self, path: str) -> IO[bytes]:
-        requests, answers = self._git.stdin, self._git.stdout
-        assert requests is not None and answers is not None
-        requests.write(f"{self._blobs[path]}\n".encode())
-        requests.flush()
-        header = answers.readline().split()
-        if len(header) != 3:
-            raise OSError("git does not have its old text; fetch that commit in full")
-        data = answers.read(int(header[2]))
-        answers.readline()
-        return io.BytesIO(data)
+def _filters(top: str, names: list[str]) -> dict[str, str]:
+    """Return the filter of each file that git stores through one."""
+    settings = set(_git(top, "config", "-z", "--list", "--name-only"))
+    fields = _git(top, "check-attr", "-z", "--stdin", "filter", names=names)
+    return {
+        name: driver
+        for name, driver in zip(fields[::3], fields[2::3], strict=True)
+        if not settings.isdisjoint((f"filter.{driver}.clean", f"filter.{driver}.process"))
+    }
 
 
-def _top(path: str) -> Path:
-    """The top of the work tree that holds a path, which may have been deleted."""
-    real = Path(path).resolve()
-    folder = next(folder for folder in (real, *real.parents) if folder.is_dir())
+def _top(path: str) -> str:
+    """Return the top of the work tree that holds a path, which may have been deleted."""
+    folder = os.path.realpath(path)
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
     try:
-        return Path(_git(folder, "rev-parse", "--show-toplevel")).resolve()
+        return os.path.realpath(_git(folder, "rev-parse", "--show-toplevel")[0])
     except ValueError as error:
-        raise ValueError(
-            f"{folder} is in no git repository ({error}); run --diff inside one, or leave it out"
-        ) from None
+        hint = "run --diff inside one, or leave it out"
+        raise ValueError(f"{folder} is in no git repository ({error}); {hint}") from None
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _git(folder: str, *arguments: str, names: Iterable[str] = (), index: str = "") -> list[str]:
+    """Run git with `names` as its input. Return the fields that `-z` prints, or else one line."""
+    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    env |= {"GIT_INDEX_FILE": index} if index else {}
+    data = b"".join(os.fsencode(name) + b"\0" for name in names)
     try:
-        done = subprocess.run([*_GIT, *arguments], cwd=folder, capture_output=True)
+        done = subprocess.run(command, cwd=folder, env=env, input=data, capture_output=True)
     except FileNotFoundError:
         raise OSError("--diff needs git; install it, or put it on PATH") from None
     if done.returncode:
         raise ValueError(f"git says: {os.fsdecode(done.stderr).strip().removeprefix('fatal: ')}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    output = os.fsdecode(done.stdout)
+    return output.split("\0")[:-1] if "-z" in arguments else [output.removesuffix("\n")]

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from fractions import Fraction
 
+# `rust/input` parses amounts and reads files, where there is an extension.
+if TYPE_CHECKING or native_failure() is None:
+    from omnitok import _native
+
+    input_core = _native
+else:
+    from omnitok._fallback import input as input_core
+
 _FLAGS = "estimate|refresh|revision|download_dir|mode|pattern|backend|base_url|server"
 _OPTION = rf"\bthe ({_FLAGS}) option\b|\b({_FLAGS})=True\b"
 
@@ -28,9 +36,8 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_max_tokens(parser: ArgumentParser) -> None:
     """Add `-n`, which is required."""
-    parser.add_argument(
-        "-n", "--max-tokens", type=amount, required=True, metavar="N", help="such as 500 or 8k"
-    )
+    most = "the most tokens to allow, such as 500 or 8k"
+    parser.add_argument("-n", "--max-tokens", type=amount, required=True, metavar="N", help=most)
 
 
 def add_special_tokens(parser: ArgumentParser) -> None:
@@ -46,7 +53,7 @@ def add_special_tokens(parser: ArgumentParser) -> None:
 
 
 def special_tokens(arguments: Namespace) -> dict[str, bool]:
-    """The keyword arguments for `Tokenizer.encode` and the like."""
+    """Return the keyword arguments for `Tokenizer.encode` and the like."""
     return {
         "parse_special": arguments.parse_special,
         "add_special_tokens": arguments.add_special_tokens,
@@ -55,44 +62,39 @@ def special_tokens(arguments: Namespace) -> dict[str, bool]:
 
 def add_inputs(parser: ArgumentParser) -> None:
     """Add the paths, and the options for choosing and reading files, which `Inputs` reads."""
-    parser.add_argument(
-        "paths", nargs="*", metavar="PATH", help="a file or a folder; none, or -, is standard input"
-    )
-    add = parser.add_argument_group("reading files").add_argument
+    paths = "a file, a folder, or - for standard input, which is the default"
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=paths)
+    about = "A PATTERN is written as in .gitignore. Repeat the option for each pattern."
+    add = parser.add_argument_group("reading files", about).add_argument
     for flag, action in (("--include", "read only"), ("--exclude", "leave out")):
-        summary = f"{action} the files that match, as in .gitignore; it may be repeated"
+        summary = f"{action} the files that match PATTERN"
         add(flag, action="append", default=[], metavar="PATTERN", help=summary)
-    add("--encoding", type=_encoding, metavar="NAME", help="such as shift_jis (default: detected)")
-    add("--raw", action="store_true", help="keep a BOM and CRLF, and read named binary files")
-    add(
-        "--no-ignore",
-        dest="use_ignore_files",
-        action="store_false",
-        help="also read what .gitignore leaves out",
-    )
+    no_ignore = "also read the files that git ignores"
+    add("--no-ignore", dest="use_ignore_files", action="store_false", help=no_ignore)
+    encoding = "read files in this encoding, such as shift_jis, instead of detecting it"
+    add("--encoding", type=_encoding, metavar="NAME", help=encoding)
+    add("--raw", action="store_true", help="keep a BOM and CRLF, and read a named binary file")
 
 
 def add_model(parser: ArgumentParser, *, is_repeatable: bool = False) -> None:
     """Add `-m` and the options for loading it, which `load_model` and `load_models` read."""
     add = parser.add_argument_group("the model").add_argument
-    add(
-        "-m",
-        "--model",
-        dest="models",
-        action="append",
-        metavar="MODEL",
-        help="a name, a Hub repository, a path or a URL (default: $OMNITOK_MODEL, else gpt-4o)"
-        + ("; repeat it to compare models" if is_repeatable else ""),
-    )
+    model = "a name, a Hub repository, a path or a URL (default: $OMNITOK_MODEL, else gpt-4o)"
+    model += "; repeat it to compare models" if is_repeatable else ""
+    add("-m", "--model", dest="models", action="append", metavar="MODEL", help=model)
     add("--estimate", action="store_true", help="accept an estimate for a model that is not known")
-    add("--revision", metavar="REF", help="a repository's branch, tag or commit")
-    add("--refresh", action="store_true", help="ask the network even for what is cached")
-    add("--download-dir", metavar="FOLDER", help="where downloads are kept")
-    add("--mode", default="auto", help="what the files hold: hf, mistral, grok2 or deepseek_v32")
-    add("--pattern", metavar="REGEX", help="how to split text, for a rank file")
-    add("--backend", default="auto", help="native, tiktoken, tokenizers, python or remote")
+    add("--revision", metavar="REF", help="load this branch, tag or commit of the repository")
+    add("--refresh", action="store_true", help="download the model again, even if it is cached")
+    add("--download-dir", metavar="FOLDER", help="keep downloads in this folder")
+    add(
+        "--mode",
+        default="auto",
+        help="read the model's files as hf, mistral, grok2 or deepseek_v32",
+    )
+    add("--pattern", metavar="REGEX", help="split text by this pattern, for a file of ranks")
+    add("--backend", default="auto", help="run on native, tiktoken, tokenizers, python or remote")
     add("--base-url", metavar="URL", help="ask this server, with the key in $OMNITOK_API_KEY")
-    add("--server", metavar="KIND", help="the kind of server, or a service such as anthropic")
+    add("--server", metavar="KIND", help="name the kind of server, or a service such as anthropic")
 
 
 def load_model(arguments: Namespace, default: str | None = None) -> omnitok.Tokenizer:
@@ -106,20 +108,21 @@ def load_models(arguments: Namespace) -> list[omnitok.Tokenizer]:
 
 
 def model_name(arguments: Namespace, default: str | None = None) -> str:
-    """The name of the model that `load_model` loads."""
+    """Return the name of the model that `load_model` loads."""
     name, *others = arguments.models or [""]
     if others:
         raise ValueError(f"{arguments.command} takes one model; only count compares several")
     return name or default or _default_model(arguments)
 
 
+def shown_name(tokenizer: omnitok.Tokenizer) -> str:
+    """Return a model's name without a URL's secrets, since the output ends up in logs."""
+    return tokenizer._reference.shown()
+
+
 def amount(text: str) -> int:
     """Parse a number of tokens: `8000`, `8,000`, `8k` or `1.5m`."""
-    if native_failure() is None:
-        from omnitok._native import parse_amount
-    else:
-        from omnitok.cli.fallback import parse_amount
-    number = parse_amount(text) if text.isascii() else None
+    number = input_core.parse_amount(text) if text.isascii() else None
     if number is None:
         raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 500 or 8k")
     return number
@@ -137,7 +140,7 @@ def budget(text: str) -> int | Fraction:
 
 
 def in_tokens(budget: int | Fraction | None, window: int | None, model: str) -> int | None:
-    """A budget as a number of tokens, for a model with this context window."""
+    """Return a budget as a number of tokens, for a model with this context window."""
     if budget is None or isinstance(budget, int):
         return budget
     if window is None:

@@ -15,23 +15,23 @@ _CONTROLS_BUT_LAYOUT = {code: shown for code, shown in _CONTROLS.items() if chr(
 
 
 class OutputError(Exception):
-    """Standard output takes no more. It is no `OSError`, for which an input would be blamed."""
+    """Standard output cannot be written. An `OSError` would be blamed on the current input."""
 
 
 def one_line(text: str) -> str:
-    """A name or a message, made safe to print on a line of its own."""
+    """Make a name or a message safe to print on a line of its own."""
     if text.isprintable():
         return text
     return text.encode(errors="backslashreplace").decode().translate(_CONTROLS)
 
 
 def escaped(text: str) -> str:
-    """Text with its control characters as escapes, but for line ends and tabs."""
+    """Show control characters as escapes, except for line ends and tabs."""
     return text.translate(_CONTROLS_BUT_LAYOUT)
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as `1 file` or `2,000 files`."""
+    """Return a phrase such as `1 file` or `2,000 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -44,7 +44,7 @@ def wants_colour() -> bool:
 
 
 def paint(text: str, style: str) -> str:
-    """Text in a style, which is the parameters of a terminal's SGR sequence."""
+    """Wrap text in a style, given as the parameters of a terminal's SGR sequence."""
     return f"\x1b[{style}m{text}\x1b[0m" if text and style else text
 
 
@@ -74,8 +74,19 @@ def report(message: str) -> None:
         print(f"omnitok: {one_line(message)}", file=sys.stderr)
 
 
+def report_estimate(model: str) -> None:
+    """Mark output that has no room for a `~`, such as a lone number."""
+    report(f"this is an estimate for {model or 'this model'}")
+
+
+def report_excess(size: str, model: str, number: int, budget: int) -> None:
+    """Say that `number` is over the budget. `size` is that number in words."""
+    excess = f"{number - budget:,} over the budget of {budget:,}"
+    report(f"{size}{f' for {model}' if model else ''}: {excess}")
+
+
 def _write_all(data: bytes) -> None:
-    """Nothing is left in a buffer, so a message never overtakes the output before it."""
+    """Write with no buffer, so that a message never overtakes the output before it."""
     rest = memoryview(data)
     try:
         while rest:

@@ -1,77 +1,110 @@
-"""The inputs of a command. One that fails is reported, and the rest still run."""
+"""The inputs of a command. One that fails is reported, and the others still run.
+
+`rust/input` chooses, reads and counts the files. This module tells the user what it found.
+"""
 
 from __future__ import annotations
 
+import codecs
+import os
 import sys
+from functools import partial
+from operator import add
 
 from omnitok import Error, LimitError
-from omnitok.cli.decoding import Decoder
-from omnitok.cli.output import FAILURE, counted, one_line, report, write_line
-from omnitok.cli.walking import Selection, each_once, is_folder
+from omnitok.cli.options import input_core, shown_name, special_tokens
+from omnitok.cli.output import FAILURE, counted, one_line, report, report_estimate, write_line
+from omnitok.progress import Bar
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
-    from collections.abc import Callable, Iterator
-    from typing import IO
+    from collections.abc import Callable, Iterable
 
-#: The first block, which is the whole of most files.
-HEAD_BYTES = 1 << 20
-#: Decoding larger ones fragments glibc's heap: at a megabyte, 2 GB of code left 300 MB of it.
-_BLOCK_BYTES = 64 << 10
+    from omnitok import Tokenizer
 
-#: Of one input, in the commands that hold it whole.
+#: The longest input for the commands that hold one whole.
 MAX_CHARS = 1 << 29
 
 #: What can go wrong with one input.
 INPUT_ERRORS = (Error, OSError, ValueError)
 
 
+class Count:
+    """The size of a file or a folder, or in a diff the change in its size."""
+
+    __slots__ = ("is_guessed", "num_chars", "num_tokens", "old_path", "path")
+
+    def __init__(
+        self, path: str, num_tokens: Iterable[int], num_chars: int = 0, is_guessed: bool = False
+    ) -> None:
+        self.path = path
+        #: One number for each model.
+        self.num_tokens = tuple(num_tokens)
+        self.num_chars = num_chars
+        #: Whether an encoding was guessed, which makes the numbers estimates.
+        self.is_guessed = is_guessed
+        #: The path that a renamed file had.
+        self.old_path: str | None = None
+
+    def add(self, other: Count) -> None:
+        self.num_tokens = tuple(map(add, self.num_tokens, other.num_tokens))
+        self.num_chars += other.num_chars
+        self.is_guessed |= other.is_guessed
+
+
 class Inputs:
     """The files that the command line names, those in the folders that it names, and `-`."""
 
     def __init__(
-        self, arguments: Namespace, paths: list[str] | None = None, *, once: bool = False
+        self,
+        arguments: Namespace,
+        paths: list[str] | None = None,
+        *,
+        once: bool = False,
+        tokenizer: Tokenizer | None = None,
     ) -> None:
-        """`paths` takes the place of the command line's. `once` drops a file that comes twice."""
+        """Choose the files, unless `paths` lists them. `once` drops a file that comes twice.
+
+        If `tokenizer` gives estimates, `for_each` and `is_exact` say so.
+        """
+        if sys.stdin is None and "-" in arguments.paths:
+            raise OSError("standard input is closed")
         self.failed: set[str] = set()
-        self.binary_count = 0
-        self.link_count = 0
-        self.bytes_read = 0
-        self._encoding: str | None = arguments.encoding
-        self._raw: bool = arguments.raw
-        self._named: set[str] = set(arguments.paths)
-        self._named_binary_count = 0
-        if paths is None:
-            selection = Selection(arguments)
-            paths = list(selection.paths(self.fail))
-            self.link_count = selection.link_count
-        self.paths = each_once(paths) if once and len(arguments.paths) > 1 else paths
+        self.binary_count = self.link_count = 0
         self.is_single = len(arguments.paths) == 1 and not is_folder(arguments.paths[0])
+        self._arguments = arguments
+        self._guessed: set[str] = set()
+        self._estimator = None if tokenizer is None or tokenizer.exact else tokenizer
+        new_decoder = partial(_Decoder, arguments.encoding) if arguments.encoding else None
+        make_files = partial(input_core.Files, new_decoder=new_decoder, raw=arguments.raw)
+        #: Each file's path, and whether the command line names it.
+        self.files = [(path, True) for path in paths or ()]
+        if paths is not None:
+            self.core = make_files([], [], False)
+            return
+        self.core = make_files(arguments.include, arguments.exclude, arguments.use_ignore_files)
+        self.files, self.link_count, problems = self.core.select(arguments.paths, once)
+        for path, cause in problems:
+            self.fail(path, cause)
 
-    @property
-    def status(self) -> int:
-        """The exit status so far."""
-        return FAILURE if self.failed else 0
-
-    def parts(self, path: str) -> Iterator[str]:
-        """An input's text, a block at a time. A binary file has no parts."""
-        with self._open(path) as file:
-            block, is_last = self._read_block(file, HEAD_BYTES)
-            decoder = Decoder(block, self._encoding, raw=self._raw)
-            is_skipped = decoder.is_binary and path != "-"
-            text = "" if is_skipped else decoder.decode(block, final=is_last)
-            if self._is_binary(path, decoder, text):
-                self._skip(path)
-                return
-            try:
-                yield text
-                while not is_last:
-                    block, is_last = self._read_block(file, _BLOCK_BYTES)
-                    yield decoder.decode(block, final=is_last)
-            finally:
-                if decoder.warning:
-                    report(f"warning: {label(path)} {decoder.warning}")
+    def count(self, tokenizers: list[Tokenizer], copies: list[str] | None = None) -> list[Count]:
+        """Count each file with each model. `copies` are files to read in their place."""
+        special = special_tokens(self._arguments)
+        models = [tok._core or _counter(tok, special) for tok in tokenizers]
+        files = self.files if copies is None else [(copy, False) for copy in copies]
+        with Bar("Counting", lambda: _byte_count([path for path, _ in files])) as bar:
+            outcomes = self.core.count(files, models, progress=bar.update, **special)
+        counts = []
+        for (path, _), outcome in zip(self.files, outcomes, strict=True):
+            if outcome is None:
+                self.binary_count += 1
+            elif isinstance(outcome, str):
+                self.fail(path, outcome)
+            else:
+                counts.append(Count(path, *outcome[:3]))
+                _warn(path, outcome[3])
+        return counts
 
     def for_each(
         self,
@@ -79,61 +112,60 @@ class Inputs:
         max_chars: int = MAX_CHARS,
         is_enough: Callable[[str], bool] | None = None,
     ) -> int:
-        """Call `work` with the path and the text of each input. Gives the exit status.
+        """Call `work` with the path and the text of each input, and return the exit status.
 
         The text is whole, unless `is_enough` accepts a start of it.
         """
-        for path in self.paths:
+        has_text = False
+        for path, is_named in self.files:
             try:
-                if (text := self._text(path, max_chars, is_enough)) is not None:
+                if (text := self._read(path, is_named, max_chars, is_enough)) is not None:
+                    has_text = True
                     work(path, text)
             except BrokenPipeError:
                 raise
             except INPUT_ERRORS as error:
-                self.fail(path, error)
-        self.report_skipped()
-        return self.status
+                self.fail(path, str(error))
+        if self._estimator is not None and has_text and not self._arguments.json:
+            report_estimate(shown_name(self._estimator))
+        return self.finish(has_text)
 
-    def fail(self, path: str, error: Exception) -> None:
+    def is_exact(self, path: str) -> bool:
+        """Whether the tokens of a file that `for_each` has read are exact."""
+        return self._estimator is None and path not in self._guessed
+
+    def fail(self, path: str, cause: str) -> None:
         """Report an input that could not be done."""
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
         # Such an argument is most likely the text itself, or its ids.
-        if isinstance(error, FileNotFoundError) and (" " in path or path.isalnum()):
-            cause = f"{cause}; text and ids go on standard input"
+        if cause.startswith("No such file") and (" " in path or path.isalnum()):
+            cause += "; text and ids go on standard input"
         report(f"{label(path)}: {cause}")
         self.failed.add(path)
 
-    def report_skipped(self) -> None:
-        """Say how much of the folders was left out, other than by their ignore rules."""
-        binary_count = self.binary_count - self._named_binary_count
-        kinds = {"binary file": binary_count, "symbolic link": self.link_count}
+    def finish(self, has_text: bool) -> int:
+        """Say what was skipped, and return the exit status. To read no file at all is an error."""
+        kinds = {"binary file": self.binary_count, "symbolic link": self.link_count}
         if skipped := [counted(number, kind) for kind, number in kinds.items() if number]:
             report(f"skipped {' and '.join(skipped)}")
+        if has_text or self.failed:
+            return FAILURE if self.failed else 0
+        if getattr(self._arguments, "include", None) or getattr(self._arguments, "exclude", None):
+            hint = "give each pattern its own option, and put a backslash before a [ in a name"
+            report(f"no text file passes --include and --exclude; {hint}")
+        else:
+            report(f"there is no text file in {', '.join(self._arguments.paths)}")
+        return FAILURE
 
-    def _open(self, path: str) -> IO[bytes]:
-        if path == "-" and sys.stdin is None:
-            raise OSError("it is closed")
-        return open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-")
-
-    def _is_binary(self, path: str, decoder: Decoder, head: str) -> bool:
-        if self._raw and path in self._named:
-            return False
-        if path == "-":
-            # A pipe may carry text with NULs, as from `find -print0`.
-            return decoder.is_binary and "\ufffd" in head
-        return decoder.is_binary or "\0" in head
-
-    def _skip(self, path: str) -> None:
-        self.binary_count += 1
-        if path in self._named:
-            self._named_binary_count += 1
-            report(f"{label(path)} is binary, and was skipped; --raw or --encoding reads it")
-
-    def _text(
-        self, path: str, max_chars: int, is_enough: Callable[[str], bool] | None
+    def _read(
+        self, path: str, is_named: bool, max_chars: int, is_enough: Callable[[str], bool] | None
     ) -> str | None:
-        parts, char_count, next_check = [], 0, _BLOCK_BYTES
-        for part in self.parts(path):
+        if not is_named and _is_output(path):
+            return None
+        if (reader := self.core.open(path, is_named)) is None:
+            self.binary_count += 1
+            return None
+        parts, char_count, next_check = [], 0, 1 << 16
+        for part in reader:
             parts.append(part)
             char_count += len(part)
             if char_count > max_chars:
@@ -145,25 +177,69 @@ class Inputs:
                 parts, next_check = ["".join(parts)], 2 * char_count
                 if is_enough(parts[0]):
                     break
-        return "".join(parts) if parts else None
+        _warn(path, reader.warning)
+        if reader.is_guessed:
+            self._guessed.add(path)
+        return "".join(parts)
 
-    def _read_block(self, file: IO[bytes], size: int) -> tuple[bytes, bool]:
-        """A block, and whether it is the last. A pipe gives the same blocks as a file."""
-        reads, missing = [], size
-        while missing and (data := file.read(missing)):
-            reads.append(data)
-            missing -= len(data)
-        if missing and data is None:
-            raise BlockingIOError("it is in non-blocking mode; pipe it through `cat`")
-        self.bytes_read += size - missing
-        return b"".join(reads), missing > 0
+
+class _Decoder:
+    """Decodes a file in the encoding that `--encoding` names, which may be any of Python's."""
+
+    def __init__(self, encoding: str, first_bytes: bytes) -> None:
+        self.warning: str | None = None
+        self._name = encoding.upper()
+        if encoding in ("utf-16", "utf-32"):
+            encoding += "-be" if first_bytes.startswith((b"\xfe\xff", b"\0")) else "-le"
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def decode(self, block: bytes, is_last: bool) -> str:
+        state = self._decoder.getstate()
+        try:
+            return self._decoder.decode(block, is_last)
+        except UnicodeDecodeError:
+            self.warning = f"has bytes that are not {self._name}, read as U+FFFD"
+            self._decoder.setstate(state)
+            self._decoder.errors = "replace"
+            return self._decoder.decode(block, is_last)
+
+
+def is_folder(path: str) -> bool:
+    return path != "-" and os.path.isdir(path)
+
+
+def shown(path: str) -> str:
+    """Drop the `./` before a path, unless the path would then mean standard input."""
+    return path if path == "./-" else path.removeprefix("./")
 
 
 def label(path: str) -> str:
-    """What an input is called in a sentence."""
+    """Return what an input is called in a sentence."""
     return "standard input" if path == "-" else path
 
 
 def write_heading(path: str) -> None:
     """Say which of several inputs comes next, as `head` does."""
     write_line(f"==> {one_line(label(path))} <==")
+
+
+def _counter(tokenizer: Tokenizer, special: dict[str, bool]) -> Callable[[str], int]:
+    return lambda text: tokenizer.count(text, **special)
+
+
+def _warn(path: str, warning: str | None) -> None:
+    if warning:
+        report(f"warning: {label(path)} {warning}")
+
+
+def _is_output(path: str) -> bool:
+    """Whether the command is writing to this file, as in `omnitok chunk . > chunks.jsonl`."""
+    return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+
+
+def _byte_count(paths: list[str]) -> int | None:
+    """Return the size of all the files, or None where a pipe leaves it unknown."""
+    try:
+        return None if "-" in paths else sum(map(os.path.getsize, paths)) or None
+    except OSError:
+        return None

@@ -28,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     tokenizer = options.load_model(arguments)
     special = options.special_tokens(arguments)
-    inputs = Inputs(arguments)
+    inputs = Inputs(arguments, tokenizer=tokenizer)
 
     def show_one(path: str, text: str) -> None:
         ids = tokenizer.encode(text, **special).tokens
@@ -38,7 +38,8 @@ def run(arguments: Namespace) -> int:
                 {"id": id, "start": start, "end": end, "text": text[start:end]}
                 for id, (start, end) in tokens
             ]
-            write_json({"path": path, "num_tokens": len(ids), "tokens": records})
+            about = {"num_tokens": len(ids), "exact": inputs.is_exact(path)}
+            write_json({"path": path, **about, "tokens": records})
             return
         if not inputs.is_single:
             write_heading(path)
@@ -49,9 +50,9 @@ def run(arguments: Namespace) -> int:
 
 
 def _spans(tokenizer: Tokenizer, text: str, tokens: list[Token]) -> list[tuple[str, list[int]]]:
-    """The whole text in spans, each with its ids.
+    """Split the whole text into spans, each with its ids.
 
-    Tokens that share a character share a span, and what the model drops has no ids.
+    Tokens that share a character share a span, and text that the model drops has no ids.
     """
     spans: list[tuple[str, list[int]]] = []
     done = 0
@@ -87,7 +88,7 @@ def _between_bars(spans: list[tuple[str, list[int]]], with_ids: bool) -> str:
 
 
 def _lines(text: str, ids: list[int], with_ids: bool) -> list[str]:
-    """A span's lines, with their ends and tabs made visible."""
+    """Return a span's lines, with their ends and tabs made visible."""
     lines = escaped(text).replace("\t", "→   ").replace("\n", "↵\n").split("\n")
     if with_ids and ids:
         lines[-2 if text.endswith("\n") else -1] += f"[{' '.join(map(str, ids))}]"

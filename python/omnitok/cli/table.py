@@ -7,9 +7,9 @@ Cell = tuple[str, str]
 
 
 def write_table(rows: list[list[Cell]], *, left_columns: int = 0, gap: str = "  ") -> None:
-    """Columns are set to the right, but for the first `left_columns` and the last.
+    """Print rows, with each column aligned right except the first `left_columns` and the last.
 
-    The last is never padded or cut, so it can hold a name of any width.
+    The last column is never padded or cut, so it can hold a name of any width.
     """
     widths = [max(len(text) for text, _ in column) for column in zip(*rows, strict=True)]
     if widths:

@@ -9,10 +9,9 @@ from omnitok.cli.reading import Inputs, write_heading
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_max_tokens(parser)
-    parser.add_argument(
-        "--keep", choices=("start", "end", "ends"), default="start", help="default: start"
-    )
-    parser.add_argument("--ellipsis", default="", metavar="TEXT", help="mark a cut with this")
+    keep = "the part of the text to keep (default: start)"
+    parser.add_argument("--keep", choices=("start", "end", "ends"), default="start", help=keep)
+    parser.add_argument("--ellipsis", default="", metavar="TEXT", help="put TEXT at the cut")
     options.add_json(parser)
     options.add_special_tokens(parser)
     options.add_model(parser)
@@ -22,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     tokenizer = options.load_model(arguments)
     special = options.special_tokens(arguments)
-    inputs = Inputs(arguments)
+    inputs = Inputs(arguments, tokenizer=tokenizer)
 
     def truncate_one(path: str, text: str) -> None:
         kept = tokenizer.truncate(
@@ -30,7 +29,7 @@ def run(arguments: Namespace) -> int:
         )
         if arguments.json:
             about = {"num_tokens": tokenizer.count(kept, **special), "truncated": kept != text}
-            write_json({"path": path, "text": kept, **about})
+            write_json({"path": path, "text": kept, **about, "exact": inputs.is_exact(path)})
         elif inputs.is_single:
             write(kept.encode())
         else:
@@ -41,8 +40,8 @@ def run(arguments: Namespace) -> int:
         """Whether the budget runs out well before the last token that later text can change."""
         from omnitok import _native
 
-        assert isinstance(tokenizer._backend, _native.Tokenizer)
-        settled = start[: _native.last_cut(tokenizer._backend, start)]
+        assert tokenizer._core is not None
+        settled = start[: _native.last_cut(tokenizer._core, start)]
         return bool(settled) and not tokenizer.fits(settled, 2 * arguments.max_tokens, **special)
 
     can_stop_early = arguments.keep == "start" and tokenizer.backend == "native"

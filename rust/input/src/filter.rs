@@ -1,10 +1,10 @@
 //! `--include` and `--exclude`: patterns in the syntax of `.gitignore`.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use omnitok_error::{Error, Result};
+use omnitok::{Error, Result};
 
 /// Chooses among files. The default keeps them all.
 #[derive(Clone, Default)]
@@ -18,6 +18,17 @@ impl Filter {
     /// matches `exclude`.
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
         Ok(Self { include: compile(include)?, exclude: compile(exclude)? })
+    }
+
+    /// Whether to keep a file that the user named. Patterns start from the working directory.
+    pub fn keeps_named(&self, path: &Path) -> bool {
+        if self.include.is_none() && self.exclude.is_none() {
+            return true;
+        }
+        let working = std::env::current_dir().unwrap_or_default();
+        let path = normalized(&working.join(path));
+        let name = Path::new(path.file_name().unwrap_or_default());
+        self.keeps(Path::new(""), path.strip_prefix(&working).unwrap_or(name))
     }
 
     /// Whether to keep the file at `path` within `folder`, which the user named.
@@ -40,9 +51,23 @@ impl Filter {
 /// A pattern with a slash may start from the named folder, or from the working directory.
 fn matches(patterns: &Gitignore, folder: &Path, path: &Path, is_dir: bool) -> Option<bool> {
     verdict(patterns, path, is_dir).or_else(|| {
+        let folder = normalized(folder);
         let is_below = folder.components().all(|part| matches!(part, Component::Normal(_)));
         verdict(patterns, &is_below.then(|| folder.join(path))?, is_dir)
     })
+}
+
+/// The path with its `.` and `..` worked out, without following links.
+pub(crate) fn normalized(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if result.file_name().is_some() => _ = result.pop(),
+            part => result.push(part),
+        }
+    }
+    result
 }
 
 /// True if the last pattern that matches is a plain one, and false if it starts with `!`.

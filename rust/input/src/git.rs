@@ -1,67 +1,58 @@
-//! What a walk needs to know of a git repository, beside its `.gitignore` files.
+//! Asks git which files it keeps. Only git knows all of its rules, its settings and its index.
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
-pub struct Repository {
-    /// The top of the work tree, as an absolute path.
-    top: PathBuf,
-    git_dir: PathBuf,
-    /// The tracked files and the folders above them, relative to `top`.
-    tracked: OnceCell<HashSet<PathBuf>>,
+/// The folders in which version control systems keep their own data.
+pub const REPOSITORY_DATA: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+
+/// What git lists below a folder, relative to that folder.
+pub struct Listing {
+    /// The tracked files, even deleted ones, and the others that are not ignored. A repository
+    /// inside this one is a single entry.
+    pub paths: Vec<PathBuf>,
+    /// Each folder that git could not open, with the cause.
+    pub unreadable: Vec<(PathBuf, String)>,
 }
 
-impl Repository {
-    /// The repository whose top is `folder`, if there is one.
-    pub fn at(folder: &Path) -> Option<Self> {
-        let mut git_dir = folder.join(".git");
-        // In a submodule or a linked work tree, it is a file that names the real folder.
-        if fs::metadata(&git_dir).ok()?.is_file() {
-            let link = fs::read_to_string(&git_dir).unwrap_or_default();
-            git_dir = folder.join(link.trim_start_matches("gitdir:").trim());
-        }
-        Some(Self { top: folder.to_owned(), git_dir, tracked: OnceCell::new() })
-    }
+/// Lists a folder. Returns `None` if git is not installed, or will not work in this folder.
+pub fn list(folder: &Path) -> Option<Listing> {
+    let mut command = git(folder);
+    command.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    command.args(REPOSITORY_DATA.map(|name| format!("--exclude={name}")));
+    let output = succeeded(&mut command)?;
+    let names = output.stdout.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    let unreadable = |line: &str| {
+        let rest = line.strip_prefix("warning: could not open directory '")?;
+        rest.rsplit_once("': ").map(|(path, cause)| (path.into(), cause.into()))
+    };
+    Some(Listing {
+        paths: names.map(path_from).collect(),
+        unreadable: String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .filter_map(unreadable)
+            .collect(),
+    })
+}
 
-    /// The path of `info/exclude`, which linked work trees share.
-    pub fn exclude_file(&self) -> PathBuf {
-        let common = fs::read_to_string(self.git_dir.join("commondir")).unwrap_or_default();
-        self.git_dir.join(common.trim()).join("info/exclude")
-    }
+/// Whether the rules of the repository at `top` ignore the folder at `path` within it.
+pub fn ignores(top: &Path, path: &Path) -> bool {
+    let path = Path::new(".").join(path);
+    succeeded(git(top).args(["check-ignore", "--quiet", "--no-index"]).arg(path)).is_some()
+}
 
-    /// Whether git tracks the file at this absolute path, or any file below it.
-    pub fn tracks(&self, path: &Path) -> bool {
-        let tracked = self.tracked.get_or_init(|| self.list_tracked().unwrap_or_default());
-        path.strip_prefix(&self.top).is_ok_and(|path| tracked.contains(path))
-    }
+fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    // A repository's configuration may name a program to run as its monitor.
+    command.args(["-c", "core.fsmonitor=false"]).current_dir(folder).stdin(Stdio::null());
+    // In a hook, these name the hook's repository, which need not be this one.
+    command.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
+    command.env("LC_ALL", "C");
+    command
+}
 
-    /// Asks git, since its index has many formats. Without git, nothing counts as tracked.
-    fn list_tracked(&self) -> Option<HashSet<PathBuf>> {
-        fs::metadata(self.git_dir.join("index")).ok()?;
-        let output = Command::new("git")
-            // A repository's configuration may name a program to run as its monitor.
-            .args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached"])
-            .current_dir(&self.top)
-            // In a hook, these name the hook's repository, which need not be this one.
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE")
-            .env_remove("GIT_WORK_TREE")
-            .stdin(Stdio::null())
-            .output()
-            .ok()?;
-        let mut tracked = HashSet::new();
-        for file in output.stdout.split(|&byte| byte == 0).map(path_from) {
-            for path in file.ancestors() {
-                if !tracked.insert(path.to_owned()) {
-                    break;
-                }
-            }
-        }
-        Some(tracked)
-    }
+fn succeeded(command: &mut Command) -> Option<Output> {
+    command.output().ok().filter(|output| output.status.success())
 }
 
 #[cfg(unix)]
@@ -71,5 +62,5 @@ fn path_from(bytes: &[u8]) -> PathBuf {
 
 #[cfg(not(unix))]
 fn path_from(bytes: &[u8]) -> PathBuf {
-    String::from_utf8_lossy(bytes).into_owned().into()
+    String::from_utf8_lossy(bytes).replace('/', "\\").into()
 }

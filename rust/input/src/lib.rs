@@ -1,19 +1,28 @@
-//! What users give the shell command and the Neovim plugin, read the same way for both: which
-//! files a folder holds, the text of a file, and an amount such as `8k`.
+//! What users give the shell command and the Neovim plugin, read the same way for both.
+//!
+//! A [`Selector`] turns the paths that a user names into [`Input`]s, a [`Reader`] turns an input
+//! into text, and [`count_files`] counts that text.
 
 mod amount;
+mod count;
+mod decode;
 mod filter;
 mod git;
-mod text;
+mod ignore_files;
+mod pipe;
+mod read;
+mod select;
 mod walk;
 
 pub use amount::parse_amount;
+pub use count::{CountOptions, FileCount, Model, count_files};
+pub use decode::{Decode, Doubt};
 pub use filter::Filter;
-pub use text::{FileText, read_text};
-pub use walk::{Entry, Walk};
+pub use read::{Input, NamedEncoding, ReadOptions, Reader};
+pub use select::{Selection, Selector};
 
-/// Why a file could not be read, without the error's number.
-pub fn cause(error: &std::io::Error) -> String {
+/// Says why a file could not be read, without the error's number.
+fn cause(error: &std::io::Error) -> String {
     let message = error.to_string();
     message.split(" (os error").next().unwrap_or_default().to_owned()
 }

@@ -1,172 +1,169 @@
-//! The files of a folder that git would keep, in order of their names.
+//! Finds the files below a folder that git would keep.
 //!
-//! The `ignore` crate matches the rules, with automata that never backtrack. Its own walker is not
-//! used, because it leaves out a tracked file that a rule matches, and git does not.
+//! Inside a repository git itself lists them. Elsewhere the walk reads the ignore files. A
+//! symbolic link is never followed, so nothing is counted twice or read from outside.
 
-use std::ffi::OsString;
-use std::fs::{self, FileType};
-use std::io;
+use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::{fs, io};
 
-use ignore::gitignore::Gitignore;
+use omnitok::{Result, interrupt};
 
-use crate::filter::{self, Filter};
-use crate::git::Repository;
-use crate::text::read_text;
+use crate::filter::Filter;
+use crate::git::{self, REPOSITORY_DATA};
+use crate::ignore_files::{Rules, Unreadable};
 
-const REPOSITORY_DATA: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-const MAX_IGNORE_FILE_BYTES: u64 = 16 << 20;
-
-/// What a walk finds. Each path starts with the folder as it was given.
-pub enum Entry {
-    /// A regular file.
-    File(PathBuf),
-    /// A symbolic link. It is not followed, so nothing is counted twice or read from outside.
-    Link,
-    /// A folder or an ignore file that could not be read.
-    Unreadable(PathBuf, io::Error),
+/// What a walk finds. Paths are relative to the folder, and in order.
+#[derive(Default)]
+pub struct Found {
+    pub files: Vec<PathBuf>,
+    pub links: Vec<PathBuf>,
+    /// Each folder or ignore file that could not be read, with the cause.
+    pub unreadable: Vec<(PathBuf, String)>,
+    /// Whether the filter left anything out.
+    pub is_filtered: bool,
 }
 
-/// An iterator over the entries below a folder. The folder itself is never ignored.
-pub struct Walk<'a> {
+/// Walks `root`. That folder is itself never ignored, since the user named it.
+pub fn walk(root: &Path, filter: &Filter, use_ignore_files: bool) -> Result<Found> {
+    let real_root = fs::canonicalize(root).unwrap_or_else(|_| root.to_owned());
+    let found = Found::default();
+    let mut walk = Walk { root, real_root: &real_root, filter, use_ignore_files, found };
+    walk.start()?;
+    for paths in [&mut walk.found.files, &mut walk.found.links] {
+        paths.sort();
+        paths.dedup();
+    }
+    Ok(walk.found)
+}
+
+/// The top of the work tree that holds an absolute path, if there is one.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| is_top(folder))
+}
+
+fn is_top(folder: &Path) -> bool {
+    folder.join(".git").exists()
+}
+
+struct Walk<'a> {
     root: &'a Path,
     /// Ignore files above the root are found, and matched, by its absolute path.
-    real_root: PathBuf,
+    real_root: &'a Path,
     filter: &'a Filter,
     use_ignore_files: bool,
-    /// What is still to visit, the next one last. Paths are relative to the root.
-    pending: Vec<(PathBuf, FileType, Rc<Scope>)>,
-    unreadable: Vec<Entry>,
+    found: Found,
 }
 
-/// What decides whether the entries of one folder are ignored.
-#[derive(Clone, Default)]
-struct Scope {
-    /// The rules of each ignore file, and the folder that they start from. The last one wins.
-    rules: Vec<Rc<(PathBuf, Gitignore)>>,
-    repository: Option<Rc<Repository>>,
-    /// The folder is ignored, and was entered only for its tracked files.
-    is_ignored: bool,
-}
-
-impl Scope {
-    fn ignores(&self, path: &Path, is_dir: bool) -> bool {
-        let mut verdicts = self.rules.iter().rev().filter_map(|file| {
-            let (folder, rules) = &**file;
-            filter::verdict(rules, path.strip_prefix(folder).ok()?, is_dir)
+impl Walk<'_> {
+    fn start(&mut self) -> Result<()> {
+        let (here, real_root) = (Path::new(""), self.real_root);
+        if !self.use_ignore_files || is_top(real_root) {
+            return self.enter(here, Rules::default());
+        }
+        let top = top_of(real_root).unwrap_or(real_root);
+        let below_top = real_root.strip_prefix(top).unwrap_or(here);
+        // In a folder that it ignores, git lists only the tracked files.
+        if top != real_root && self.ask_git(here, top)? && !git::ignores(top, below_top) {
+            return Ok(());
+        }
+        let above: Vec<_> = real_root.ancestors().take(below_top.iter().count() + 1).collect();
+        let rules = Rules::at_top(top).and_then(|mut rules| {
+            above[1..].iter().rev().try_for_each(|folder| rules.add_folder(folder))?;
+            Ok(rules)
         });
-        self.is_ignored || verdicts.next() == Some(true)
+        self.read_folder(here, rules)
     }
 
-    fn tracks(&self, path: &Path) -> bool {
-        self.repository.as_ref().is_some_and(|repository| repository.tracks(path))
-    }
-}
-
-impl<'a> Walk<'a> {
-    /// Starts a walk of `root`.
-    pub fn new(root: &'a Path, filter: &'a Filter, use_ignore_files: bool) -> Self {
-        let real_root = fs::canonicalize(root).unwrap_or_else(|_| root.to_owned());
-        let (pending, unreadable) = (Vec::new(), Vec::new());
-        let mut walk = Self { root, real_root, filter, use_ignore_files, pending, unreadable };
-        let scope = walk.scope_above();
-        walk.enter(Path::new(""), scope);
-        walk
-    }
-
-    /// The rules of the folders above the root, as far as the top of its repository, if any.
-    fn scope_above(&mut self) -> Scope {
-        let folders: Vec<_> = self.real_root.ancestors().map(Path::to_owned).collect();
-        let top = folders.iter().position(|folder| Repository::at(folder).is_some());
-        let mut scope = Scope::default();
-        for folder in folders[..=top.unwrap_or(0)].iter().skip(1).rev() {
-            self.add_rules(folder, &mut scope);
-        }
-        scope
-    }
-
-    /// Queues the entries of a folder.
-    fn enter(&mut self, folder: &Path, mut scope: Scope) {
-        let path = self.root.join(folder);
-        let mut entries = match list(&path) {
-            Ok(entries) => entries,
-            Err(error) => return self.unreadable.push(Entry::Unreadable(path, error)),
-        };
-        if entries.iter().any(|(name, _)| name == ".git" || name == ".gitignore") {
-            self.add_rules(&self.real_root.join(folder), &mut scope);
-        }
-        entries.retain(|(name, _)| !REPOSITORY_DATA.iter().any(|data| name == data));
-        entries.sort_unstable_by(|a, b| b.0.cmp(&a.0));
-        let scope = Rc::new(scope);
-        for (name, kind) in entries {
-            self.pending.push((folder.join(name), kind, Rc::clone(&scope)));
-        }
-    }
-
-    /// Adds a folder's own rules. A repository inside another has no others.
-    fn add_rules(&mut self, folder: &Path, scope: &mut Scope) {
-        if !self.use_ignore_files {
-            return;
-        }
-        let mut files = vec![folder.join(".gitignore")];
-        if let Some(repository) = Repository::at(folder) {
-            files.insert(0, repository.exclude_file());
-            *scope = Scope { repository: Some(Rc::new(repository)), ..Scope::default() };
-        }
-        for file in files.into_iter().filter(|file| file.is_file()) {
-            match read_rules(&file) {
-                Ok(rules) => scope.rules.push(Rc::new((folder.to_owned(), rules))),
-                Err(error) => self.unreadable.push(Entry::Unreadable(file, error)),
-            }
-        }
-    }
-
-    fn visit(&mut self, path: &Path, kind: FileType, scope: &Scope) -> Option<Entry> {
-        let real_path = self.real_root.join(path);
-        let is_ignored = scope.ignores(&real_path, kind.is_dir());
-        if is_ignored && !scope.tracks(&real_path) {
-            None
-        } else if kind.is_dir() {
-            if !self.filter.prunes(self.root, path) {
-                self.enter(path, Scope { is_ignored, ..scope.clone() });
-            }
-            None
-        } else if !self.filter.keeps(self.root, path) {
-            None
-        } else if kind.is_symlink() {
-            Some(Entry::Link)
+    /// Walks a folder. A repository inside another follows only its own rules.
+    fn enter(&mut self, folder: &Path, rules: Rules) -> Result<()> {
+        let real_folder = self.real_root.join(folder);
+        if !self.use_ignore_files || !is_top(&real_folder) {
+            self.read_folder(folder, Ok(rules))
+        } else if self.ask_git(folder, &real_folder)? {
+            Ok(())
         } else {
-            kind.is_file().then(|| Entry::File(self.root.join(path)))
+            self.read_folder(folder, Rules::at_top(&real_folder))
         }
     }
-}
 
-impl Iterator for Walk<'_> {
-    type Item = Entry;
-
-    fn next(&mut self) -> Option<Entry> {
-        while self.unreadable.is_empty() {
-            let (path, kind, scope) = self.pending.pop()?;
-            if let Some(entry) = self.visit(&path, kind, &scope) {
-                return Some(entry);
+    /// Adds what git lists in a folder of the work tree at `top`. Returns whether git answered.
+    fn ask_git(&mut self, folder: &Path, top: &Path) -> Result<bool> {
+        let Some(listing) = git::list(&self.root.join(folder)) else { return Ok(false) };
+        for (path, cause) in listing.unreadable {
+            let path = top.join(path);
+            let path = path.strip_prefix(self.real_root).unwrap_or(&path);
+            if !path.ancestors().any(|folder| self.filter.prunes(self.root, folder)) {
+                self.found.unreadable.push((path.to_owned(), cause));
             }
         }
-        self.unreadable.pop()
+        let mut real_folders = HashSet::from([folder.to_owned()]);
+        for path in listing.paths.iter().map(|path| folder.join(path)) {
+            // A tracked file's folder may since have been replaced by a link.
+            let is_new = |above: &&Path| !real_folders.contains(*above);
+            let new: Vec<_> = path.ancestors().skip(1).take_while(is_new).collect();
+            if path == folder || new.iter().any(|above| self.root.join(above).is_symlink()) {
+                continue;
+            }
+            real_folders.extend(new.into_iter().map(Path::to_owned));
+            match fs::symlink_metadata(self.root.join(&path)) {
+                // Git lists the files of any folder that is not a repository.
+                Ok(found) if found.is_dir() && !is_top(&self.root.join(&path)) => {}
+                Ok(found) => self.visit(path, found.file_type(), &Rules::default())?,
+                Err(error) if DELETED.contains(&error.kind()) => {}
+                Err(error) => self.fail(path, &error),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Adds a folder's entries. If its rules cannot be read, none of them is known to be safe.
+    fn read_folder(&mut self, folder: &Path, rules: Result<Rules, Unreadable>) -> Result<()> {
+        let real_folder = self.real_root.join(folder);
+        let listed = rules.and_then(|mut rules| {
+            if self.use_ignore_files {
+                rules.add_folder(&real_folder)?;
+            }
+            Ok((rules, list(&self.root.join(folder)).map_err(|error| (folder.into(), error))?))
+        });
+        match listed {
+            Ok((rules, entries)) => {
+                for (name, kind) in entries {
+                    let is_data = REPOSITORY_DATA.iter().any(|data| name == *data);
+                    if !is_data && !rules.ignores(&real_folder.join(&name), kind.is_dir()) {
+                        self.visit(folder.join(name), kind, &rules)?;
+                    }
+                }
+            }
+            Err((path, error)) => self.fail(path, &error),
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, path: PathBuf, kind: fs::FileType, rules: &Rules) -> Result<()> {
+        interrupt::check()?;
+        if kind.is_dir() && !self.filter.prunes(self.root, &path) {
+            self.enter(&path, rules.clone())?;
+        } else if kind.is_dir() || !self.filter.keeps(self.root, &path) {
+            self.found.is_filtered = true;
+        } else if kind.is_symlink() {
+            self.found.links.push(path);
+        } else if kind.is_file() {
+            self.found.files.push(path);
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, path: PathBuf, error: &io::Error) {
+        self.found.unreadable.push((path, crate::cause(error)));
     }
 }
 
-fn list(folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
+/// What looking for a tracked file gives once the file is gone.
+const DELETED: [ErrorKind; 2] = [ErrorKind::NotFound, ErrorKind::NotADirectory];
+
+fn list(folder: &Path) -> io::Result<Vec<(std::ffi::OsString, fs::FileType)>> {
     let named = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?));
     fs::read_dir(folder)?.map(|entry| named(entry?)).collect()
-}
-
-fn read_rules(file: &Path) -> io::Result<Gitignore> {
-    let text = read_text(file, MAX_IGNORE_FILE_BYTES)?.map(|file| file.text).unwrap_or_default();
-    let mut builder = filter::builder();
-    for line in text.lines() {
-        // As in git, a rule that is not valid matches nothing.
-        builder.add_line(None, line).ok();
-    }
-    builder.build().map_err(io::Error::other)
 }

@@ -1,66 +1,51 @@
 //! Counting the files in and under some paths, for `:Omnitok files`.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use mlua::prelude::*;
-use omnitok::{Options, Tokenizer};
-use omnitok_input::{Entry, Filter, Walk, cause, read_text};
+use omnitok::{Options, Result, Tokenizer};
+use omnitok_input::{CountOptions, FileCount, Filter, Model, ReadOptions, Selector, count_files};
 
 /// What Lua calls `omnitok.FileCounts`.
-#[derive(Default)]
 pub struct FileCounts {
-    /// Each file's path and count, and whether its encoding is a guess.
-    files: Vec<(PathBuf, usize, bool)>,
-    problems: Vec<String>,
-    binary_count: usize,
+    files: Vec<(PathBuf, Result<Option<FileCount>>)>,
+    problems: Vec<(PathBuf, String)>,
 }
 
-/// Counts each file once, on this thread alone, so that the editor keeps a core.
+/// Counts each file once.
 pub fn count(
     tokenizer: &Tokenizer,
     paths: &[PathBuf],
     max_mib: u64,
     options: Options,
-) -> FileCounts {
-    let (filter, mut seen, mut result) = (Filter::default(), HashSet::new(), FileCounts::default());
-    let entries = paths.iter().flat_map(|path| match path.is_dir() {
-        true => Walk::new(path, &filter, true).collect(),
-        false => vec![Entry::File(path.clone())],
-    });
-    for entry in entries {
-        let (path, text) = match entry {
-            Entry::File(path) if seen.insert(path.clone()) => {
-                let text = read_text(&path, max_mib << 20);
-                (path, text)
-            }
-            Entry::File(_) | Entry::Link => continue,
-            Entry::Unreadable(path, error) => (path, Err(error)),
-        };
-        match text {
-            Ok(None) => result.binary_count += 1,
-            Ok(Some(file)) => match tokenizer.count(file.text[..].into(), options) {
-                Ok(count) => result.files.push((path, count, file.is_guessed)),
-                Err(error) => result.problems.push(format!("{}: {error}", path.display())),
-            },
-            Err(error) => result.problems.push(format!("{}: {}", path.display(), cause(&error))),
-        }
-    }
-    result
+) -> Result<FileCounts> {
+    let selector = Selector { filter: Filter::default(), use_ignore_files: true };
+    let selection = selector.select(paths, true)?;
+    let reading = &ReadOptions { max_bytes: Some(max_mib << 20), ..ReadOptions::default() };
+    let models = [Model::Native(tokenizer, options)];
+    let options = CountOptions { reading, uses_all_cores: false };
+    let counts = count_files(&selection.inputs, &models, &options, |_| Ok(()))?;
+    let files = selection.inputs.into_iter().map(|input| input.path).zip(counts).collect();
+    Ok(FileCounts { files, problems: selection.problems })
 }
 
 impl IntoLua for FileCounts {
-    fn into_lua(self, lua: &Lua) -> LuaResult<LuaValue> {
-        let (counts, estimated) = (lua.create_table()?, lua.create_table()?);
-        for (path, count, is_guessed) in self.files {
-            if is_guessed {
-                estimated.set(&*path, true)?;
+    fn into_lua(mut self, lua: &Lua) -> LuaResult<LuaValue> {
+        let (counts, estimated, mut binary_count) = (lua.create_table()?, lua.create_table()?, 0);
+        for (path, count) in self.files {
+            match count {
+                Ok(Some(count)) => {
+                    estimated.set(&*path, count.is_guessed.then_some(true))?;
+                    counts.set(path, count.num_tokens[0])?;
+                }
+                Ok(None) => binary_count += 1,
+                Err(error) => self.problems.push((path, error.to_string())),
             }
-            counts.set(path, count)?;
         }
+        let problems = self.problems.iter().map(|(path, why)| format!("{}: {why}", path.display()));
         let table = lua.create_table_from([("counts", counts), ("estimated", estimated)])?;
-        table.set("problems", self.problems)?;
-        table.set("binary_count", self.binary_count)?;
+        table.set("problems", lua.create_sequence_from(problems)?)?;
+        table.set("binary_count", binary_count)?;
         Ok(LuaValue::Table(table))
     }
 }
