@@ -261,7 +261,7 @@ def test_what_cannot_be_read_is_reported_and_the_rest_are_counted(is_repository)
     os.chdir(here)
     status, output, error = run("count", ".")
     assert (status, output) == (2, "4 hello.txt\n4 total\n")
-    assert error.endswith(": File name too long\n")
+    assert error.endswith(": git cannot open it\n" if is_repository else "d: File name too long\n")
 
 
 def test_batches_and_long_files_keep_their_order_and_counts():

@@ -233,5 +233,6 @@ def _ask_git(folder: str, problems: list[tuple[str, str]]) -> set[str] | None:
     messages = os.fsdecode(done.stderr)
     if done.returncode:
         problems.append((folder, f"git says: {messages.strip()}; --no-ignore does without git"))
-    problems += re.findall("could not open directory '(.*)': (.*)", messages)
+    for path, cause in re.findall("(?m)could not open directory '(.*?)(?:': (.*)|$)", messages):
+        problems.append((path, cause or "git cannot open it"))
     return set(os.fsdecode(done.stdout).split("\0")) - {"", "./"}

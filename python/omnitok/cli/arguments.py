@@ -24,6 +24,7 @@ COMMANDS = {
     "truncate": "print as much of each input as fits in a number of tokens",
     "chunk": "split each input into chunks that fit, as JSON Lines",
     "request": "count a request to a model and show where its tokens go, or trim it",
+    "instructions": "count the files that coding agents load at their start, such as CLAUDE.md",
     "show": "show where each token of a text begins and ends",
     "models": "list the models that are known by name",
     "lsp": "run a language server on standard input and output",

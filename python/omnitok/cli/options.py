@@ -76,10 +76,15 @@ def add_inputs(parser: ArgumentParser) -> None:
     add("--raw", action="store_true", help="keep a BOM and CRLF, and read a named binary file")
 
 
-def add_model(parser: ArgumentParser, *, is_repeatable: bool = False) -> None:
+def add_model(
+    parser: ArgumentParser,
+    *,
+    is_repeatable: bool = False,
+    default: str = "$OMNITOK_MODEL, else gpt-4o",
+) -> None:
     """Add `-m` and the options for loading it, which `load_model` and `load_models` read."""
     add = parser.add_argument_group("the model").add_argument
-    model = "a name, a Hub repository, a path or a URL (default: $OMNITOK_MODEL, else gpt-4o)"
+    model = f"a name, a Hub repository, a path or a URL (default: {default})"
     model += "; repeat it to compare models" if is_repeatable else ""
     add("-m", "--model", dest="models", action="append", metavar="MODEL", help=model)
     add("--estimate", action="store_true", help="accept an estimate for a model that is not known")

@@ -9,12 +9,14 @@ use crate::read::{BLOCK_BYTES, Input, ReadOptions, Reader};
 /// The most text that is held for a model that cannot count it in parts.
 const MAX_HELD_BYTES: usize = 256 << 20;
 
+type CountText<'a> = Box<dyn Fn(&str) -> Result<usize> + Sync + 'a>;
+
 /// What counts a text.
 pub enum Model<'a> {
     /// A tokenizer of the core, which counts a long text in parts.
     Native(&'a Tokenizer, Options),
     /// Another backend or a server. It gets each text whole, on the calling thread.
-    Other(Box<dyn Fn(&str) -> Result<usize> + Sync + 'a>),
+    Other(CountText<'a>),
 }
 
 impl Model<'_> {

@@ -24,7 +24,9 @@ pub fn list(folder: &Path) -> Option<Listing> {
     let names = output.stdout.split(|&byte| byte == 0).filter(|name| !name.is_empty());
     let unreadable = |line: &str| {
         let rest = line.strip_prefix("warning: could not open directory '")?;
-        rest.rsplit_once("': ").map(|(path, cause)| (path.into(), cause.into()))
+        // Git cuts a long warning short.
+        let (path, cause) = rest.rsplit_once("': ").unwrap_or((rest, "git cannot open it"));
+        Some((path.into(), cause.into()))
     };
     Some(Listing {
         paths: names.map(path_from).collect(),

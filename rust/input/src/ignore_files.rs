@@ -133,7 +133,7 @@ impl Settings {
 }
 
 /// The folder that holds a work tree's `config` and `info`, which linked work trees share.
-fn common_git_dir(top: &Path) -> PathBuf {
+pub fn common_git_dir(top: &Path) -> PathBuf {
     let mut git_dir = top.join(".git");
     // In a submodule or a linked work tree, `.git` is a file that names the real folder.
     if let Ok(link) = read_lossy(&git_dir) {

@@ -1,7 +1,8 @@
 //! What users give the shell command and the Neovim plugin, read the same way for both.
 //!
 //! A [`Selector`] turns the paths that a user names into [`Input`]s, a [`Reader`] turns an input
-//! into text, and [`count_files`] counts that text.
+//! into text, and [`count_files`] counts that text. [`instructions`] finds the files that coding
+//! agents load.
 
 mod amount;
 mod count;
@@ -9,6 +10,7 @@ mod decode;
 mod filter;
 mod git;
 mod ignore_files;
+pub mod instructions;
 mod pipe;
 mod read;
 mod select;

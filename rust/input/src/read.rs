@@ -65,7 +65,11 @@ impl Reader {
     /// Opens an input. A binary file gives `None`, or an error if the user named it.
     pub fn open(input: &Input, options: &ReadOptions) -> Result<Option<Self>> {
         if input.is_standard_input() {
-            return Self::new(Box::new(Pipe::new(io::stdin()).map_err(unreadable)?), input, options);
+            return Self::new(
+                Box::new(Pipe::new(io::stdin()).map_err(unreadable)?),
+                input,
+                options,
+            );
         }
         let mut too_large = None;
         if let Some(max_bytes) = options.max_bytes {
