@@ -1,5 +1,5 @@
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex, final
 
 import numpy
@@ -9,19 +9,21 @@ __all__ = [
     "CountColumn",
     "Counter",
     "Document",
+    "Files",
     "IdColumn",
     "ModelInfo",
     "Parts",
+    "Reader",
     "Request",
     "StreamDecoder",
     "Tokenizer",
     "Vocab",
-    "Walker",
     "catalog_entry",
     "catalog_model",
     "catalog_names",
     "companion_files",
     "count_column",
+    "count_instructions",
     "encode_column",
     "last_cut",
     "load",
@@ -263,10 +265,42 @@ class Buffer:
     def sections(self, first: int, end: int) -> list[tuple[_Position, int]]: ...
 
 @final
-class Walker:
-    def __new__(cls, include: list[str], exclude: list[str], use_ignore_files: bool) -> Walker: ...
-    def walk(self, folder: str) -> tuple[list[str], int, list[tuple[str, str]]]: ...
-    def keeps(self, folder: str, path: str) -> bool: ...
+class Files:
+    def __new__(
+        cls,
+        include: list[str],
+        exclude: list[str],
+        use_ignore_files: bool,
+        new_decoder: Callable[[bytes], object] | None,
+        raw: bool,
+    ) -> Files: ...
+    def select(
+        self, named: list[str], once: bool
+    ) -> tuple[list[tuple[str, bool]], int, list[tuple[str, str]]]: ...
+    def keeps(self, named: str, inner: str | None) -> bool: ...
+    def open(self, path: str, is_named: bool) -> Reader | None: ...
+    def count(
+        self,
+        inputs: list[tuple[str, bool]],
+        models: Sequence[Tokenizer | Callable[[str], int]],
+        parse_special: bool | None,
+        add_special_tokens: bool,
+        progress: Callable[[int], object],
+    ) -> list[tuple[list[int], int, bool, str | None] | str | None]: ...
 
+@final
+class Reader:
+    def __iter__(self) -> Reader: ...
+    def __next__(self) -> str: ...
+    @property
+    def is_guessed(self) -> bool: ...
+    @property
+    def warning(self) -> str | None: ...
+
+def count_instructions(
+    folder: str,
+    agent: str | None,
+    model: tuple[str, Tokenizer | Callable[[str], int], bool, int | None] | None,
+) -> list[dict[str, Any]]: ...
 def parse_amount(text: str) -> int | None: ...
 def last_cut(tokenizer: Tokenizer, text: str) -> int: ...

@@ -87,6 +87,11 @@ class Tokenizer:
         """The model's tokens, by id and by text."""
         return self._backend.vocab
 
+    @property
+    def _core(self) -> _native.Tokenizer | None:
+        """The native tokenizer, for the extension's own functions. Other backends have none."""
+        return self._backend if self._backend_name == "native" else None  # type: ignore[return-value]
+
     def document(
         self,
         text: str | bytes = "",

@@ -1,5 +1,6 @@
 """Budgets, the hook that guards them, and prices."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from genai_prices import Usage, calc_price
 
 from devkit.fixtures import ROOT
 from tests.cli.shell import git, plant, records, run, run_without
+from tests.cli.test_folders import BINARY
 
 
 def test_a_share_is_of_each_models_own_window():
@@ -28,6 +30,37 @@ def test_every_file_that_is_over_is_named_even_if_it_is_not_listed():
         "16 total\n",
         "omnitok: a: 5 tokens for gpt-4o: 1 over the budget of 4\n"
         "omnitok: b: 7 tokens for gpt-4o: 3 over the budget of 4\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("count hello.txt a.pdf", "a.pdf: it is binary"),
+        ("count a.parquet", "a.parquet: it is binary"),
+        ("count images", "there is no text file in images"),
+        ("count empty", "there is no text file in empty"),
+        ("count . --include *.py,*.txt", "no text file passes --include"),
+        ("count . --include *.py --diff HEAD", "no text file passes --include"),
+        ("count hello.txt --exclude *.txt", "no text file passes --include"),
+        ("count hello.txt prompts", "prompts: git ignores every file in it"),
+        ("request request.json.gz", "request.json.gz: it is binary"),
+    ],
+)
+def test_a_guard_never_passes_on_what_it_did_not_read(arguments, message):
+    git("init")
+    git("commit", "--allow-empty", "-m", "start")
+    Path("empty").mkdir()
+    plant(BINARY | {".gitignore": "prompts/*", "prompts/a": "a", "images/a": BINARY["a.png"]})
+    plant({"request.json.gz": gzip.compress(b'{"messages": []}')})
+    status, _, error = run(*arguments.split(), "--budget=100")
+    assert status == 2 and message in error
+
+
+def test_one_stray_nul_does_not_hide_a_long_text_from_a_budget():
+    plant({"x/long.txt": b"word " * 50_000 + b"\0", "x/short.txt": "a"})
+    assert (
+        run("count", "--budget=100", "x")[0] == run("count", "--budget=100", "x/long.txt")[0] == 1
     )
 
 

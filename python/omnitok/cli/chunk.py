@@ -46,6 +46,7 @@ def run(arguments: Namespace) -> int:
     size, overlap = arguments.max_tokens, arguments.overlap
     if overlap >= size:
         raise ValueError(f"--overlap ({overlap}) must be less than --max-tokens ({size})")
+    inputs = Inputs(arguments, tokenizer=tokenizer)
 
     def chunk_one(path: str, text: str) -> None:
         # The fallback backends can only follow the structure of plain text.
@@ -58,6 +59,7 @@ def run(arguments: Namespace) -> int:
             place = {"path": path, "index": index, "start": part.start, "end": part.end}
             place |= {"start_line": line, "end_line": line + part.text.count("\n", 0, -1)}
             above = {"headings": part.headings} if format == "markdown" else {}
-            write_json({**place, "num_tokens": part.num_tokens, **above, "text": part.text})
+            counted = {"num_tokens": part.num_tokens, "exact": inputs.is_exact(path)}
+            write_json({**place, **counted, **above, "text": part.text})
 
-    return Inputs(arguments).for_each(chunk_one)
+    return inputs.for_each(chunk_one)

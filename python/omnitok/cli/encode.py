@@ -23,16 +23,17 @@ def run(arguments: Namespace) -> int:
         return field.run(arguments)
     tokenizer = options.load_model(arguments)
     special = options.special_tokens(arguments)
+    inputs = Inputs(arguments, tokenizer=tokenizer)
 
     def encode_one(path: str, text: str) -> None:
         tokens, num_tokens, num_chars = tokenizer.encode(text, **special)
         if arguments.json:
             sizes = {"num_tokens": num_tokens, "num_chars": num_chars}
-            write_json({"path": path, "tokens": tokens, **sizes})
+            write_json({"path": path, "tokens": tokens, **sizes, "exact": inputs.is_exact(path)})
         else:
             write_line(_spaced(tokens))
 
-    return Inputs(arguments).for_each(encode_one)
+    return inputs.for_each(encode_one)
 
 
 def _spaced(ids: Sequence[int]) -> str:

@@ -21,7 +21,7 @@ mod engine;
 mod formats;
 mod load;
 mod markdown;
-mod parallel;
+pub mod parallel;
 mod request;
 mod spec;
 mod text;

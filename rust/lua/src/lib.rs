@@ -9,6 +9,7 @@ mod document;
 mod failure;
 mod files;
 mod finalizer;
+mod instructions;
 mod job;
 mod last_piece;
 mod preview;
@@ -19,6 +20,7 @@ mod tokenizer;
 use std::path::PathBuf;
 
 use mlua::prelude::*;
+use omnitok_input::{Input, ReadOptions, Reader};
 
 use crate::job::Job;
 
@@ -33,6 +35,7 @@ fn omnitok_native(lua: &Lua) -> LuaResult<LuaTable> {
     module.set("version", env!("CARGO_PKG_VERSION"))?;
     module.set("is_built_from", lua.create_function(is_built_from)?)?;
     module.set("models", lua.create_function(catalog::models)?)?;
+    module.set("instructions", lua.create_function(instructions::start)?)?;
     module.set("load", lua.create_function(tokenizer::load)?)?;
     let o200k_pattern = |_: &Lua, ()| Ok(omnitok::CATALOG.patterns["o200k"].as_str());
     module.set("o200k_pattern", lua.create_function(o200k_pattern)?)?;
@@ -60,9 +63,10 @@ fn shown_name(_: &Lua, name: LuaString) -> LuaResult<String> {
 
 /// Gives a file's text, as `count_files` reads it.
 fn read_file(_: &Lua, (path, max_mib): (PathBuf, u64)) -> LuaResult<Job> {
-    Ok(Job::spawn(move || match omnitok_input::read_text(&path, max_mib << 20) {
-        Ok(file) => Ok(file.map(|file| file.text).unwrap_or_default()),
-        Err(error) => Err(omnitok::Error::Argument(omnitok_input::cause(&error))),
+    let options = ReadOptions { max_bytes: Some(max_mib << 20), ..ReadOptions::default() };
+    Ok(Job::spawn(move || {
+        let reader = Reader::open(&Input { path, is_named: true }, &options)?;
+        reader.map(|mut reader| reader.read_to_end()).transpose()
     }))
 }
 

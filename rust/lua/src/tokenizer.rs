@@ -135,7 +135,7 @@ impl LuaUserData for Tokenizer {
         methods.add_method("count_files", |_, this, arguments: (Vec<PathBuf>, _, Flags)| {
             let ((paths, max_mib, flags), tokenizer) = (arguments, this.0.clone());
             let options = this.options(flags);
-            Ok(Job::spawn(move || Ok(files::count(&tokenizer, &paths, max_mib, options))))
+            Ok(Job::spawn(move || files::count(&tokenizer, &paths, max_mib, options)))
         });
         methods.add_method("last_piece", |lua, this, pattern: LuaString| {
             answer(lua, || LastPiece::new(this.0.clone(), &pattern.to_string_lossy()))

@@ -11,6 +11,7 @@ mod errors;
 mod ids;
 mod info;
 mod input;
+mod instructions;
 mod lists;
 mod load;
 mod lock;
@@ -39,7 +40,9 @@ mod _native {
     };
 
     #[pymodule_export]
-    use super::input::{Walker, last_cut, parse_amount};
+    use super::input::{Files, Reader, last_cut, parse_amount};
+    #[pymodule_export]
+    use super::instructions::count_instructions;
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {

@@ -17,9 +17,7 @@ from omnitok._fallback.adapter.document import Document
 from omnitok._fallback.adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
-from omnitok.errors import LimitError, UnsupportedError, needs_native
-
-MAX_HELD_BYTES = 256 << 20
+from omnitok.errors import UnsupportedError, needs_native
 
 #: Tells apart backends that have no fingerprint of their own.
 _SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
@@ -93,9 +91,6 @@ class Adapter:
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[int]:
         return [self.count(text, parse_special, add_special_tokens) for text in texts]
-
-    def counter(self, parse_special: bool | None, add_special_tokens: bool) -> "Counter":
-        return Counter(self, parse_special, add_special_tokens)
 
     def document(
         self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
@@ -204,26 +199,3 @@ class Adapter:
                 raise unknown_id(self._name, id)
             checked.append(id)
         return checked
-
-
-class Counter:
-    """Counts a text that arrives in parts. It knows no safe cuts, so it holds them all."""
-
-    def __init__(
-        self, adapter: Adapter, parse_special: bool | None, add_special_tokens: bool
-    ) -> None:
-        self._adapter = adapter
-        self._options = parse_special, add_special_tokens
-        self._bytes = bytearray()
-
-    def push(self, text: str | bytes) -> None:
-        self._bytes += text if isinstance(text, bytes) else repaired(as_str(text)).encode()
-        if len(self._bytes) > MAX_HELD_BYTES:
-            raise LimitError(
-                f"it has more than {MAX_HELD_BYTES >> 20} MiB, which only the native backend "
-                "counts; split it"
-            )
-
-    def finish(self) -> tuple[int, int]:
-        text = self._bytes.decode(errors="replace")
-        return self._adapter.count(text, *self._options), len(text)
