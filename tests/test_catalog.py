@@ -1,8 +1,9 @@
-"""Which name leads to which encoding."""
+"""Loading a model by its name. The rules for names are tested in `rust/catalog`."""
 
 import pickle
 import runpy
 import shutil
+import typing
 
 import pytest
 import tiktoken.model
@@ -38,15 +39,13 @@ def test_every_name_and_prefix_of_tiktoken_in_any_case_and_behind_a_provider():
 
 
 @pytest.mark.parametrize(
-    "model", ["gpt-4.1-mini-2025-04-14", "gpt-4.1", "o4-mini-2025-04-16", "gpt-4o", "gpt-4-0613"]
-)
-def test_a_fine_tune_has_the_encoding_of_its_model(model):
-    assert ids(f"ft:{model}:owner:suffix:id") == ids(f"openai/FT:{model}") == ids(model)
-
-
-@pytest.mark.parametrize(
     ("name", "nearest"),
-    [("gpt4o", "gpt-4o"), ("o200k", "o200k_base"), ("cl100k-base", "cl100k_base")],
+    [
+        ("gpt4o", "gpt-4o"),
+        ("o200k", "o200k_base"),
+        ("opus", "claude-opus-"),
+        ("llama3", "meta-llama/"),
+    ],
 )
 def test_an_unknown_name_gets_the_nearest_names(name, nearest):
     with pytest.raises(omnitok.ModelNotFoundError, match=f'"{name}".* {nearest}'):
@@ -59,90 +58,66 @@ def test_other_names_are_not_taken_for_openai_models(name):
         omnitok.from_pretrained(name)
 
 
-VERTEX = "projects/p/locations/global/publishers"
-BEDROCK = "arn:aws:bedrock:us-east-1:123456789012:inference-profile"
-
-
-@pytest.mark.parametrize(
-    ("name", "model", "window"),
-    [
-        ("us.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4", 200_000),
-        ("bedrock/anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4", 200_000),
-        ("bedrock/us-gov-west-1/anthropic.claude-opus-4-7", "claude-opus-4-7", 1_000_000),
-        ("bedrock:global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6", 1_000_000),
-        (f"{BEDROCK}/eu.anthropic.claude-sonnet-5", "claude-sonnet-5", 1_000_000),
-        ("anthropic.claude-3-haiku-20240307-v1:0:200k", "claude-3-haiku", 200_000),
-        ("openai.gpt-oss-120b-1:0", "gpt-oss-120b", 131_072),
-        ("vertex_ai/claude-3-5-sonnet-v2@20241022", "claude-3-5-sonnet", 200_000),
-        (f"{VERTEX}/anthropic/models/claude-opus-4-8@default", "claude-opus-4-8", 1_000_000),
-        (f"{VERTEX}/google/models/gemini-2.0-flash-001", "gemini-2.0-flash", 1_048_576),
-        ("models/gemini-2.5-flash", "gemini-2.5-flash", 1_048_576),
-        ("google-gla:gemini-2.5-pro", "gemini-2.5-pro", 1_048_576),
-        ("azure/eu/gpt-4o-2024-08-06", "gpt-4o", 128_000),
-        ("gpt-oss:20b", "gpt-oss-20b", 131_072),
-        ("anthropic/claude-sonnet-4.5", "claude-sonnet-4-5", 200_000),
-        ("openrouter/anthropic/claude-3.7-sonnet:thinking", "claude-3-7-sonnet", 200_000),
-        ("claude-3.5-sonnet", "claude-3-5-sonnet", 200_000),
-        ("claude-4.7-opus", "claude-opus-4-7", 1_000_000),
-        ("claude-sonnet-4-0", "claude-sonnet-4", 200_000),
-        ("gpt-audio", "gpt-4o", 128_000),
-        ("computer-use-preview", "gpt-4o", 8192),
-    ],
-)
-def test_a_name_as_a_service_spells_it(name, model, window):
-    tok, plain = omnitok.from_pretrained(name), omnitok.from_pretrained(model)
-    assert (tok.context_window, tok.exact) == (window, plain.exact)
-    assert tok._backend.fingerprint == plain._backend.fingerprint
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding", "exact"),
-    [
-        ("claude-3-opus-latest", "claude_3", False),
-        ("claude-sonnet-4-20250514", "claude_3", False),
-        ("claude-opus-4-6", "claude_3", False),
-        ("claude-opus-4-7-20260416", "claude_4_7", False),
-        ("claude-opus-4-8", "claude_4_8", False),
-        ("claude-mythos-preview", "claude_4_8", False),
-        ("gemini-2.5-pro", "gemma3", True),
-        ("gemini-3-flash-preview", "gemma3", True),
-        ("gemini-1.5-pro", "gemma3", False),
-        ("gemini-2.5-flash-image", "gemma3", False),
-        ("gemini-3.5-flash", "gemma3", False),
-    ],
-)
-def test_claude_and_gemini_need_no_option(name, encoding, exact):
+def test_claude_and_gemini_need_no_option_and_an_exact_model_stays_exact():
     for estimate in (False, True):
-        tok = omnitok.from_pretrained(name, estimate=estimate)
-        assert (tok._backend.info.encoding, tok.exact) == (encoding, exact)
+        assert omnitok.from_pretrained("gemini-2.5-pro", estimate=estimate).exact
+        assert omnitok.from_pretrained("gpt-4o", estimate=estimate).exact
+        assert not omnitok.from_pretrained("claude-opus-4-8", estimate=estimate).exact
+
+
+def test_a_long_window_after_a_name_changes_nothing_else():
+    assert ids("claude-opus-4-8[1m]") == ids("claude-opus-4-8") != ids("claude-opus-4")
+    assert omnitok.from_pretrained("claude-sonnet-4-5[1m]").context_window == 1_000_000
 
 
 @pytest.mark.parametrize(
-    ("name", "relative", "error"),
+    ("name", "relative"),
     [
-        ("gpt-6-sol", "gpt-5.6", omnitok.ModelNotFoundError),
-        ("openai/gpt-6.1-terra", "gpt-5.6", omnitok.ModelNotFoundError),
-        ("claude-opus-4-10", "claude-opus-5", omnitok.UnsupportedError),
-        ("us.anthropic.claude-saga-9-v1:0", "claude-opus-5", omnitok.UnsupportedError),
-        ("claude-2.1", "claude-3-opus", omnitok.UnsupportedError),
-        ("gemini-9-pro", "gemini-2.5-pro", omnitok.UnsupportedError),
+        ("gpt-9-sol", "gpt-5.6"),
+        ("claude-opus-4-10", "claude-opus-5"),
+        ("gemini-9", "gemini-2.5-pro"),
     ],
 )
-def test_a_name_that_is_newer_than_the_catalog_is_an_estimate(name, relative, error):
-    with pytest.raises(error, match="newer than it; set the estimate option"):
+def test_a_name_that_is_newer_than_the_catalog_is_an_estimate(name, relative):
+    with pytest.raises(omnitok.ModelNotFoundError, match="newer than it; set the estimate option"):
         omnitok.from_pretrained(name)
     tok = omnitok.from_pretrained(name, estimate=True)
     assert (tok.exact, tok.context_window) == (False, None)
-    assert tok.encode(PROBE, parse_special=True).tokens == ids(relative)
+    assert ids(name, estimate=True) == ids(relative)
 
 
-@pytest.mark.parametrize("name", ["claude-sonnet-4-5", "google/gemini-2.5-pro"])
-def test_the_fallbacks_have_only_a_stand_in_for_claude_and_gemini(name):
-    with pytest.raises(omnitok.UnsupportedError, match="estimate"):
-        omnitok.from_pretrained(name, backend="tiktoken")
-    assert not omnitok.from_pretrained(name, backend="tiktoken", estimate=True).exact
-    assert ids(name, backend="tiktoken", estimate=True) == ids("o200k_base")
-    assert omnitok.from_pretrained("gpt-4o", estimate=True).exact
+def test_a_slip_is_not_estimated():
+    with pytest.raises(omnitok.ModelNotFoundError, match="nearest names are claude-sonnet-5"):
+        omnitok.from_pretrained("claude-sonet-5", estimate=True)
+
+
+def literals(annotation):
+    for argument in typing.get_args(annotation):
+        yield from [argument] if isinstance(argument, str) else literals(argument)
+
+
+@pytest.mark.slow
+def test_every_model_in_the_sdks_is_known():
+    import anthropic.types
+    import openai.types
+    from google.genai._gaos.types.interactions.model import Model as GeminiModel
+
+    names = [*literals(openai.types.AllModels), *literals(openai.types.EmbeddingModel)]
+    names += literals(anthropic.types.Model)
+    names += (name for name in literals(GeminiModel) if name.startswith("gemini"))
+    assert {name.partition("-")[0] for name in names} >= {"gpt", "claude", "gemini"}
+    for name in names:
+        assert omnitok.from_pretrained(name).count("Hello, world!") in (4, 6), name
+
+
+@pytest.mark.parametrize("backend", ["python", "tiktoken"])
+@pytest.mark.parametrize(
+    "name", ["claude-sonnet-4-5", "google/gemini-2.5-pro", "us.anthropic.claude-opus-4-6-v1:0"]
+)
+def test_the_fallbacks_refuse_claude_and_gemini(name, backend):
+    for estimate in (False, True):
+        with pytest.raises(omnitok.UnsupportedError, match="native build"):
+            omnitok.from_pretrained(name, backend=backend, estimate=estimate)
 
 
 @pytest.mark.slow
@@ -165,19 +140,6 @@ def test_an_existing_file_comes_before_a_prefix(name, backend, tmp_path, monkeyp
 def test_a_missing_file_is_not_taken_for_a_model(name):
     with pytest.raises(omnitok.ModelNotFoundError):
         omnitok.from_pretrained(name)
-
-
-@pytest.mark.parametrize(
-    ("name", "context", "output"),
-    [
-        ("gpt-5", 400_000, 128_000),
-        ("gpt-5.1-codex", 400_000, 128_000),
-        ("gpt-5.4", 1_050_000, 128_000),
-        ("gpt-5.5-pro", 1_050_000, 128_000),
-    ],
-)
-def test_a_window_leaves_out_what_is_set_aside_for_output(name, context, output):
-    assert omnitok.from_pretrained(name).context_window == context - output
 
 
 def test_the_comparison_with_litellm_lists_new_names_and_other_windows():

@@ -9,7 +9,7 @@ import tiktoken.model
 import omnitok
 from devkit import models, stand_ins
 from devkit.fixtures import rank_file
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok._fallback.files import openai
 
 
@@ -70,16 +70,22 @@ def test_the_environment_forces_what_the_call_leaves_open(monkeypatch):
 def test_the_catalog_reads_alike_in_both_languages():
     prefixed = [f"{prefix}x" for prefix in tiktoken.model.MODEL_PREFIX_TO_ENCODING]
     prefixed += ["ft:gpt-4.1-mini-2025-04-14:org::id", "ft:o4-mini-2025-04-16:org::id"]
-    for name in [*tiktoken.model.MODEL_TO_ENCODING, *prefixed, "P50K_edit", "gpt-audio"]:
+    for name in [
+        *tiktoken.model.MODEL_TO_ENCODING,
+        *prefixed,
+        "P50K_edit",
+        "gpt-audio",
+        "gpt-6-sol",
+    ]:
         for spelling in (name, f" Azure/{name.upper()}", f"openrouter:openai/{name}"):
             native, entry = (
                 omnitok.from_pretrained(spelling, estimate=True),
-                _catalog.find(spelling),
+                catalog.find(spelling),
             )
             assert native._backend.fingerprint.startswith(f"{entry.encoding}:")
             assert native.exact == entry.exact
-    assert _catalog.find("someone/gpt-4-tuned") is _catalog.find("gpt-4-fans/model") is None
-    assert _catalog.nearest("gpt4o")[0] == "gpt-4o"
+    assert catalog.find("someone/gpt-4-tuned") is catalog.find("gpt-4-fans/model") is None
+    assert catalog.suggestion("gpt4o").startswith("the nearest names are gpt-4o")
 
 
 def test_a_built_in_model_has_one_fingerprint_on_every_backend():
@@ -88,13 +94,13 @@ def test_a_built_in_model_has_one_fingerprint_on_every_backend():
 
 
 def test_an_estimate_says_so():
-    assert not omnitok.from_pretrained("claude-3", backend="python", estimate=True).exact
+    assert not omnitok.from_pretrained("gpt-6-sol", backend="python").exact
 
 
 @pytest.mark.parametrize(
     ("name", "options", "error", "message"),
     [
-        ("claude-3", {}, omnitok.UnsupportedError, "estimate"),
+        ("claude-3", {}, omnitok.UnsupportedError, "native build"),
         ("ollama:llama3.2", {}, omnitok.UnsupportedError, "native backend"),
         ("owner/repo:Q4_K_M", {}, omnitok.UnsupportedError, "native backend"),
         (".", {"mode": "mistral"}, omnitok.UnsupportedError, "native backend"),

@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import logging
 import multiprocessing
+import os
 import pickle
+import re
 import socket
 import ssl
 import subprocess
@@ -33,7 +35,9 @@ TEXT = " Hello <s>wörld 中文"
 def pauses(monkeypatch):
     """A clean slate, and the pauses that would have been waited."""
     monkeypatch.setattr(loading, "_loaded", {})  # A port may come round again.
-    for variable in ("OPENAI_API_BASE", "OPENAI_BASE_URL", "OPENAI_API_KEY", "OMNITOK_API_KEY"):
+    for variable in filter(
+        re.compile("OPENAI_|ANTHROPIC_|GOOGLE_|GEMINI_|CO_").match, [*os.environ]
+    ):
         monkeypatch.delenv(variable, raising=False)
     waited = []
     clock = SimpleNamespace(sleep=waited.append, time=time.time)
@@ -187,6 +191,62 @@ def test_a_key_is_found_where_the_sdk_finds_it(serve, monkeypatch, service, firs
         monkeypatch.setenv(first, value)
         tok.count("Hello")
         assert home.requests[-1].headers[header.lower()] == prefix + sent
+
+
+GATEWAYS = [
+    ("anthropic", "ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY", "x-api-key"),
+    ("anthropic", "ANTHROPIC_BASE_URL", "/", "ANTHROPIC_AUTH_TOKEN", "authorization"),
+    ("openai", "OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY", "authorization"),
+    ("gemini", "GOOGLE_GEMINI_BASE_URL", "", "GEMINI_API_KEY", "x-goog-api-key"),
+]
+
+
+def counting(*_):
+    return 200, {"input_tokens": 7, "totalTokens": 7}
+
+
+@pytest.mark.parametrize(("service", "address", "end", "key", "header"), GATEWAYS)
+def test_a_key_goes_to_the_gateway_that_the_sdk_would_ask(
+    serve, monkeypatch, service, address, end, key, header
+):
+    first, second = serve(counting), serve(counting)
+    monkeypatch.setenv(address, first.url + end)
+    monkeypatch.setenv(key, "first")
+    earlier = omnitok.from_pretrained("m", server=service)
+    assert earlier.count("Hello") == 7
+    monkeypatch.setenv(address, second.url + end)
+    monkeypatch.setenv(key, "second")
+    assert omnitok.from_pretrained("m", server=service).count("Hello") == earlier.count("Hello")
+    keys = [
+        [it.headers[header].removeprefix("Bearer ") for it in s.requests] for s in (first, second)
+    ]
+    assert keys == [["first", "first"], ["second"]]
+    assert first.requests[0].path.startswith("/v1")
+
+
+def test_openais_variable_stands_for_the_version_too(serve, monkeypatch):
+    gateway = serve(counting)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{gateway.url}/openai/")
+    omnitok.from_pretrained("m", server="openai").count("Hello")
+    assert gateway.requests[0].path == "/openai/responses/input_tokens"
+
+
+def test_a_key_for_vertex_ai_is_not_sent_to_geminis_api(serve, monkeypatch):
+    gateway = serve(counting)
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", gateway.url)
+    monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "True")
+    with pytest.raises(omnitok.UnsupportedError, match="GOOGLE_GENAI_USE_VERTEXAI"):
+        omnitok.from_pretrained("m", server="gemini").count("Hello")
+    assert gateway.requests == []
+
+
+def test_tokenize_prefers_the_variable_that_the_sdk_reads(serve, monkeypatch):
+    current, stale = serve(), serve()
+    monkeypatch.setenv("OPENAI_BASE_URL", current.url)
+    monkeypatch.setenv("OPENAI_API_BASE", stale.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert omnitok.tokenize("Hello")
+    assert (current.requests[-1].headers["authorization"], stale.requests) == (f"Bearer {KEY}", [])
 
 
 def test_gemini_is_asked_about_a_message_of_the_user(serve):

@@ -4,7 +4,7 @@
     python tools/compare_catalog.py litellm-*.whl
 
 It covers the models that OpenAI, Anthropic and Google serve themselves. To add a Claude or a
-Gemini, put its name under its window in `python/omnitok/catalog.toml`. Check a difference against
+Gemini, put its name under its window in `rust/catalog/catalog.toml`. Check a difference against
 the maker's own page first: for some models litellm gives input and output together.
 """
 

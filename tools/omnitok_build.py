@@ -45,6 +45,7 @@ def get_requires_for_build_sdist(config_settings: Settings = None) -> list[str]:
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
+    _ensure_catalog()
     kind = _kind(config_settings)
     if kind == "native":
         return str(_maturin().build_wheel(wheel_directory, config_settings, metadata_directory))
@@ -60,6 +61,7 @@ def build_wheel(
 def build_editable(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
+    _ensure_catalog()
     if _kind(config_settings) == "native":
         return str(_maturin().build_editable(wheel_directory, config_settings, metadata_directory))
     wheel_directory = os.path.abspath(wheel_directory)
@@ -70,6 +72,13 @@ def build_editable(
 
 def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
     return str(_maturin().build_sdist(sdist_directory, config_settings))
+
+
+def _ensure_catalog() -> None:
+    """Copy the catalog into the package, where a checkout or an archive has no link to it."""
+    packaged = _ROOT / "python/omnitok/_fallback/catalog.toml"
+    if not packaged.is_symlink():
+        shutil.copyfile(_ROOT / "rust/catalog/catalog.toml", packaged)
 
 
 def _kind(settings: Settings) -> str:
@@ -107,12 +116,12 @@ def _pure_project() -> Iterator[Any]:
 def _add_ranks(folder: Path) -> None:
     """Take OpenAI's ranks from where the extension does or, without cargo, the `python` backend."""
     sys.path.insert(0, str(_ROOT / "python"))
-    from omnitok import _catalog
+    from omnitok._fallback import catalog
     from omnitok._fallback.files import openai
 
     assets = _crate_assets() if shutil.which("cargo") else None
     folder.mkdir()
-    for name in _catalog.table()["ranks"]:
+    for name in catalog.table()["ranks"]:
         file = f"{name}.tiktoken"
         content = (assets / file).read_bytes() if assets else openai.rank_file(name)
         if not openai.is_published(name, content):

@@ -18,7 +18,7 @@ pub fn check(input: &[u8]) -> bool {
     };
     let cached = folder.load().unwrap();
     assert_eq!(cached.encode(folder.text.into(), Options::default()).unwrap().tokens, ids);
-    assert_eq!(cached.info().fingerprint.current, tokenizer.info().fingerprint.current);
+    assert_eq!(cached.info().fingerprint, tokenizer.info().fingerprint);
     if let Some(expected) = by_tokenizers(&folder.path, &String::from_utf8_lossy(folder.text)) {
         assert_eq!(ids, expected, "tokenizers disagrees");
     }

@@ -1,4 +1,4 @@
-"""`tokenize`: ids from whatever the variables of OpenAI's client point at."""
+"""`tokenize` gets ids from the server that the variables of OpenAI's client point at."""
 
 from __future__ import annotations
 
@@ -19,14 +19,22 @@ _OPENAI_DOMAINS = (
 
 
 def tokenize(text: str | bytes, model: str | None = None, api_key: str | None = None) -> list[int]:
-    """The text's ids, from the server at `$OPENAI_API_BASE` or `$OPENAI_BASE_URL`.
+    """Encode a text on the server at `$OPENAI_BASE_URL`, or else at `$OPENAI_API_BASE`.
 
     With neither set, or with a host of OpenAI's or Azure's, nothing is sent: the text is encoded
     here, and `model` defaults to `gpt-4o`. `api_key` defaults to `$OPENAI_API_KEY`.
+
+    >>> import omnitok
+    >>> omnitok.tokenize("Hello, world!")
+    [13225, 11, 2375, 0]
+
+    Raises:
+        RemoteError: The server cannot be reached, or gives no ids.
+        ModelNotFoundError: The text is to be encoded here, and no model has this name.
     """
     from omnitok.tracing import trace
 
-    base_url = _variable("OPENAI_API_BASE") or _variable("OPENAI_BASE_URL")
+    base_url = _variable("OPENAI_BASE_URL") or _variable("OPENAI_API_BASE")
     if not base_url or _is_openai(base_url):
         tokenizer = from_pretrained(model or "gpt-4o")
     else:

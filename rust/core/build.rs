@@ -11,11 +11,11 @@ const SOURCES: [&str; 11] = [
     "src/formats",
     "src/load",
     "src/spec",
+    "../catalog/catalog.toml",
     "../catalog/gguf.toml",
     "../catalog/src",
     "../model/src",
     "../split/src",
-    "../../python/omnitok/catalog.toml",
     "../../Cargo.lock",
 ];
 

@@ -18,7 +18,7 @@ use tiktoken_rs::CoreBPE;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const CATALOG: &str = "../../python/omnitok/catalog.toml";
+const CATALOG: &str = "../catalog/catalog.toml";
 const CLAUDE_PIECES: &str = "claude/pieces.json.xz";
 const GEMMA_FILE: &str = "resources/gemma3_cleaned_262144_v2.spiece.model";
 

@@ -7,6 +7,7 @@ import pytest
 import omnitok
 from devkit import stand_ins
 from omnitok import loading
+from omnitok._remote.requests import GENERATION_SETTINGS
 from tests.chat import bodies
 from tests.chat.bodies import SHAPES, asking
 from tests.chat.chats import QUESTION, said
@@ -99,6 +100,56 @@ def test_the_config_of_googles_sdk_is_spread_out(service):
     assert sent(service)["systemInstruction"] == {"parts": [{"text": "Be brief."}]}
     assert sent(service)["generationConfig"] == {"mediaResolution": "LOW"}
     assert "config" not in sent(service)
+
+
+@pytest.mark.parametrize(
+    ("service", "fields"),
+    [
+        ("openai", {"prompt": {"id": "p"}, "personality": "friendly"}),
+        ("anthropic", {"container": "c", "speed": "fast", "cache_control": {"type": "ephemeral"}}),
+        ("gemini", {"cachedContent": "c", "generationConfig": {"thinkingConfig": {"a": 1}}}),
+        ("vllm", {"documents": [{"text": "Tides."}], "chat_template": "{{ 1 }}"}),
+    ],
+    indirect=["service"],
+)
+def test_whatever_may_be_in_the_prompt_is_sent(service, fields):
+    assert service.tok.count_request({**service.shape(), **fields}).exact
+    assert sent(service).items() >= fields.items()
+    if "documents" in fields:
+        assert sent(service)["chat_template_kwargs"] == {"documents": fields["documents"]}
+
+
+@pytest.mark.parametrize("service", ["anthropic"], indirect=True)
+@pytest.mark.parametrize(
+    "fields", [{"betas": ["a", "b"]}, {"extra_headers": {"Anthropic-Beta": "a,b", "x-key": "k"}}]
+)
+def test_betas_go_as_a_header(service, fields):
+    service.tok.count_request({**service.shape(), **fields})
+    headers = service.requests[-1].headers
+    assert (headers["anthropic-beta"], "x-key" in headers) == ("a,b", False)
+    assert sent(service).keys().isdisjoint(fields)
+
+
+@pytest.mark.slow
+def test_each_argument_of_an_sdk_is_taken_by_the_counting_route_or_is_known_here():
+    from anthropic.types.beta import message_count_tokens_params, message_create_params
+    from openai.types.responses import input_token_count_params, response_create_params
+
+    for creating, counting, left_to_the_server in [
+        (
+            message_create_params.MessageCreateParamsBase,
+            message_count_tokens_params.MessageCountTokensParams,
+            {"container", "thread"},
+        ),
+        (
+            response_create_params.ResponseCreateParamsBase,
+            input_token_count_params.InputTokenCountParams,
+            {"context_management", "image", "prompt"},
+        ),
+    ]:
+        taken = counting.__annotations__.keys()
+        assert taken & GENERATION_SETTINGS == {"model"}
+        assert creating.__annotations__.keys() - taken - GENERATION_SETTINGS == left_to_the_server
 
 
 def test_a_bad_answer_and_a_server_with_no_such_route_are_errors(monkeypatch):

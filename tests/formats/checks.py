@@ -35,6 +35,14 @@ def texts_for(tok):
     return [*plain_texts(), *texts_around(tok.vocab.added)]
 
 
+def forges(reference, text):
+    """Whether the model makes a special token of ordinary text, which omnitok never does."""
+    added = reference.get_added_tokens_decoder().values()
+    control = {token.content for token in added if token.special and len(token.content) > 1}
+    control.discard(getattr(reference.model, "unk_token", None))
+    return not control.isdisjoint(reference.encode(text, add_special_tokens=False).tokens)
+
+
 def check_against_tokenizers(tok, reference, cases):
     reference.no_padding()
     reference.no_truncation()
@@ -44,7 +52,11 @@ def check_against_tokenizers(tok, reference, cases):
             add = index % 2 == 0
             ids = reference.encode(text, add_special_tokens=add).ids
             ours = tok.encode(text, parse_special=parse_special, add_special_tokens=add)
-            assert ours.tokens == ids, (text, parse_special)
+            if parse_special or not forges(reference, text):
+                assert ours.tokens == ids, (text, parse_special)
+            else:  # `test_control_ids.py` has the right ids for such texts.
+                control = set(tok.vocab.special.values()) - {tok.vocab.unk_id}
+                assert control.isdisjoint(tok.encode(text, parse_special=False).tokens), text
             skip = index % 3 == 0
             assert tok.decode(ids, skip_special_tokens=skip) == reference.decode(ids, skip), text
 

@@ -72,6 +72,10 @@ def test_known_ids_without_tokenizer_json(repo, text, ids, tmp_path):
 def test_added_tokens_wherever_transformers_keeps_them(files, without, tmp_path):
     tok, _ = check(copy(models.hub(models.GPT2), tmp_path, without=without, **files))
     assert tok.encode("a<|turn|>b").tokens == [64, 50257, 65]
+    for backend in () if without else ("tokenizers", "python"):
+        fallback = omnitok.from_pretrained(tmp_path, backend=backend)
+        assert fallback.encode("a <|turn|>b<b>") == tok.encode("a <|turn|>b<b>")
+        assert fallback.vocab.special == tok.vocab.special
 
 
 @pytest.mark.parametrize("name", ["", "tokenizer.model"])
@@ -94,6 +98,35 @@ def test_without_legacy_no_space_follows_a_special_token(name, tmp_path):
 def test_what_is_not_understood_is_refused_by_name(repo, files, name, tmp_path):
     with pytest.raises(omnitok.UnsupportedError, match=rf"{name}.*tokenizer\.json"):
         omnitok.from_pretrained(copy(models.hub(repo), tmp_path, **files))
+
+
+@pytest.mark.slow
+def test_a_file_that_is_named_follows_the_configuration_beside_it(tmp_path):
+    file = copy(models.hub(models.XLM_ROBERTA), tmp_path) / "sentencepiece.bpe.model"
+    tok = omnitok.from_pretrained(file)
+    assert tok.encode("Hello world", add_special_tokens=True).tokens == [0, 35378, 8999, 2]
+    assert tok.exact
+
+    (tmp_path / "config.json").write_text('{"model_type": "xlm-roberta", "cut off')
+    with pytest.raises(omnitok.FormatError, match=r"config\.json beside it"):
+        omnitok.from_pretrained(file)
+
+
+def test_a_file_beside_an_unknown_class_is_refused_or_an_estimate(tmp_path):
+    file = mistral(tmp_path, config={"model_type": "marian"}) / "tokenizer.model"
+    with pytest.raises(omnitok.UnsupportedError, match=r"marian.*estimate"):
+        omnitok.from_pretrained(file)
+    tok = omnitok.from_pretrained(file, estimate=True)
+    alone = omnitok.from_pretrained(models.mistral("tokenizer.model.v1"))
+    assert (tok.exact, tok.encode("Hello world")) == (False, alone.encode("Hello world"))
+    unpickled = omnitok.loading.restore(str(file), {}, "a hash of version 1")
+    assert (unpickled.exact, unpickled.encode("Hello")) == (False, alone.encode("Hello"))
+
+
+def test_a_link_to_a_missing_configuration_is_an_error(tmp_path):
+    (mistral(tmp_path) / "config.json").symlink_to("../blobs/deleted")
+    with pytest.raises(omnitok.DownloadError, match=r"config\.json.*missing"):
+        omnitok.from_pretrained(tmp_path)
 
 
 @pytest.mark.slow
@@ -149,3 +182,13 @@ def test_the_context_window_is_what_the_model_can_take(config, window, tmp_path)
     (tmp_path / "tokenizer.json").write_bytes(tiny.SMALL)
     (tmp_path / "config.json").write_text(config)
     assert omnitok.from_pretrained(tmp_path).context_window == window
+
+
+@pytest.mark.parametrize("backend", ["native", "python"])
+@pytest.mark.parametrize(("original", "window"), [(32_768, 131_072), (4096, 32_768)])
+def test_yarn_stretches_the_window_on_every_backend(backend, original, window, tmp_path):
+    yarn = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": original}
+    (tmp_path / "tokenizer.json").write_bytes(tiny.SMALL)
+    config = {"max_position_embeddings": 32_768, "rope_scaling": yarn}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert omnitok.from_pretrained(tmp_path, backend=backend).context_window == window

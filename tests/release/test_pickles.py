@@ -1,6 +1,7 @@
 """What a release pickled opens, and means what it meant."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -16,7 +17,7 @@ ROWS = [
     for row in map(json.loads, file.read_text().splitlines())
 ]
 #: These gave wrong or estimated ids, and now give those of a fresh load.
-CORRECTED = {"claude-sonnet-4-5", "gemini-2.5-pro", "fairseq"}
+CORRECTED = {"claude-sonnet-4-5", "gemini-2.5-pro", "fairseq", "python backend, estimate"}
 
 pytestmark = pytest.mark.slow
 
@@ -47,8 +48,14 @@ def test_another_object_opens_whole(folder, row):
         assert opened == fresh
 
 
-def test_an_old_hash_still_tells_other_files_apart(tmp_path):
-    shutil.copytree(models.hub(models.ROBERTA), tmp_path / "gpt2")
-    [row] = (row.values[0] for row in ROWS if row.id == "0.1.0-gpt2")
+def test_a_new_pickle_has_its_version_and_knows_other_files(tmp_path):
+    shutil.copytree(models.hub(models.GPT2), tmp_path / "a")
+    shutil.copytree(models.hub(models.ROBERTA), tmp_path / "b")
+    tok = omnitok.from_pretrained(tmp_path / "a")
+    restore, (name, options, fingerprint, version) = tok.__reduce__()
+    assert version == 2
+    assert pickle.loads(pickle.dumps(tok)).encode("Hello") == tok.encode("Hello")
     with pytest.raises(omnitok.FormatError, match="not the same tokenizer"):
-        stored.loads(row["pickle"], tmp_path)
+        restore(str(tmp_path / "b"), options, fingerprint, version)
+    with pytest.raises(omnitok.FormatError, match="format 3; upgrade"):
+        restore(name, options, fingerprint, 3)

@@ -143,10 +143,18 @@ class Server(ThreadingHTTPServer):
             commit, files = self.commits[revision]
             siblings = [{"rfilename": name} for name in files]
             return Answer(body=json.dumps({"sha": commit, "siblings": siblings}).encode())
+        if url.path == f"/api/models/{REPO}/tree/main":
+            files = self.commits["main"][1].items()
+            tree = [
+                {"type": "file", "path": n, "size": len(d), "oid": git_hash(d)} for n, d in files
+            ]
+            return Answer(body=json.dumps(tree).encode())
         if found := re.fullmatch(f"/{REPO}/resolve/([^/]+)/(.+)", url.path):
             commit, files = self.commits.get(unquote(found[1]), (None, {}))
             answer = self.file(request, files.get(unquote(found[2])))
             answer.headers["X-Repo-Commit"] = commit
+            if answer.status == 404 and commit:
+                answer.headers["X-Error-Code"] = "EntryNotFound"
             return answer
         revision = query.get("Revision", "main").replace("master", "main")
         _, files = self.commits.get(revision, (None, {}))

@@ -1,8 +1,12 @@
 """The Hub: its names, its cache and its variables."""
 
+import contextlib
 import hashlib
 import json
+import os
 import shutil
+import subprocess
+import sys
 import time
 
 import huggingface_hub
@@ -73,6 +77,58 @@ def test_we_find_single_downloads_of_huggingface_hub(server, cache, monkeypatch)
     monkeypatch.delenv("TRANSFORMERS_OFFLINE")
     assert ids(REPO) == expected()
     assert server.asked_for("tokenizer_config.json") and not server.asked_for("tokenizer.json")
+
+
+@pytest.fixture
+def t5():
+    """This comes before `server`, while the real Hub is still in reach."""
+    names = ["spiece.model", "tokenizer.json", "config.json", "tokenizer_config.json"]
+    return {name: (models.hub(models.T5) / name).read_bytes() for name in names}
+
+
+@pytest.mark.parametrize("has_tree", [False, True])
+def test_a_vocabulary_without_its_configuration_is_not_enough_offline(
+    t5, server, cache, has_tree, monkeypatch
+):
+    commit = server.publish(t5)
+    options = {"cache_dir": cache.parent, "endpoint": server.url, "token": False}
+    huggingface_hub.hf_hub_download(REPO, "spiece.model", **options)
+    if has_tree:
+        (cache / "trees").mkdir(exist_ok=True)
+        (cache / f"trees/{commit}.json").write_text(json.dumps({"files": dict.fromkeys(t5, 0)}))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(omnitok.DownloadError, match=r"only some.*tokenizer\.json.*HF_HUB_OFFLINE"):
+        ids(REPO)
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    assert ids(REPO, "<extra_id_0>") == [32099]
+
+
+def test_files_that_are_known_to_be_absent_are_not_missed(t5, server, cache, monkeypatch):
+    del t5["tokenizer.json"]
+    server.publish(t5)
+    options = {"cache_dir": cache.parent, "endpoint": server.url, "token": False}
+    for file in [*t5, "tokenizer.json", "special_tokens_map.json", "added_tokens.json"]:
+        with contextlib.suppress(huggingface_hub.errors.EntryNotFoundError):
+            huggingface_hub.hf_hub_download(REPO, file, **options)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert ids(REPO, "<extra_id_0>") == [32099]
+
+
+@pytest.mark.slow
+def test_a_fallback_backend_completes_a_partial_cache_once(server, cache):
+    options = {"cache_dir": cache.parent, "endpoint": server.url, "token": False}
+    huggingface_hub.hf_hub_download(REPO, "tokenizer.json", **options)
+    load = f"print(omnitok.from_pretrained({REPO!r}, backend='python').context_window)"
+
+    def window(**variables):
+        """`huggingface_hub` reads its variables on import, so each load has its own process."""
+        command = [sys.executable, "-c", f"import omnitok; {load}"]
+        return subprocess.check_output(command, env=os.environ | variables, text=True).strip()
+
+    assert window(HF_HUB_OFFLINE="1") == "None"
+    assert window() == "8192"
+    server.requests.clear()
+    assert (window(), server.requests) == ("8192", [])
 
 
 def without_listing(server):

@@ -98,6 +98,41 @@ def test_ollamas_newer_layout(form):
     assert ids("ollama:m", text) == ids("ollama:registry.ollama.ai/library/m", text) == right_ids
 
 
+def add_layers(manifest, config=None, **layers):
+    """Give a pulled model more layers, as `ollama create` would."""
+
+    def stored(content):
+        data = (content if isinstance(content, str) else json.dumps(content)).encode()
+        digest = hashlib.sha256(data).hexdigest()
+        Path(f".ollama/models/blobs/sha256-{digest}").write_bytes(data)
+        return {"digest": f"sha256:{digest}"}
+
+    path = Path(".ollama/models/manifests", manifest)
+    whole = json.loads(path.read_text()) | {"config": stored(config or {})}
+    for kind, content in layers.items():
+        whole["layers"].append(
+            {"mediaType": f"application/vnd.ollama.image.{kind}", **stored(content)}
+        )
+    path.write_text(json.dumps(whole))
+
+
+@pytest.mark.slow
+def test_ollamas_parameters_set_the_window_and_no_layer_may_be_missing():
+    windows = {}
+    for tag, params in {
+        "small": {"num_ctx": 4096},
+        "huge": {"num_ctx": 10**9},
+        "plain": {},
+    }.items():
+        pull(".ollama/models", manifest := f"registry.ollama.ai/library/layers/{tag}")
+        add_layers(manifest, params=params)
+        windows[tag] = omnitok.from_pretrained(f"ollama:layers:{tag}").context_window
+    assert windows == {"small": 4096, "huge": 8192, "plain": 8192}
+    Path(f".ollama/models/blobs/sha256-{hashlib.sha256(b'{}').hexdigest()}").unlink()
+    with pytest.raises(omnitok.FormatError, match="missing"):
+        ids("ollama:layers:plain")
+
+
 @pytest.mark.parametrize(
     ("name", "layer", "error", "message"),
     [

@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok._fallback.adapter import Adapter
 from omnitok._fallback.files import context, openai, ranks, sources, tokenizer_json
 from omnitok._fallback.pure import PureBackend
@@ -18,22 +18,22 @@ def load(
     reference: Reference,
     backend: str,
     *,
-    estimate: bool = False,
     pattern: str | None = None,
     special_tokens: dict[str, int] | None = None,
     **where: Any,
 ) -> tuple[str, Adapter]:
     """The backend's name, with `auto` settled, and the backend itself."""
     name = reference.name
-    if entry := None if reference.is_path else _catalog.find(name):
-        if not (entry.exact or estimate):
+    where.pop("estimate", None)  # These backends estimate nothing.
+    if entry := None if reference.is_path else catalog.find(name):
+        if entry.encoding is None:
             raise UnsupportedError(
-                f"{name!r} has no published tokenizer, so it cannot be counted exactly; set the "
-                f"estimate option to count with {entry.encoding} instead, or ask its provider "
-                "with the server option"
+                f"only omnitok's native build has the vocabulary of {name!r}; install omnitok "
+                "where cargo is on PATH and choose no other backend, or ask the provider with the "
+                "server option"
             )
-        backend, loaded = _run_ranks(name, backend, openai.read(entry))
-        is_open = _catalog.table()["encodings"][entry.encoding].get("is_open", False)
+        backend, loaded = _run_ranks(name, backend, openai.read(entry.encoding, entry.exact))
+        is_open = catalog.table()["encodings"][entry.encoding].get("is_open", False)
         return backend, Adapter(loaded, name, is_hosted=not is_open)
 
     path = sources.find(reference, **where)

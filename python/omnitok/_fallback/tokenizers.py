@@ -1,6 +1,7 @@
 """The `tokenizers` backend: any tokenizer.json, on Hugging Face's library, 0.23 or 1.x."""
 
 import json
+import secrets
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +27,7 @@ class TokenizersBackend:
             for step in file.steps("post_processor"):
                 if "trim_offsets" in step:
                     step["trim_offsets"] = False
-        self._parsing = self._open()
+        self._parsing = self._open(file.content)
         self._is_compiled = not hasattr(self._parsing, "encode_special_tokens")
 
     @cached_property
@@ -64,19 +65,53 @@ class TokenizersBackend:
         options = {"add_special_tokens": bool(add_special_tokens)}
         if self._is_compiled:
             options["encode_special_tokens"] = not parse_special
-        tokenizer = self._parsing if parse_special or self._is_compiled else self._not_parsing
+        tokenizer = self._parsing if parse_special else self._not_parsing
         with reported_as(UnsupportedError, _FAILED):
             return tokenizer.encode(text, **options)
 
     @cached_property
     def _not_parsing(self) -> Any:
-        """In 0.23 this is a setting and not an argument, so threads could not share one."""
-        tokenizer = self._open()
-        tokenizer.encode_special_tokens = True
+        """A second tokenizer, for text whose special tokens are not parsed."""
+        with self._file.reading():
+            content = _without_control_tokens(self._file)
+        tokenizer = self._open(content)
+        if not self._is_compiled:  # In 0.23 this is a setting, and not an argument.
+            tokenizer.encode_special_tokens = True
         return tokenizer
 
-    def _open(self) -> Any:
-        content = json.dumps({**self._file.content, "padding": None, "truncation": None})
+    def _open(self, fields: dict[str, Any]) -> Any:
+        content = json.dumps({**fields, "padding": None, "truncation": None})
         with reported_as(FormatError, f"tokenizers cannot read {self._file.path}: {{}}"):
             tokenizer: Any = tokenizers.Tokenizer.from_str(content)
             return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def _without_control_tokens(file: TokenizerJson) -> dict[str, Any]:
+    """Return the file's content with a model that cannot choose a special token.
+
+    Unigram chooses `<s>` for that text even where it is not parsed. Removing a token would move
+    the ids of others, so each gets a random name that no text has.
+    """
+    special = [token for token in file.added if token.get("special") and len(token["content"]) > 1]
+    control = [token for token in special if token["content"] in file.ids]
+    names = {token["content"]: secrets.token_hex(16) for token in control}
+    model = dict(file.model)
+    if isinstance(vocab := model["vocab"], list):
+        model["vocab"] = [(names.get(text, text), score) for text, score in vocab]
+    else:
+        model["vocab"] = {names.get(text, text): id for text, id in vocab.items()}
+    if model.get("unk_token") in names:
+        model["unk_token"] = names[model["unk_token"]]
+    if "merges" in model:
+        prefix = model.get("continuing_subword_prefix") or ""
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+        model["merges"] = [
+            (left, right)
+            for left, right in pairs
+            if names.keys().isdisjoint((left, right, left + right.removeprefix(prefix)))
+        ]
+    added = [
+        token | {"content": names.get(token["content"], token["content"])} for token in file.added
+    ]
+    # Their old names come last. Those are still found, and then left as text.
+    return {**file.content, "model": model, "added_tokens": added + control}

@@ -150,7 +150,8 @@ class RemoteBackend:
         self, route: Route, values: dict[Slot, Any], fields: dict[str, Any] | None = None
     ) -> Any:
         request = route.filled({**values, Slot.MODEL: self.model or None})
-        return self._client.ask(self._server, self._path(route), {**request, **(fields or {})})
+        request |= fields or {}
+        return self._client.ask(self._server, self._path(route), request, route.headers)
 
     def _count_in(self, route: Route, reply: Any) -> int:
         count = _answer(route, reply)

@@ -1,17 +1,18 @@
-"""Asking one server in JSON: redirects, and an error for each way that it can fail.
+"""Asks one server in JSON, follows its redirects, and turns each failure into an error.
 
 The key goes into a header for this one origin, and is taken out of whatever the server says.
 """
 
 import contextlib
 import json
-import os
 import re
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from urllib3.exceptions import HTTPError
 
+from omnitok._remote.keys import Key
 from omnitok._remote.servers import Server
 from omnitok._remote.transport import Reply, TooLargeError, Transport, cause
 from omnitok.errors import LimitError, RemoteError
@@ -39,22 +40,19 @@ class _ReplyLimitError(RemoteError, LimitError):
 
 
 class Client:
-    def __init__(
-        self, base_url: str, key: str | None, key_variables: tuple[str, ...], timeout: float
-    ) -> None:
+    def __init__(self, base_url: str, key: Key, timeout: float, *, adds_v1: bool = True) -> None:
+        """Without `adds_v1`, the base URL stands for `/v1` too, as it does in OpenAI's SDK."""
         self.base_url = base_url
-        self._given_key = key
-        self._key_variables = key_variables
+        self._key = key
         self._timeout = timeout
+        self._adds_v1 = adds_v1
         self._transport = Transport(base_url, timeout)
 
-    def ask(self, server: Server, path: str, request: object) -> Any:
-        """The server's reply to a request, parsed."""
-        url = self.base_url + path
+    def ask(self, server: Server, path: str, request: object, more: Mapping[str, str]) -> Any:
+        """Post a request, with `more` headers than the server's own, and parse the reply."""
+        url = self.base_url + (path if self._adds_v1 else path.removeprefix("/v1"))
         headers = {"Content-Type": "application/json", "User-Agent": "omnitok", **server.headers}
-        if key := self._key():
-            header, prefix = server.key_header
-            headers[header] = prefix + key
+        headers |= {**more, **self._key.header(server)}
         body = json.dumps(request, ensure_ascii=False).encode()
 
         reply = self._follow(url, body, headers)
@@ -64,25 +62,17 @@ class Client:
         said = self.quoted(reply.body.decode(errors="replace"))
         if reply.status == 200:
             raise RemoteError(f"{url} gave a reply that is not JSON ({said}); is the URL right?")
-        variables = " or ".join(self._key_variables)
+        variables = " or ".join(self._key.variables)
         meaning = _MEANINGS.get(reply.status, "failed").format(variables=variables)
         raise RemoteError(f"{url} {meaning} (HTTP {reply.status}: {said})", reply.status)
 
     def quoted(self, said: str) -> str:
-        """A server's words, made short and safe to show."""
-        key = self._key()
+        """Return a server's words, made short and safe to show."""
+        key = self._key.text()
         escaped = json.dumps(key)[1:-1]
         for form in filter(None, [key, escaped, escaped.replace("/", r"\/"), quote(key, "")]):
             said = said.replace(form, "[key]")
         return repr(" ".join(said[:200].split()))
-
-    def _key(self) -> str:
-        """Variables are read each time, since a tokenizer is memoised and a key may change."""
-        found = next(filter(None, map(os.environ.get, self._key_variables)), "")
-        key = (found if self._given_key is None else self._given_key).strip()
-        if not (key.isascii() and key.isprintable()):
-            raise ValueError("the API key has a character that no key has; copy it again")
-        return key
 
     def _follow(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
         """Post, and post again where a redirect stays within the origin."""
@@ -131,17 +121,17 @@ class Client:
         return f"gave no whole HTTP reply ({type(error).__name__}: {self.quoted(str(error))})"
 
 
-def checked_base_url(base_url: str) -> str:
-    """The URL that routes are added to. An error does not repeat it, as it may hold a key."""
+def checked_base_url(base_url: str, what: str = "the base URL") -> str:
+    """Return the URL that routes are added to. No error repeats it, since it may hold a key."""
     try:
         url = urlsplit(base_url.strip())
         _origin(url)
     except ValueError:
-        raise ValueError("the base URL has an invalid host or port") from None
+        raise ValueError(f"{what} has an invalid host or port") from None
     if url.scheme not in ("http", "https") or not url.hostname or " " in url.netloc:
-        raise ValueError("the base URL must be like http://localhost:8080, with http or https")
+        raise ValueError(f"{what} must be like http://localhost:8080, with http or https")
     if "@" in url.netloc or url.query or url.fragment:
-        raise ValueError("the base URL may have no user, password or query; give a key as api_key")
+        raise ValueError(f"{what} may have no user, password or query; give a key as api_key")
     path = re.sub(r"/v1(beta)?$", "", url.path.rstrip("/"))
     return f"{url.scheme}://{url.netloc.lower()}{quote(path, safe='/%:@')}"
 

@@ -1,4 +1,8 @@
-"""Has a server count a whole request, at the route that it keeps for that."""
+"""Has a server count a whole request, at the route that it keeps for that.
+
+A body in the server's own shape is sent whole, less the settings that only generation takes. So a
+key that omnitok does not know is counted or refused by the server, and is never dropped.
+"""
 
 from __future__ import annotations
 
@@ -16,29 +20,61 @@ if TYPE_CHECKING:
 
 Body = dict[str, Any]
 
+#: These add nothing to the prompt, and a counting route refuses them. The SDKs' own options are
+#: among them. Names are in snake case, though Google's API also takes camel case.
+GENERATION_SETTINGS = frozenset(
+    """
+    api_base api_key base_url headers
+    access_programs anthropic_version automatic_function_calling background background_options
+    candidate_count diagnostics extra_query fallback_credit_token fallbacks frequency_penalty
+    http_options include inference_geo labels logit_bias logprobs max_completion_tokens
+    max_output_tokens max_tokens max_tool_calls metadata model moderation n presence_penalty
+    prompt_cache_key prompt_cache_options prompt_cache_retention response_logprobs
+    safety_identifier safety_settings seed server_timeout_minutes service_tier
+    should_return_http_response stop stop_sequences storage_routing store stream stream_options
+    temperature timeout top_k top_logprobs top_p user
+    """.split()  # noqa: SIM905
+)
+
 
 class _Counting(NamedTuple):
-    """A counting route refuses the fields that only generation has, so each lists its own."""
+    """How one kind of server counts."""
 
     shape: str
-    prompt: tuple[str, ...]
-    """The fields that converting from another shape writes anew."""
     settings: tuple[str, ...]
+    """What a body of another shape keeps when it is converted, besides its prompt."""
     ask: Callable[[RemoteBackend, Body], int]
 
 
 def count(backend: RemoteBackend, request: Request, skip_unknown: bool) -> tuple[int, list[str]]:
-    """The server's total, and the paths of what could not be sent to it."""
+    """Return the server's total, and the paths of what could not be sent to it."""
     if (counting := _SERVERS.get(backend.engine)) is None:
         raise UnsupportedError(
             f"omnitok cannot have {backend.engine} count a request; load the model's files instead"
         )
     converted, skipped = request.for_server(counting.shape, skip_unknown)
     given = json.loads(request.json())
-    given = _as_googles_api(given) if counting.shape == "gemini" else given
-    source = given if converted is None else json.loads(converted)
-    body = {**_only(given, counting.settings), **_only(source, counting.prompt)}
+    # Other headers than this one may hold a key for another host.
+    for name, value in (given.pop("extra_headers", None) or {}).items():
+        if name.lower() == "anthropic-beta" and counting.shape == "anthropic":
+            given["betas"] = [value]
+    body = _without_settings(_only(given, given.keys() - skipped))
+    body = _as_googles_api(body) if counting.shape == "gemini" else body
+    if converted is not None:
+        body = _only(body, counting.settings) | json.loads(converted)
     return counting.ask(backend, body), skipped
+
+
+def _without_settings(body: Body) -> Body:
+    return _only(body, (key for key in body if _snake_case(key) not in GENERATION_SETTINGS))
+
+
+def _snake_case(key: str) -> str:
+    return re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", key)
+
+
+def _camel_case(key: str) -> str:
+    return re.sub("_(.)", lambda found: found[1].upper(), key)
 
 
 def _only(body: Body, keys: Iterable[str]) -> Body:
@@ -46,7 +82,15 @@ def _only(body: Body, keys: Iterable[str]) -> Body:
 
 
 def _anthropic(backend: RemoteBackend, body: Body) -> int:
-    return backend.ask_count(Route("/v1/messages/count_tokens", _MODEL, ("input_tokens",)), body)
+    betas = [*body.pop("betas", ()), *body.pop("anthropic_beta", ())]
+    headers = {
+        "anthropic-beta": ",".join(map(str, betas)),
+        "anthropic-user-profile-id": body.pop("user_profile_id", ""),
+        "anthropic-workspace-id": body.pop("workspace_id", ""),
+    }
+    headers = {name: value for name, value in headers.items() if value}
+    route = Route("/v1/messages/count_tokens", _MODEL, ("input_tokens",), headers=headers)
+    return backend.ask_count(route, body)
 
 
 def _openai(backend: RemoteBackend, body: Body) -> int:
@@ -61,6 +105,9 @@ def _gemini(backend: RemoteBackend, body: Body) -> int:
 
 def _vllm(backend: RemoteBackend, body: Body) -> int:
     body = {"add_generation_prompt": not body.get("continue_final_message"), **body}
+    # vLLM's route for chats hands these to the template, and its route for counting does not.
+    if variables := _only(body, ("documents", "reasoning_effort")):
+        body["chat_template_kwargs"] = variables | body.get("chat_template_kwargs", {})
     return backend.ask_count(Route("/tokenize", _MODEL, ("count",)), body)
 
 
@@ -70,46 +117,40 @@ def _llama_cpp(backend: RemoteBackend, body: Body) -> int:
 
 
 _MODEL = {"model": Slot.MODEL}
-_TEMPLATE_SETTINGS = ("add_generation_prompt", "chat_template_kwargs", "continue_final_message")
+_FOR_HEADERS = ("betas", "anthropic_beta", "user_profile_id", "workspace_id")
+_FOR_TEMPLATE = (
+    *("add_generation_prompt", "chat_template_kwargs", "continue_final_message"),
+    *("documents", "reasoning_effort"),
+)
 _SERVERS = {
     "anthropic": _Counting(
         "anthropic",
-        ("system", "messages", "tools", "tool_choice", "output_config", "output_format"),
-        ("thinking", "context_management", "mcp_servers"),
+        ("thinking", "context_management", "mcp_servers", "speed", *_FOR_HEADERS),
         _anthropic,
     ),
     "openai": _Counting(
-        "responses",
-        ("instructions", "input", "tools", "tool_choice", "text"),
-        ("conversation", "previous_response_id", "parallel_tool_calls", "reasoning", "truncation"),
-        _openai,
+        "responses", ("parallel_tool_calls", "personality", "reasoning", "truncation"), _openai
     ),
-    "gemini": _Counting(
-        "gemini",
-        ("systemInstruction", "contents", "tools", "toolConfig", "generationConfig"),
-        ("cachedContent",),
-        _gemini,
-    ),
-    "vllm": _Counting("chat", ("messages", "tools"), _TEMPLATE_SETTINGS, _vllm),
-    "llama.cpp": _Counting(
-        "chat",
-        ("messages", "tools", "tool_choice", "response_format"),
-        (*_TEMPLATE_SETTINGS, "reasoning_effort"),
-        _llama_cpp,
-    ),
+    "gemini": _Counting("gemini", ("generationConfig",), _gemini),
+    "vllm": _Counting("chat", _FOR_TEMPLATE, _vllm),
+    "llama.cpp": _Counting("chat", _FOR_TEMPLATE, _llama_cpp),
 }
 
-_GENERATION_CONFIG = ("mediaResolution", "responseMimeType", "responseSchema", "responseJsonSchema")
+#: The fields that Google's SDK takes in `config`, and that its API has outside `generationConfig`.
+_TOP_LEVEL = (
+    *("systemInstruction", "tools", "toolConfig"),
+    *("cachedContent", "cacheControl", "continuationToken"),
+)
 
 
 def _as_googles_api(body: Body) -> Body:
-    """Spreads out the `config` of Google's SDK, which holds fields of two levels of the API."""
-    fields = {
-        re.sub("_(.)", lambda found: found[1].upper(), key): value
-        for key, value in {**body, **(body.get("config") or {})}.items()
-    }
-    if generation := _only(fields, _GENERATION_CONFIG):
-        fields["generationConfig"] = generation
+    """Spread out the `config` of Google's SDK, which holds fields of two levels of the API."""
+    fields = {_camel_case(key): value for key, value in body.items()}
+    config = {**fields.pop("generationConfig", {}), **fields.pop("config", {})}
+    config = {_camel_case(key): value for key, value in _without_settings(config).items()}
+    fields |= {key: config.pop(key) for key in _TOP_LEVEL if key in config}
+    if config:
+        fields["generationConfig"] = config
     system = fields.get("systemInstruction")
     if system and not (isinstance(system, dict) and "parts" in system):
         parts = system if isinstance(system, list) else [system]

@@ -4,6 +4,7 @@ A request is written as the JSON that is sent, with a `Slot` where a value goes.
 request has no slot for an option cannot be asked for that option's other value.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -28,6 +29,7 @@ class Route:
     """The fields that may hold the answer. With none, it is the whole reply."""
     is_batch: bool = False
     """The reply is a list with one answer for each text."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def takes(self, *slots: Slot) -> bool:
         """Whether the request has a place for any of these options."""
@@ -72,12 +74,18 @@ class Server:
     max_ids: int | None = None
     base_url: str | None = None
     """A hosted service's base URL."""
+    base_url_variable: str = ""
+    """The variable by which the service's own SDK is pointed at a gateway instead."""
     providers: tuple[str, ...] = ()
     """What routers put in front of its models' names, as in `anthropic/claude-sonnet-4-5`."""
     key_variables: tuple[str, ...] = ()
     """Where the key for `base_url` is found, in the order of the service's own SDK."""
     key_header: tuple[str, str] = ("Authorization", "Bearer ")
     headers: Mapping[str, str] = field(default_factory=dict)
+
+    def address_in_environment(self) -> str | None:
+        """Return the URL to which the service's own SDK would now send its key."""
+        return os.environ.get(self.base_url_variable, "").strip() or self.base_url
 
 
 _MODEL, _TEXT, _IDS = Slot.MODEL, Slot.TEXT, Slot.IDS
@@ -176,8 +184,9 @@ HOSTED = (
             ("input_tokens",),
         ),
         base_url="https://api.anthropic.com",
+        base_url_variable="ANTHROPIC_BASE_URL",
         providers=("anthropic",),
-        key_variables=("ANTHROPIC_API_KEY",),
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         key_header=("x-api-key", ""),
         headers={"anthropic-version": "2023-06-01"},
     ),
@@ -189,6 +198,7 @@ HOSTED = (
             ("totalTokens",),
         ),
         base_url="https://generativelanguage.googleapis.com",
+        base_url_variable="GOOGLE_GEMINI_BASE_URL",
         providers=("gemini", "google", "google-gla", "google_genai"),
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         key_header=("x-goog-api-key", ""),
@@ -199,6 +209,7 @@ HOSTED = (
             "/v1/responses/input_tokens", {"model": _MODEL, "input": _TEXT}, ("input_tokens",)
         ),
         base_url="https://api.openai.com",
+        base_url_variable="OPENAI_BASE_URL",
         providers=("openai",),
         key_variables=("OPENAI_API_KEY",),
     ),
@@ -208,6 +219,7 @@ HOSTED = (
         Route("/v1/detokenize", {"model": _MODEL, "tokens": _IDS}, ("text",)),
         max_chars=65_536,
         base_url="https://api.cohere.com",
+        base_url_variable="CO_API_URL",
         providers=("cohere", "cohere_chat"),
         key_variables=("CO_API_KEY", "COHERE_API_KEY"),
     ),

@@ -1,10 +1,11 @@
-"""From a name to a `Tokenizer`, and from a pickle back to the same one."""
+"""Loads a `Tokenizer` by its name, or from a pickle."""
 
 from __future__ import annotations
 
 import os
 
 from omnitok.loading.backend import forced_backend, load_backend
+from omnitok.loading.stamp import stamp
 from omnitok.reference import Reference
 from omnitok.tokenizer import Tokenizer
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
     BackendName = Literal["auto", "native", "tiktoken", "tokenizers", "python", "remote"]
     Mode = Literal["auto", "hf", "slow", "mistral", "grok2", "deepseek_v32"]
+
+#: The format of the pickles that this release writes.
+PICKLE_VERSION = 2
 
 _REMOTE_OPTIONS = {"base_url", "server", "timeout"}
 
@@ -40,6 +44,10 @@ def from_pretrained(
 ) -> Tokenizer:
     """Load a model's tokenizer. The same call gives the same object, until a local file changes.
 
+    >>> import omnitok
+    >>> omnitok.from_pretrained("gpt-4o").count("Hello, world!")
+    4
+
     Args:
         name: A model, an encoding, a Hub repository, a file, a folder or a URL.
         backend: What runs it: `native`, `tiktoken`, `tokenizers`, `python` or `remote`.
@@ -49,13 +57,21 @@ def from_pretrained(
         revision: A repository's branch, tag or commit.
         download_dir: Where downloads are kept, in place of the store's own cache.
         refresh: Load again, and ask the network even for what is cached.
-        estimate: Count a model that is newer than the catalog as the newest of its family.
+        estimate: Accept an estimate for a model that is not known. One that is newer than the
+            catalog is then counted as the newest of its family.
         pattern: The split pattern of a rank file, in tiktoken's dialect.
         special_tokens: The special tokens of a rank file, and their ids.
         base_url: The address of a server that has the model.
         server: What kind of server that is, or which hosted service. By default it is detected.
         api_key: The server's key.
         timeout: Seconds to wait for each of the server's answers. The default is 30.
+
+    Raises:
+        ModelNotFoundError: No model has this name, or it is newer than the catalog.
+        DownloadError: The model's files are neither cached nor in reach.
+        FormatError: One of the files is damaged.
+        UnsupportedError: The backend cannot give this model's ids.
+        RemoteError: The server cannot be reached, or is of no known kind.
     """
     given = {
         "backend": None if backend == "auto" else _text("backend", backend),
@@ -81,31 +97,55 @@ def from_pretrained(
 
         mode_class = modes.find(mode)
     key = reference.key(), mode_class, api_key, forced_backend()
-    stamp = reference.stamp()
+    state = stamp(reference)
     known = _loaded.get(key)
-    if refresh or known is None or known[0] != stamp:
+    if refresh or known is None or known[0] != state:
         opened = load_backend(reference, mode_class, refresh=bool(refresh), api_key=api_key)
-        loaded = stamp, Tokenizer(reference, *opened, restore)
+        loaded = state, Tokenizer(reference, *opened, _pickled)
         if known is None and not refresh:
-            # Of threads that load it at once, all get the first one's.
+            # Threads that load it at the same time all get the one that finished first.
             return _loaded.setdefault(key, loaded)[1]
         known = _loaded[key] = loaded
     return known[1]
 
 
-def restore(name: str, options: dict[str, Any], fingerprint: str) -> Tokenizer:
-    """Load a pickled tokenizer. Stored pickles name this function and these arguments."""
-    tokenizer = from_pretrained(name, **options)
-    backend = tokenizer._backend
-    info = getattr(backend, "info", None) if tokenizer.backend == "native" else None
-    if not (info.has_fingerprint(fingerprint) if info else backend.fingerprint == fingerprint):
-        from omnitok.errors import FormatError
+def _pickled(reference: Reference, fingerprint: str) -> tuple[Any, ...]:
+    """Return what `pickle` stores. A file is named by its whole path, to be found from anywhere."""
+    from omnitok._fallback import catalog
 
+    name, options = reference.name, reference.options
+    is_local = reference.path is not None and options.get("backend") != "remote"
+    if is_local and (reference.is_path or catalog.find(name) is None):
+        name = str(reference.path)
+    return restore, (name, options, fingerprint, PICKLE_VERSION)
+
+
+def restore(name: str, options: dict[str, Any], fingerprint: str, version: int = 1) -> Tokenizer:
+    """Load a pickled tokenizer. Stored pickles name this function and these arguments."""
+    from omnitok.errors import FormatError
+
+    if version == 1:
+        return _migrate_version_1(name, options)
+    if version != PICKLE_VERSION:
+        raise FormatError(f"this pickle has format {version}; upgrade omnitok to open it")
+    tokenizer = from_pretrained(name, **options)
+    if tokenizer._fingerprint != fingerprint:
         raise FormatError(
-            f"{name!r} is not the same tokenizer here as where it was pickled; "
+            f"{tokenizer.name!r} is not the same tokenizer here as where it was pickled; "
             "give both places the same files and backend, or load it again by name"
         )
     return tokenizer
+
+
+def _migrate_version_1(name: str, options: dict[str, Any]) -> Tokenizer:
+    """Open a pickle of version 1 by its name and options. Its hash can no longer be computed."""
+    from omnitok.errors import UnsupportedError
+
+    try:
+        return from_pretrained(name, **options)
+    except UnsupportedError:
+        # What loaded then and is now refused, such as Claude on the python backend, is an estimate.
+        return from_pretrained(name, **{**options, "backend": "auto", "estimate": True})
 
 
 def _settle_backend(options: dict[str, Any], *, has_key: bool) -> None:

@@ -4,6 +4,9 @@ pub mod billing;
 mod gguf;
 mod lookup;
 mod name;
+mod suggest;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -24,7 +27,7 @@ impl Deref for Embedded {
     type Target = Catalog;
 
     fn deref(&self) -> &Catalog {
-        let source = include_str!("../../../python/omnitok/catalog.toml");
+        let source = include_str!("../catalog.toml");
         self.0.get_or_init(|| toml::from_str(source).expect("the embedded catalog is valid"))
     }
 }
@@ -43,6 +46,7 @@ pub struct Catalog {
     /// Gemini's vocabulary.
     pub gemini: GeminiTable,
     context_windows: BTreeMap<String, Vec<String>>,
+    open_models: BTreeMap<String, String>,
     /// The SHA-256 of each built-in rank file, by name.
     pub ranks: BTreeMap<String, String>,
     /// Split patterns, by name.

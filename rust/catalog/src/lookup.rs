@@ -1,9 +1,12 @@
-//! What the catalog has for a name: a model that it lists, a relative of one, or a stand-in.
+//! Finds what the catalog has for a name: a model that it lists, a relative of one, or a stand-in.
 
 use std::collections::BTreeSet;
 
 use crate::name::{ClaudeName, is_version_number};
 use crate::{Catalog, Family};
+
+/// The context window that `[1m]` after a name asks for.
+const LONG_WINDOW: u64 = 1_000_000;
 
 /// A model or an encoding whose vocabulary is built in.
 #[derive(Debug, Clone)]
@@ -22,6 +25,8 @@ pub struct Entry {
     pub on_vertex: bool,
     /// Whether it is of a known family, but newer than the catalog or else missing from it.
     pub is_newer: bool,
+    /// Whether the name looks like a slip, so that not even an estimate may be made of it.
+    pub is_misspelled: bool,
     /// Whether a file of this name comes first: the catalog does not list it as it was spelled.
     pub yields_to_file: bool,
 }
@@ -40,8 +45,9 @@ impl Catalog {
         let openai =
             self.openai_encoding(&model).or_else(|| name.is_fine_tune.then(as_fine_tune)?);
         let family = openai.map(|_| Family::OpenAi).or_else(|| self.family(&model))?;
-        let is_newer =
-            openai.is_none() && (family == Family::OpenAi || !self.extends_listed(&model));
+        let is_unclear = ClaudeName::parse(&model).is_some_and(|name| name.has_unclear_version());
+        let is_newer = openai.is_none() && (is_unclear || !self.extends_listed(&model));
+        let is_misspelled = is_unclear || is_newer && self.is_slip(&model);
 
         let newest = &self.families[&family].newest;
         let encoding_of = |model| match family {
@@ -57,9 +63,10 @@ impl Catalog {
             model: if stands_in { newest.clone() } else { model },
             family,
             encoding,
-            context_window,
+            context_window: if name.has_long_window { Some(LONG_WINDOW) } else { context_window },
             on_vertex: name.on_vertex,
             is_newer,
+            is_misspelled,
             yields_to_file: name.is_respelled || !is_listed,
         })
     }
@@ -70,16 +77,6 @@ impl Catalog {
         let names =
             models.chain(self.encodings.keys()).chain(self.context_windows.values().flatten());
         names.map(String::as_str).collect()
-    }
-
-    /// The three known names that are most like `name`, the likest first.
-    pub fn nearest(&self, name: &str) -> Vec<&str> {
-        let name: String = self.parse(name).model.chars().take(100).collect();
-        let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
-        let mut names: Vec<_> =
-            self.names().into_iter().map(|name| (likeness(name), name)).collect();
-        names.sort_by(|a, b| b.0.total_cmp(&a.0));
-        names.into_iter().take(3).map(|(_, name)| name).collect()
     }
 
     fn family(&self, model: &str) -> Option<Family> {

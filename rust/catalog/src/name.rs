@@ -1,4 +1,4 @@
-//! From a model's name as some service spells it, to its maker's spelling.
+//! Turns a model's name, as some service spells it, into its maker's spelling.
 
 use crate::Catalog;
 
@@ -15,12 +15,18 @@ pub struct Name {
     pub is_respelled: bool,
     pub is_fine_tune: bool,
     pub on_vertex: bool,
+    /// Whether it asks for Claude's window of a million tokens.
+    pub has_long_window: bool,
 }
 
 impl Catalog {
     pub(crate) fn parse(&self, name: &str) -> Name {
         let name = name.trim().to_ascii_lowercase();
-        let (mut rest, mut is_hosted) = (&name[..], name.starts_with("arn:aws"));
+        // Claude Code writes the first, and GitHub Copilot the second.
+        let without_window = ["[1m]", "-1m"].iter().find_map(|suffix| name.strip_suffix(suffix));
+        let without_window = without_window.filter(|name| name.contains("claude"));
+        let name = without_window.unwrap_or(&name);
+        let (mut rest, mut is_hosted) = (name, name.starts_with("arn:aws"));
         while let Some((provider, later)) = rest.split_once(['/', ':'])
             && self.providers.iter().any(|known| known == provider)
         {
@@ -44,7 +50,8 @@ impl Catalog {
             false => respell(&plain),
         };
         Name {
-            is_respelled: model != plain,
+            is_respelled: model != plain || without_window.is_some(),
+            has_long_window: without_window.is_some(),
             model,
             is_fine_tune: last.starts_with("ft:"),
             on_vertex,
@@ -103,6 +110,15 @@ impl<'a> ClaudeName<'a> {
         let minor = words.next_if(|word| is_version_number(word)).map_or(Ok(0), str::parse).ok()?;
         let tier = tier.or_else(|| words.next_if(is_tier));
         Some(Self { version: (major, minor), tier, tags: words.collect() })
+    }
+
+    /// Whether what follows the version may be a garbled part of it, as in `claude-opus-4-8x`. The
+    /// version decides the vocabulary, so nothing is guessed then.
+    pub fn has_unclear_version(&self) -> bool {
+        self.tags.first().is_some_and(|tag| {
+            tag.starts_with(|c: char| !c.is_ascii_alphabetic())
+                && !tag.bytes().all(|byte| byte.is_ascii_digit())
+        })
     }
 
     /// Anthropic moved the version after the tier with Claude 4.

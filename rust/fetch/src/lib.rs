@@ -20,6 +20,7 @@ use omnitok_error::Result;
 
 pub use self::local::Local;
 pub use self::name::{Source, resolve, shown};
+pub use self::ollama::Modelfile;
 pub use self::remote::Remote;
 
 /// How a name is to be found.
@@ -63,6 +64,12 @@ pub trait Files {
 
     /// Puts local copies of a subfolder's files that have this suffix beside the others.
     fn fetch_folder(&self, _folder: &str, _suffix: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails unless each of these files is either at hand or known not to exist. A cache that
+    /// another program filled in part cannot always tell while the network is out of reach.
+    fn require_known(&self, _files: &[&str]) -> Result<()> {
         Ok(())
     }
 

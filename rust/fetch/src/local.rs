@@ -60,6 +60,9 @@ impl Files for Local {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 Err(unreadable(&path, &error))
             }
+            Err(_) if path.is_symlink() => Err(Error::Download(format!(
+                "{path:?} is a link to a file that is missing; download the model again"
+            ))),
             found => Ok(found.unwrap_or(false).then_some(path)),
         }
     }

@@ -7,6 +7,7 @@ use omnitok_error::{Error, Result};
 
 use super::environment::expand_home;
 use super::local::Local;
+use super::ollama::Modelfile;
 use super::remote::Remote;
 use super::remote::address::without_secrets;
 use super::repository::Repository;
@@ -19,6 +20,8 @@ pub enum Source {
     Catalog(Entry),
     /// To files on this machine.
     Local(Local),
+    /// To a GGUF file in Ollama's store, with the layers that go with it.
+    Ollama(Local, Modelfile),
     /// To files on a server.
     Remote(Box<Remote>),
 }
@@ -43,7 +46,7 @@ pub fn resolve(name: &str, options: &FetchOptions) -> Result<Source> {
         "http" | "https" => return url::open(name, options).map(remote),
         "hf" => return hub::open(repository()?, options).map(remote),
         "modelscope" => return modelscope::open(repository()?, options).map(remote),
-        "ollama" => return ollama::open(rest).map(Source::Local),
+        "ollama" => return ollama::open(rest).map(|(gguf, layers)| Source::Ollama(gguf, layers)),
         _ => {}
     }
     let is_file = || {
@@ -76,6 +79,5 @@ fn has_file_extension(name: &str) -> bool {
 }
 
 fn unknown(name: &str) -> String {
-    let nearest = CATALOG.nearest(name).join(", ");
-    format!("no model is called {name:?}; the nearest names are {nearest}")
+    format!("no model is called {name:?}; {}", CATALOG.suggestion(name))
 }

@@ -11,13 +11,25 @@ use crate::trie;
 /// Appends a piece's normalized form to a string.
 pub type Normalizer = dyn Fn(&str, &mut String) + Send + Sync;
 
+/// Compiled tables, and any scores that take the place of theirs.
+type Block = (Box<dyn AsRef<[u8]> + Send + Sync>, Option<Vec<f64>>);
+
 self_cell::self_cell!(
     struct OwnedTables {
-        owner: Box<dyn AsRef<[u8]> + Send + Sync>,
+        owner: Block,
         #[covariant]
         dependent: Tables,
     }
 );
+
+impl OwnedTables {
+    fn open(block: Block) -> Result<Self, Error> {
+        Self::try_new(block, |(compiled, scores)| {
+            let tables = Tables::read((**compiled).as_ref())?;
+            Ok(Tables { scores: scores.as_deref().unwrap_or(tables.scores), ..tables })
+        })
+    }
+}
 
 /// Compiled tables, and a cache of at most 17 MB for each thread that encodes at the same time.
 pub struct Bpe {
@@ -32,8 +44,7 @@ impl Bpe {
     /// They must be aligned to 8 and undamaged: only their layout is checked, so that loading
     /// reads no more than the header.
     pub fn new(compiled: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
-        let tables =
-            OwnedTables::try_new(Box::new(compiled), |block| Tables::read((**block).as_ref()))?;
+        let tables = OwnedTables::open((Box::new(compiled), None))?;
         Ok(Self { tables, normalizer: None, workspaces: Pool::default() })
     }
 
@@ -44,6 +55,14 @@ impl Bpe {
         normalizer: Box<Normalizer>,
     ) -> Result<Self, Error> {
         Ok(Self { normalizer: Some(normalizer), ..Self::new(compiled)? })
+    }
+
+    /// Makes a Unigram model divide text as if it lacked these tokens. They still decode.
+    pub fn avoiding(self, ids: &[u32]) -> Result<Self, Error> {
+        let mut scores = self.tables().scores.to_vec();
+        ids.iter().for_each(|&id| scores[id as usize] = f64::NEG_INFINITY);
+        let tables = OwnedTables::open((self.tables.into_owner().0, Some(scores)))?;
+        Ok(Self { tables, normalizer: self.normalizer, workspaces: Pool::default() })
     }
 
     /// Lends `work` an encoder. It never waits for another thread, so it is safe after `fork`.

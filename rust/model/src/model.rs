@@ -52,6 +52,18 @@ impl Model {
     pub fn from_ranks(tokens: Vec<Vec<u8>>) -> Self {
         Self { tokens, merges: Merges::ById, alphabet: Alphabet::Bytes, whole_pieces: true }
     }
+
+    /// Leaves gaps in place of these tokens, and drops the merges that make or use them.
+    pub fn remove(&mut self, ids: &[u32]) {
+        let take = |&id: &u32| std::mem::take(&mut self.tokens[id as usize]);
+        let removed: foldhash::HashSet<Vec<u8>> = ids.iter().map(take).collect();
+        if let Merges::List(merges) = &mut self.merges {
+            merges.retain(|&(left, right)| {
+                let parts = [left, right].map(|id| &self.tokens[id as usize][..]);
+                parts.iter().all(|part| !part.is_empty()) && !removed.contains(&parts.concat())
+            });
+        }
+    }
 }
 
 /// Why a model cannot be compiled, or compiled tables cannot be used.

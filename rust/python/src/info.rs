@@ -54,10 +54,6 @@ impl ModelInfo {
     fn mistral_file(&self) -> PyResult<Option<Vec<u8>>> {
         self.0.mistral_file().map_err(to_python)
     }
-
-    fn has_fingerprint(&self, stored: &str) -> bool {
-        self.0.info().fingerprint.matches(stored)
-    }
 }
 
 /// The names of the files that are read from beside a vocabulary.

@@ -1,4 +1,4 @@
-"""The context window that a model's files state: as the core does."""
+"""Finds the context window that a model's files state, by the same rules as the core."""
 
 import json
 from pathlib import Path
@@ -18,11 +18,22 @@ def window(tokenizer_file: Path) -> int | None:
         _read(tokenizer_file.with_name(f"{prefix}config.json"))
         for prefix in ("", "tokenizer_", "sentence_bert_")
     )
-    positions = _length(model, *_POSITIONS) or _length(model.get("text_config"), *_POSITIONS)
+    positions = _positions(model) or _positions(model.get("text_config"))
     stated = _length(tokenizer, "model_max_length")
     # RoBERTa has two positions that no token can take.
     usable = stated if stated and stated + 2 == positions else None
     return _length(sentence, "max_seq_length") or usable or positions or stated
+
+
+def _positions(model: Any) -> int | None:
+    """Return the positions that a model was trained for, or that YaRN stretches those to."""
+    if not (trained := _length(model, *_POSITIONS)):
+        return None
+    match model.get("rope_scaling") or model.get("rope_parameters"):
+        case {"factor": int() | float() as factor, **rope} if "yarn" in rope.values():
+            stretched = (_length(rope, "original_max_position_embeddings") or trained) * factor
+            return int(stretched) if trained < stretched < _LIMIT else trained
+    return trained
 
 
 def _length(config: Any, *keys: str) -> int | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok._fallback.files import sources
 from omnitok._fallback.files.tokenizer_json import TokenizerJson
 from omnitok.errors import FormatError
@@ -26,7 +26,7 @@ class FallbackInfo:
         self._path = Path(path) if path else None
         self.mode: str = reference.options.get("mode", "hf") if path else "hf"
         is_built_in = path is None and backend in ("tiktoken", "python")
-        entry = _catalog.find(reference.name) if is_built_in else None
+        entry = catalog.find(reference.name) if is_built_in else None
         self.encoding = entry.encoding if entry else None
 
     @cached_property

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok._fallback.files import ranks
 from omnitok._fallback.spec import Spec
 from omnitok.errors import DownloadError
@@ -22,15 +22,15 @@ _SILENCE_SECONDS = 30
 _DOWNLOAD_SECONDS = 600
 
 
-def read(entry: _catalog.Entry) -> Spec:
-    """The tokenizer of an entry of the catalog."""
-    row = _catalog.table()["encodings"][entry.encoding]
+def read(encoding: str, exact: bool) -> Spec:
+    """Return the tokenizer of one of the catalog's encodings."""
+    row = catalog.table()["encodings"][encoding]
     return ranks.spec(
         _parsed(row["ranks"]),
-        _catalog.pattern(entry.encoding),
-        _catalog.special_tokens(row),
-        f"{entry.encoding}:{_catalog.table()['ranks'][row['ranks']]}",
-        exact=entry.exact,
+        catalog.pattern(encoding),
+        catalog.special_tokens(row),
+        f"{encoding}:{catalog.table()['ranks'][row['ranks']]}",
+        exact=exact,
     )
 
 
@@ -53,7 +53,7 @@ def rank_file(name: str) -> bytes:
 
 def is_published(name: str, content: bytes) -> bool:
     """Whether this is the rank file that OpenAI published under the name."""
-    return bool(hashlib.sha256(content).hexdigest() == _catalog.table()["ranks"][name])
+    return bool(hashlib.sha256(content).hexdigest() == catalog.table()["ranks"][name])
 
 
 @functools.cache

@@ -1,12 +1,13 @@
 """From a name to a file: on this machine, or on the Hub through `huggingface_hub`."""
 
 import codecs
+import contextlib
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok.errors import (
     DownloadError,
     FormatError,
@@ -21,7 +22,7 @@ NEEDS_NATIVE = "needs the native backend, which is built where cargo is on PATH"
 
 DEEPSEEK_SCRIPT = "encoding/encoding_dsv32.py"
 
-_FILES = _catalog.table()["files"]
+_FILES = catalog.table()["files"]
 _NATIVE_MODES = {
     mode: [pattern for its_mode, pattern in _FILES["vocabularies"] if its_mode == mode]
     for mode, _ in _FILES["vocabularies"]
@@ -135,21 +136,33 @@ def _from_hub(
             f"{_not_found(repository)}. To look on the Hub too, install omnitok[hub]"
         ) from None
 
+    def cached(file: str) -> object:
+        """Return a file's path, or a marker if it is known to be absent, or else None."""
+        return hub.try_to_load_from_cache(repository, file, cache_dir, revision)
+
     def download(file: str) -> Path:
         return Path(hub.hf_hub_download(repository, file, revision=revision, cache_dir=cache_dir))
 
+    beside = {*_FILES["companions"], DEEPSEEK_SCRIPT}
     try:
-        for file in () if refresh else _CANDIDATES:
-            cached = hub.try_to_load_from_cache(repository, file, cache_dir, revision)
-            if isinstance(cached, str):
-                folder = Path(cached).parent
-                return folder / _choose(repository, [f.name for f in folder.iterdir()], mode)
-        files = hub.list_repo_files(repository, revision=revision)
+        paths = map(cached, () if refresh else _CANDIDATES)
+        folder = next((Path(path).parent for path in paths if isinstance(path, str)), None)
+        on_disk = [file.name for file in folder.iterdir()] if folder else []
+        if folder and all(map(cached, {*beside, "tokenizer.json"})):
+            return folder / _choose(repository, on_disk, mode)
+        try:
+            files = hub.list_repo_files(repository, revision=revision)
+        except Exception:
+            # Offline, these are enough: a rank file takes all that it lacks from the caller.
+            if folder is None or not any(_is_text(folder / file) for file in _CANDIDATES):
+                raise
+            return folder / _choose(repository, on_disk, mode)
         chosen = _choose(repository, files, mode)
-        # The tokenizer comes last, so that a cache that has it has the rest.
-        for file in {*_FILES["companions"], DEEPSEEK_SCRIPT}.intersection(files):
+        for file in beside.intersection(files):
             download(file)
-        return download(chosen)
+        path = download(chosen)
+        _mark_absent(path.parent, {*beside, "tokenizer.json"}.difference(files))
+        return path
     except UnsupportedError:
         raise
     except errors.GatedRepoError as error:
@@ -165,6 +178,19 @@ def _from_hub(
         raise DownloadError(f"{repository!r} is not cached, and the Hub failed: {error}") from error
 
 
+def _is_text(path: Path) -> bool:
+    """Tell whether a file exists and is no SentencePiece model, which starts with a line feed."""
+    return path.is_file() and _head(path, 1) != b"\n"
+
+
+def _mark_absent(snapshot: Path, files: Collection[str]) -> None:
+    """Record as `huggingface_hub` does that these files do not exist, to spare later requests."""
+    with contextlib.suppress(OSError):
+        for file in files:
+            marker = snapshot.parents[1] / ".no_exist" / snapshot.name / file
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+
+
 def _not_found(name: str) -> ModelNotFoundError:
-    nearest = ", ".join(_catalog.nearest(name))
-    return ModelNotFoundError(f"no model is called {name[:200]!r}; the nearest names are {nearest}")
+    return ModelNotFoundError(f"no model is called {name[:200]!r}; {catalog.suggestion(name)}")

@@ -14,6 +14,8 @@ from omnitok.backends.vocab import Vocab
 from omnitok.errors import Error, FormatError, UnsupportedError
 
 BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
+_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+_FLAGS = ("special", "normalized", "lstrip", "rstrip", "single_word")
 _LISTS = ("normalizers", "pretokenizers", "processors", "decoders")
 
 
@@ -36,6 +38,8 @@ class TokenizerJson:
             )
             if not all(type(id) is int and 0 <= id < 2**32 for id in self.ids.values()):
                 raise ValueError("an id is not a whole number of 32 bits")
+            if lacking := self._configured_tokens():
+                self.content["added_tokens"] = [*(self.content.get("added_tokens") or ()), *lacking]
             self.added = self._number_added(len(listed))
             self.is_byte_level = any(step["type"] == "ByteLevel" for step in self.steps("decoder"))
 
@@ -63,6 +67,27 @@ class TokenizerJson:
                 special={t["content"]: t["id"] for t in self.added if t.get("special")},
                 **self._special_ids(ids),
             )
+
+    def _configured_tokens(self) -> list[dict[str, Any]]:
+        """Return the added tokens that only the configuration has, in the order of their ids."""
+        config = self._beside("special_tokens_map.json") | self._beside("tokenizer_config.json")
+        named = [config.get(f"{role}_token") for role in _ROLES]
+        listed = config.get("extra_special_tokens") or config.get("additional_special_tokens") or []
+        named += listed.values() if isinstance(listed, dict) else listed
+        special = [{"content": t} if isinstance(t, str) else t for t in named if t]
+        special_texts = {token["content"] for token in special}
+        numbered = config.get("added_tokens_decoder") or {
+            id: {"content": text, "normalized": text not in special_texts}
+            for text, id in self._beside("added_tokens.json").items()
+        }
+        tokens = {token["content"] for token in self.content.get("added_tokens") or ()}
+        lacking: dict[str, dict[str, Any]] = {}
+        for token in [*(numbered[id] for id in sorted(numbered, key=int)), *special]:
+            if (text := token["content"]) not in tokens:
+                flags = {flag: bool(token.get(flag)) for flag in _FLAGS}
+                flags["special"] |= text in special_texts
+                lacking.setdefault(text, {"id": 0, "content": text, **flags})
+        return list(lacking.values())
 
     def _number_added(self, next_id: int) -> list[dict[str, Any]]:
         """`tokenizers` ignores the ids that the file gives them, and counts on from the model's."""

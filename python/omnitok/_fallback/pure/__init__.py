@@ -36,12 +36,13 @@ class PureBackend:
         self._normalized_tokens = AddedTokens(
             {self._normalize(t.text): t for t in spec.added if t.normalized}
         )
+        self._control_ids = {t.id for t in spec.added if t.special and len(t.text) > 1}
         self._prepare(spec)
 
     def encode(self, text: str, *, parse_special: bool, add_special_tokens: bool) -> list[int]:
         ids: list[int] = []
         for stretch, id in self._stretches(text, parse_special):
-            ids += self._encode_ordinary(stretch) if id is None else [id]
+            ids += self._encode_stretch(stretch, parse_special) if id is None else [id]
         before, after = self._spec.framing
         return before + ids + after if add_special_tokens else ids
 
@@ -52,7 +53,7 @@ class PureBackend:
         tokens: list[bytes] = []
         for stretch, id in self._stretches(text, parse_special):
             if id is None:
-                tokens += map(self.vocab.token_bytes, self._encode_ordinary(stretch))
+                tokens += map(self.vocab.token_bytes, self._encode_stretch(stretch, parse_special))
             else:
                 tokens.append(stretch.encode())
         if b"".join(tokens) != text.encode():
@@ -69,6 +70,16 @@ class PureBackend:
                 yield from self._normalized_tokens.cut(self._normalize(stretch), parse_special)
             else:
                 yield stretch, id
+
+    def _encode_stretch(self, text: str, parse_special: bool) -> list[int]:
+        """Encode the text between added tokens. A few models can merge it into a special token."""
+        ids = self._encode_ordinary(text)
+        if not parse_special and (forged := self._control_ids.intersection(ids)):
+            raise UnsupportedError(
+                f"this model makes its special token {self.vocab.token(min(forged))!r} of ordinary "
+                "text; only the native and tokenizers backends can encode that text without it"
+            )
+        return ids
 
     def _normalize(self, text: str) -> str:
         for form in self._spec.normal_forms:

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omnitok_model::{Bpe, Merges};
+use omnitok_model::{Bpe, Merges, Model};
 use serde::{Deserialize, Serialize};
 
 use super::hf::HfEngine;
@@ -35,6 +35,11 @@ pub enum EngineSpec {
 }
 
 impl EngineSpec {
+    /// The value for [`Built::compiled`].
+    fn with_tables(&self, tables: &Tables) -> Option<(String, Tables)> {
+        serde_json::to_string(self).ok().map(|json| (json, tables.clone()))
+    }
+
     pub fn engine(self, tables: Tables) -> Result<Arc<dyn Engine>> {
         Ok(match self {
             Self::Pipeline(spec) => {
@@ -53,28 +58,44 @@ pub struct Built {
 
 /// The fastest engine that gives the model's ids.
 pub fn build(definition: Definition) -> Result<Built> {
-    let (spec, tables) = match definition {
-        Definition::Pipeline(spec, model) => {
-            let tables = match (&spec.unigram, &model.merges) {
-                (Some(Unigram { unknown_score, max_token_chars }), Merges::Scores(scores)) => {
-                    model.compile_unigram(scores, *unknown_score, *max_token_chars)
-                }
-                _ => model.compile(),
-            };
-            (EngineSpec::Pipeline(spec), tables.map_err(bad_vocabulary)?)
-        }
-        Definition::TokenizerJson(json) => {
-            let stages = Stages::new(&json);
-            let hf = HfEngine::new(&json, &stages.normalizers, &stages.pre_tokenizers)?;
-            match words::compile(&json, &stages, &hf) {
-                Some((spec, tables)) => (EngineSpec::Words(spec), tables),
-                None => return Ok(Built { engine: Arc::new(hf), compiled: None }),
-            }
-        }
+    let json = match definition {
+        Definition::Pipeline(spec, model) => return pipeline(spec, model),
+        Definition::TokenizerJson(json) => json,
     };
-    let tables = Tables::new(tables);
-    let compiled = serde_json::to_string(&spec).ok().map(|json| (json, tables.clone()));
+    let stages = Stages::new(&json);
+    let hf = HfEngine::new(&json, &stages.normalizers, &stages.pre_tokenizers)?;
+    let Some((spec, tables)) = words::compile(&json, &stages, &hf) else {
+        return Ok(Built { engine: Arc::new(hf), compiled: None });
+    };
+    let (spec, tables) = (EngineSpec::Words(spec), Tables::new(tables));
+    let compiled = spec.with_tables(&tables);
     Ok(Built { engine: spec.engine(tables)?, compiled })
+}
+
+fn pipeline(spec: Box<Spec>, mut model: Model) -> Result<Built> {
+    let compile = |model: &Model| {
+        let tables = match (&spec.unigram, &model.merges) {
+            (Some(Unigram { unknown_score, max_token_chars }), Merges::Scores(scores)) => {
+                model.compile_unigram(scores, *unknown_score, *max_token_chars)
+            }
+            _ => model.compile(),
+        };
+        tables.map(Tables::new).map_err(bad_vocabulary)
+    };
+    let open = |tables| Bpe::new(tables).map_err(bad_vocabulary);
+    let tables = compile(&model)?;
+    let pipeline = Pipeline::new(*spec.clone(), Arc::new(open(tables.clone())?))?;
+    let control_ids = pipeline.reachable_control_ids(model.whole_pieces);
+    if control_ids.is_empty() {
+        let compiled = EngineSpec::Pipeline(spec).with_tables(&tables);
+        return Ok(Built { engine: Arc::new(pipeline), compiled });
+    }
+    // Such a model needs two sets of tables, and is too rare to have a place in the cache.
+    model.remove(&control_ids);
+    Ok(Built {
+        engine: Arc::new(pipeline.without_control(open(compile(&model)?)?)),
+        compiled: None,
+    })
 }
 
 fn bad_vocabulary(error: omnitok_model::Error) -> Error {

@@ -29,6 +29,8 @@ pub struct Pipeline {
     prefix_space: PrefixSpace,
     splitter: Splitter,
     bpe: Arc<Bpe>,
+    /// The tables for text whose special tokens are not parsed, if `bpe` could make one of them.
+    without_control: Option<Bpe>,
     /// SentencePiece's Unigram sums scores from the start of the text, so no cut is safe in it.
     is_unigram: bool,
     byte_ids: Vec<u32>,
@@ -89,6 +91,7 @@ impl Pipeline {
             prefix_space: spec.prefix_space,
             splitter: Splitter::new(spec.split)?,
             bpe,
+            without_control: None,
             is_unigram: spec.unigram.is_some(),
             byte_ids: spec.byte_ids,
             unknown_id: spec.unknown_id,
@@ -97,6 +100,33 @@ impl Pipeline {
             char_pairs: OnceBox::new(),
             digit_run: OnceBox::new(),
         })
+    }
+
+    /// The control tokens that merging can make of ordinary text, as with Code Llama's `▁<PRE>`.
+    /// Few models have any. With `whole_pieces`, a token needs no merges but must be one piece.
+    pub fn reachable_control_ids(&self, whole_pieces: bool) -> Vec<u32> {
+        let comes_out = |id, bytes: &[u8]| {
+            let mut sink = TokenSink::Ids(Vec::new());
+            let part = Part { text: &bytes.to_str_lossy(), continued: true, parse_special: false };
+            self.run(part, &mut sink).is_ok() && matches!(sink, TokenSink::Ids(ids) if ids == [id])
+        };
+        let is_reachable = |&id: &u32| {
+            self.bpe.token(id).is_some_and(|bytes| {
+                self.bpe.whole_piece(bytes) == Some(id) && (!whole_pieces || comes_out(id, bytes))
+            })
+        };
+        let control = self.added.all().iter().filter(|token| token.is_control());
+        control.map(|token| token.id).filter(is_reachable).collect()
+    }
+
+    /// Uses `bpe` for text whose special tokens are not parsed.
+    pub fn without_control(self, bpe: Bpe) -> Self {
+        Self { without_control: Some(bpe), ..self }
+    }
+
+    #[inline]
+    fn tables_for(&self, part: Part) -> &Bpe {
+        self.without_control.as_ref().filter(|_| !part.parse_special).unwrap_or(&self.bpe)
     }
 
     /// Visits the stretches of `part` in order.
@@ -172,7 +202,7 @@ impl Engine for Pipeline {
 
     fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
         let mut limit = None;
-        self.bpe.with_encoder(|encoder| {
+        self.tables_for(part).with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {
                 Stretch::Added(id) => sink.push(id),
                 Stretch::Ordinary(text) => self.encode(encoder, text, &mut limit, sink, |_, _| {}),
@@ -183,7 +213,7 @@ impl Engine for Pipeline {
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
         let (mut ranges, mut limit) = (Vec::with_capacity(part.text.len() / 3), None);
         let mut sink = TokenSink::Ids(Vec::new());
-        self.bpe.with_encoder(|encoder| {
+        self.tables_for(part).with_encoder(|encoder| {
             self.walk(part, |stretch, origin| {
                 let Stretch::Ordinary(text) = stretch else {
                     ranges.push(origin.of(0..origin.bytes.len()));

@@ -26,6 +26,7 @@ pub fn read(config: &Config) -> Result<ChatInfo> {
         named_tokens: named.map(|(key, token)| (key.clone(), content(token))).collect(),
         listed_tokens: listed.into_iter().flatten().filter_map(content).collect(),
         deepseek_script: source(config, DEEPSEEK_SCRIPT)?,
+        ..ChatInfo::default()
     })
 }
 

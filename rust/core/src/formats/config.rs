@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use bstr::ByteSlice;
 use serde_json::{Map, Value, json};
 
 use super::contents::parse_json;
@@ -76,12 +77,12 @@ fn unusable(name: &str, error: &Error) -> Error {
     invalid(format!("the {name} beside it is unusable: {error}"))
 }
 
-/// What was asked for, which decides whose rules a SentencePiece file follows.
+/// What the name of the model stood for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scope {
     /// A folder or a repository, as transformers loads it.
     Folder,
-    /// One file. It keeps its own numbering.
+    /// One file, which follows the configuration beside it as a folder does.
     File,
     /// Mistral's file, which mistral-common reads with no settings.
     Mistral,
@@ -111,12 +112,17 @@ impl Config {
                 tokenizer.insert(key, value);
             }
         }
+        // Any program may have a `config.json`, so only a model's must be readable.
+        let bytes = companions.bytes("config.json").ok().flatten().unwrap_or_default();
+        let model = match companions.object("config.json") {
+            Err(_) if !bytes.contains_str("\"model_type\"") => Map::new(),
+            model => model?,
+        };
         Ok(Self {
             scope,
             special_map: special_map.into(),
             tokenizer: tokenizer.into(),
-            // Any program may have a file of this name.
-            model: companions.object("config.json").unwrap_or_default().into(),
+            model: model.into(),
             added_ids: companions.object("added_tokens.json")?.into(),
             sentence: companions.object("sentence_bert_config.json")?.into(),
             companions,
@@ -225,9 +231,10 @@ impl Config {
             "seq_length",
             "max_target_positions",
         ];
-        let positions = [&self.model, &self.model["text_config"]]
-            .into_iter()
-            .find_map(|model| keys.iter().find_map(|key| length(&model[key])));
+        let positions = [&self.model, &self.model["text_config"]].into_iter().find_map(|model| {
+            let trained = keys.iter().find_map(|key| length(&model[key]))?;
+            Some(stretched_by_yarn(model, trained).unwrap_or(0).max(trained))
+        });
         let stated = length(&self.tokenizer["model_max_length"]);
         let model_type = self.model["model_type"].as_str().unwrap_or_default();
         let skipped = self.model["pad_token_id"].as_u64().unwrap_or(1).saturating_add(1);
@@ -237,6 +244,14 @@ impl Config {
         };
         length(&self.sentence["max_seq_length"]).or(usable).or(positions).or(stated)
     }
+}
+
+/// The positions that a model reaches with YaRN, if its configuration turns that on.
+fn stretched_by_yarn(model: &Value, trained: u64) -> Option<u64> {
+    let mut ropes = [&model["rope_scaling"], &model["rope_parameters"]].into_iter();
+    let yarn = ropes.find(|rope| rope["rope_type"] == "yarn" || rope["type"] == "yarn")?;
+    let original = yarn["original_max_position_embeddings"].as_u64().unwrap_or(trained);
+    Some((original as f64 * yarn["factor"].as_f64()?) as u64).filter(|&n| n < MAX_CONTEXT_WINDOW)
 }
 
 /// An added token as `tokenizers` writes one.

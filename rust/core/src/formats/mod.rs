@@ -26,6 +26,7 @@ mod vocab_json;
 use omnitok_model::Model;
 
 pub use chat::{DEEPSEEK_SCRIPT, TEMPLATE_FOLDER};
+pub use class::renumbers_pieces;
 pub use config::{Companions, Config, Scope};
 pub use contents::{Contents, Format, as_utf8, unreadable};
 pub use gguf::{GGUF_MAGIC, read_gguf_head};
@@ -33,7 +34,7 @@ pub use limits::{MAX_FILE_BYTES, check_file_size};
 pub use ranks::catalog_spec;
 
 use crate::error::{Error, Result};
-use crate::spec::{Definition, Framing, ModelInfo, Spec};
+use crate::spec::{Definition, ModelInfo, Spec};
 
 /// What a caller supplies for a file that does not say it.
 #[derive(Debug, Clone, Default)]
@@ -48,27 +49,22 @@ pub struct Overrides {
 pub struct ParsedModel {
     pub definition: Definition,
     pub info: ModelInfo,
-    /// What its file says alone, if settings from elsewhere changed that. Old pickles hold its hash.
-    pub as_stated: Option<(Spec, Framing)>,
 }
 
 impl ParsedModel {
     fn new(spec: Spec, model: Model) -> Self {
-        let definition = Definition::Pipeline(Box::new(spec), model);
-        Self { definition, info: ModelInfo::default(), as_stated: None }
-    }
-
-    /// The value for [`as_stated`](Self::as_stated) of a model that replaces this one.
-    fn into_stated(self) -> Option<(Spec, Framing)> {
-        match self.definition {
-            Definition::Pipeline(spec, _) => self.as_stated.or(Some((*spec, self.info.framing))),
-            Definition::TokenizerJson(..) => None,
-        }
+        Self { definition: Definition::Pipeline(Box::new(spec), model), info: ModelInfo::default() }
     }
 }
 
-/// Parses a vocabulary's file, with the configuration beside it.
-pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Result<ParsedModel> {
+/// Parses a vocabulary's file, with the configuration beside it. With `estimate`, a SentencePiece
+/// file whose configuration cannot be followed is read by itself, and is not exact.
+pub fn read(
+    contents: Contents,
+    config: &Config,
+    overrides: &Overrides,
+    estimate: bool,
+) -> Result<ParsedModel> {
     let format = contents.format;
     let takes_pattern = matches!(format, Format::Ranks | Format::VocabJson);
     if !takes_pattern && (overrides.pattern.is_some() || overrides.special_tokens.is_some()) {
@@ -76,21 +72,20 @@ pub fn read(contents: Contents, config: &Config, overrides: &Overrides) -> Resul
             "it is {format}, which has its own pattern and special tokens; leave those options out"
         )));
     }
-    let converted = class::convert(&contents, config, overrides)?;
+    let (converted, exact) = match class::convert(&contents, config, overrides) {
+        Err(Error::Unsupported(_)) if estimate && format == Format::SentencePiece => (None, false),
+        converted => (converted?, true),
+    };
     let inputs = inputs::read(converted.as_ref().unwrap_or(&contents.json), config);
     let mut parsed = match converted {
-        Some(json) => {
-            let stated = read_format(contents, config, overrides).ok();
-            let as_stated = stated.and_then(ParsedModel::into_stated);
-            ParsedModel { as_stated, ..tokenizer_json::read(json, None)? }
-        }
+        Some(json) => tokenizer_json::read(json, None)?,
         None => read_format(contents, config, overrides)?,
     };
     if let Definition::Pipeline(spec, model) = &parsed.definition {
         limits::check_model(spec, model)?;
     }
     let info = &mut parsed.info;
-    info.inputs = inputs;
+    (info.exact, info.inputs) = (exact, inputs);
     info.context_window = info.context_window.or(config.context_window());
     if format != Format::Gguf {
         info.chat = chat::read(config)?;

@@ -53,7 +53,6 @@ pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<Pars
     if overrides.special_tokens.is_some() {
         info = ModelInfo::default();
     }
-    let as_stated = Some((Spec::new(split.clone(), stated.clone()), info.framing.clone()));
     let added = given_special_tokens(overrides).unwrap_or_else(|| {
         let first = ranked.len() as u32;
         let reserved = |id| AddedToken::special(format!("<|reserved_token_{id}|>"), id);
@@ -61,7 +60,7 @@ pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<Pars
             if is_kimi { (first..first + KIMI_RESERVED).map(reserved).collect() } else { stated };
         configured(own, config)
     });
-    Ok(ParsedModel { info, as_stated, ..parsed_model(ranked, Spec::new(split, added))? })
+    Ok(ParsedModel { info, ..parsed_model(ranked, Spec::new(split, added))? })
 }
 
 /// The configuration's tokens, and those of the publisher's `own` that they do not replace.

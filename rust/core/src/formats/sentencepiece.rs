@@ -107,7 +107,6 @@ pub fn read(bytes: &[u8], config: &Config) -> Result<ParsedModel> {
     if let (Some(class @ (None | Some(Class::Generic))), Definition::Pipeline(spec, _)) =
         (class.filter(|_| config.scope != Scope::Mistral), &mut parsed.definition)
     {
-        parsed.as_stated = Some((*spec.clone(), framing.clone()));
         configure(spec, pieces, config, class.is_some())?;
         if class.is_some() && !adds("add_bos_token", false) {
             framing.before.clear();

@@ -13,27 +13,21 @@ use crate::cache::{self, Key};
 use crate::engine::{self, Built, Claude, Engine, EngineSpec, Pipeline, Tables};
 use crate::error::{Error, Result};
 use crate::formats::{self, Companions, Config, Contents, Overrides, Scope, catalog_spec};
-use crate::spec::{Definition, Fingerprint, ModelInfo, Split, Stage};
-
-/// What `estimate` gave for Claude and Gemini in the first release, whose pickles still say so.
-const FIRST_STAND_IN: &str = "o200k_base";
+use crate::spec::{Definition, ModelInfo, Split, Stage};
 
 pub fn load(name: &str, entry: Entry, estimate: bool) -> Result<Loaded> {
-    if entry.is_newer && !estimate {
-        return Err(newer_than_the_catalog(name, &entry));
+    if entry.is_misspelled || entry.is_newer && !estimate {
+        return Err(not_in_the_catalog(name, &entry));
     }
     let (engine, sha256) = match entry.family {
         Family::OpenAi => openai(entry.encoding)?,
         Family::Claude => (claude(entry.encoding), &CATALOG.claude.sha256),
         Family::Gemini => (gemini()?, &CATALOG.gemini.sha256),
     };
-    let earlier = (entry.family != Family::OpenAi)
-        .then(|| format!("{FIRST_STAND_IN}:{}", CATALOG.ranks[FIRST_STAND_IN]));
-    let current = format!("{}:{sha256}", entry.encoding);
     let info = ModelInfo {
         name: name.to_owned(),
         exact: entry.exact,
-        fingerprint: Fingerprint { current, earlier: earlier.into_iter().collect() },
+        fingerprint: format!("{}:{sha256}", entry.encoding),
         mode: "hf".into(),
         encoding: Some(entry.encoding.to_owned()),
         is_hosted: !CATALOG.encodings.get(entry.encoding).is_some_and(|row| row.is_open),
@@ -44,18 +38,15 @@ pub fn load(name: &str, entry: Entry, estimate: bool) -> Result<Loaded> {
     Ok(Loaded { info, engine, mistral_file: None })
 }
 
-fn newer_than_the_catalog(name: &str, entry: &Entry) -> Error {
-    let message = format!(
-        "{name:?} is not in the catalog, and may be newer than it; set the estimate option to \
-         count it as {}, or choose a known name such as {}",
-        entry.model,
-        CATALOG.nearest(name).join(", ")
-    );
-    // Programs catch these two classes for these names.
-    match entry.family {
-        Family::OpenAi => Error::ModelNotFound(message),
-        Family::Claude | Family::Gemini => Error::Unsupported(message),
-    }
+fn not_in_the_catalog(name: &str, Entry { model, is_misspelled, .. }: &Entry) -> Error {
+    let suggestion = CATALOG.suggestion(name);
+    Error::ModelNotFound(match is_misspelled {
+        true => format!("no model is called {name:?}; {suggestion}"),
+        false => format!(
+            "{name:?} is not in the catalog, and may be newer than it; set the estimate option to \
+             count it as {model}. Otherwise, {suggestion}"
+        ),
+    })
 }
 
 /// The engine, and the hash of its vocabulary.
@@ -105,7 +96,7 @@ fn gemini() -> Result<Arc<dyn Engine>> {
 fn gemini_definition() -> Result<Definition> {
     let config = Config::new(Companions(Default::default()), Scope::File)?;
     let contents = Contents::new(GEMMA_3.to_vec())?;
-    let mut definition = formats::read(contents, &config, &Overrides::default())?.definition;
+    let mut definition = formats::read(contents, &config, &Overrides::default(), false)?.definition;
     if let Definition::Pipeline(spec, _) = &mut definition {
         // The file's added tokens for runs of whitespace would end a batch on every line. This
         // pattern makes each of them a piece, which merges into the same token.

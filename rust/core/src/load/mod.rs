@@ -10,14 +10,14 @@ mod tests;
 use std::fs::File;
 use std::sync::Arc;
 
-use omnitok_fetch::{FetchOptions, Files, Source};
+use omnitok_fetch::{FetchOptions, Files, Modelfile, Source};
 
 use crate::cache::{self, Key};
 use crate::engine::{self, Built, Engine, EngineSpec, Tables, Vocab};
 use crate::error::{Error, Result};
 use crate::formats::{self, Config, Overrides, ParsedModel};
 use crate::spec::ModelInfo;
-use fingerprint::Inputs;
+use fingerprint::fingerprint;
 use selection::Selection;
 pub use selection::read_again;
 
@@ -28,7 +28,8 @@ pub struct LoadOptions {
     pub fetch: FetchOptions,
     /// What kind of tokenizer the files hold. `None` is `auto`.
     pub mode: Option<String>,
-    /// Count a model that is newer than the catalog as the newest of its family.
+    /// Accept an estimate for a model that is not known: one that is newer than the catalog, or a
+    /// SentencePiece file whose configuration names an unknown class.
     pub estimate: bool,
     /// What a rank file does not say.
     pub overrides: Overrides,
@@ -45,6 +46,11 @@ pub fn load(name: &str, options: &LoadOptions) -> Result<Loaded> {
     match omnitok_fetch::resolve(name, &options.fetch)? {
         Source::Catalog(entry) => built_in::load(name, entry, options.estimate),
         Source::Local(files) => from_files(name, &files, options),
+        Source::Ollama(gguf, modelfile) => {
+            let mut loaded = from_files(name, &gguf, options)?;
+            apply(modelfile, &mut loaded.info);
+            Ok(loaded)
+        }
         Source::Remote(remote) => {
             remote.read(|files| from_files(&omnitok_fetch::shown(name), files, options))
         }
@@ -53,18 +59,32 @@ pub fn load(name: &str, options: &LoadOptions) -> Result<Loaded> {
 
 fn from_files(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Loaded> {
     let selection = Selection::new(name, files, options.mode.as_deref())?;
-    let choices = (selection.mode, selection.scope, &options.overrides);
+    // Special tokens that the caller gives take the place of those in the configuration.
+    if options.overrides.special_tokens.is_none() {
+        files.require_known(selection.deciding_files())?;
+    }
+    let choices = (selection.mode, selection.scope, &options.overrides, options.estimate);
     let key = Key::new(selection.paths(), format!("{choices:?}"));
     let (info, engine) = match key.as_ref().and_then(from_cache) {
         Some(cached) => cached,
         None => files
             .check()
-            .and_then(|()| compile(&selection, &options.overrides, key.as_ref()))
+            .and_then(|()| compile(&selection, options, key.as_ref()))
             .map_err(|error| naming(name, &selection.file, error))?,
     };
     let mistral_file = (info.mode == "mistral").then(|| File::open(&selection.path).ok()).flatten();
     let info = ModelInfo { name: name.to_owned(), path: Some(selection.path), ..info };
     Ok(Loaded { info, engine, mistral_file })
+}
+
+/// Adds what Ollama serves a model with. These layers change while the GGUF file stays, so they
+/// are not in the compiled cache.
+fn apply(modelfile: Modelfile, info: &mut ModelInfo) {
+    // Ollama lowers a `num_ctx` that is more than the model was trained for.
+    info.context_window = modelfile.context_window.into_iter().chain(info.context_window).min();
+    info.chat.default_system = modelfile.system;
+    info.chat.preset_messages = modelfile.messages;
+    info.chat.is_estimate = modelfile.has_own_template;
 }
 
 fn from_cache(key: &Key) -> Option<(ModelInfo, Arc<dyn Engine>)> {
@@ -76,22 +96,19 @@ fn from_cache(key: &Key) -> Option<(ModelInfo, Arc<dyn Engine>)> {
 /// Reads the files and builds their engine, which it saves under `key`.
 fn compile(
     selection: &Selection,
-    overrides: &Overrides,
+    LoadOptions { overrides, estimate, .. }: &LoadOptions,
     key: Option<&Key>,
 ) -> Result<(ModelInfo, Arc<dyn Engine>)> {
     key.inspect(|key| key.settle());
     let contents = selection.contents()?;
     let mode = selection.mode_of(contents.format)?.to_owned();
     let config = Config::new(selection.companions(), selection.scope)?;
-    let inputs = Inputs::new(&contents, &config)?;
-    let parsed = formats::read(contents, &config, overrides)?;
-    let fingerprint = inputs.fingerprint(&config, overrides, &parsed);
-
-    let ParsedModel { definition, info, .. } = parsed;
+    let fingerprint = fingerprint(&contents, &config, overrides)?;
+    let ParsedModel { definition, info } = formats::read(contents, &config, overrides, *estimate)?;
     let Built { engine, compiled } = engine::build(definition)?;
     let vocab = Vocab { engine: engine.clone(), special_ids: info.special_ids };
     let special_ids = config.special_ids(info.special_ids, |token| vocab.id(token));
-    let info = ModelInfo { exact: true, fingerprint, mode, special_ids, ..info };
+    let info = ModelInfo { fingerprint, mode, special_ids, ..info };
     if let (Some(key), Some((spec, tables)), Ok(info)) =
         (key, compiled, serde_json::to_string(&info))
     {

@@ -63,6 +63,25 @@ impl Selection {
         Ok(Self { mode, scope, file, path, companions })
     }
 
+    /// The other files that decide this vocabulary's ids if they exist. A `tokenizer.json`, a GGUF
+    /// and the files of the other modes are complete in themselves.
+    pub fn deciding_files(&self) -> &'static [&'static str] {
+        const FILES: [&str; 6] = [
+            "tokenizer.json",
+            "tokenizer_config.json",
+            "config.json",
+            "special_tokens_map.json",
+            "added_tokens.json",
+            "merges.txt",
+        ];
+        match &*self.file {
+            "tokenizer.json" | "tekken.json" | "tokenizer.tok.json" => &[],
+            file if file.ends_with(".gguf") || self.scope != Scope::Folder => &[],
+            "vocab.json" => &FILES,
+            _ => &FILES[..5],
+        }
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.companions.iter().map(|(_, path)| &**path).chain([&*self.path])
     }

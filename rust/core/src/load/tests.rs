@@ -33,7 +33,7 @@ fn info(mode: Option<&str>, files: &[(&str, &str)]) -> ModelInfo {
         std::fs::write(folder.0.path().join(name), text).unwrap();
     }
     let selection = Selection::new("tiny", &folder, mode).unwrap();
-    compile(&selection, &Overrides::default(), None).unwrap().0
+    compile(&selection, &LoadOptions::default(), None).unwrap().0
 }
 
 #[test]
@@ -54,6 +54,26 @@ fn the_context_window_is_what_the_model_takes() {
     assert_eq!(window(&[("config.json", r#"{"text_config": {"n_positions": 7}}"#)]), Some(7));
     let sentences = ("sentence_bert_config.json", r#"{"max_seq_length": 256}"#);
     assert_eq!(window(&[roberta, sentences]), Some(256));
+}
+
+#[test]
+fn yarn_stretches_the_context_window() {
+    let yarn = |factor: f64, original: Option<u32>| json!({"type": "yarn", "factor": factor, "original_max_position_embeddings": original});
+    for (key, scaling, positions, window) in [
+        ("rope_scaling", yarn(4.0, Some(32_768)), 32_768, 131_072),
+        ("rope_scaling", yarn(4.0, Some(32_768)), 40_960, 131_072),
+        ("rope_scaling", yarn(40.0, Some(4096)), 163_840, 163_840),
+        ("rope_scaling", yarn(2.5, None), 1000, 2500),
+        ("rope_scaling", yarn(1e300, None), 1000, 1000),
+        ("rope_parameters", json!({"rope_type": "yarn", "factor": 2}), 1000, 2000),
+        ("rope_scaling", json!({"rope_type": "llama3", "factor": 8.0}), 131_072, 131_072),
+    ] {
+        let config = json!({"max_position_embeddings": positions, key: scaling});
+        for config in [json!({"text_config": config}), config] {
+            let found = info(None, &[("config.json", &config.to_string())]).context_window;
+            assert_eq!(found, Some(window), "{config}");
+        }
+    }
 }
 
 #[test]

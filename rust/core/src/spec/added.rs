@@ -23,6 +23,12 @@ impl AddedToken {
         Self { text: text.into(), id, special: true, ..Self::default() }
     }
 
+    /// Whether ordinary text must never become this token. A special token of one character is
+    /// exempt, since a model that has it may have no other way to spell that character.
+    pub fn is_control(&self) -> bool {
+        self.special && self.text.chars().nth(1).is_some()
+    }
+
     /// A token that has an id and decodes, but that no text encodes to.
     pub fn unreachable(text: impl Into<String>, id: u32) -> Self {
         Self { text: text.into(), id, stage: Stage::Never, ..Self::default() }

@@ -21,8 +21,8 @@ pub struct ModelInfo {
     pub path: Option<PathBuf>,
     /// False if its counts are estimates.
     pub exact: bool,
-    /// A hash of its content.
-    pub fingerprint: Fingerprint,
+    /// A hash of what it was loaded from. Tokenizers with equal fingerprints give equal ids.
+    pub fingerprint: String,
     /// What kind of tokenizer it is: `hf`, `mistral`, `grok2` or `deepseek_v32`.
     pub mode: String,
     /// The name of its encoding, if that is built in.
@@ -45,22 +45,6 @@ pub struct ModelInfo {
     pub base_vocab_size: Option<usize>,
     /// How it writes a chat.
     pub chat: ChatInfo,
-}
-
-/// A hash of what a tokenizer was loaded from. Pickles hold it.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Fingerprint {
-    /// Tokenizers with equal fingerprints give equal ids.
-    pub current: String,
-    /// What earlier releases computed for the same model.
-    pub earlier: Vec<String>,
-}
-
-impl Fingerprint {
-    /// Whether `stored`, from this release or an earlier one, is of the same model.
-    pub fn matches(&self, stored: &str) -> bool {
-        self.current == stored || self.earlier.iter().any(|earlier| earlier == stored)
-    }
 }
 
 /// The special tokens, such as BOS and EOS, that `add_special_tokens` puts around a text.
@@ -97,4 +81,11 @@ pub struct ChatInfo {
     pub listed_tokens: Vec<String>,
     /// The script that has DeepSeek V3.2's wording for tools. It is never run.
     pub deepseek_script: Option<String>,
+    /// Ollama's system layer. It comes first in a chat that does not start with a system message.
+    pub default_system: Option<String>,
+    /// The role and content of each message that Ollama puts before a chat's own.
+    pub preset_messages: Vec<(String, String)>,
+    /// Whether the model is served with another template than its own, as Ollama's template layer
+    /// is. The count of a chat is then an estimate.
+    pub is_estimate: bool,
 }

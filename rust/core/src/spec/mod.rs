@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
 pub use added::{AddedToken, Stage};
-pub use info::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
+pub use info::{ChatInfo, Framing, ModelInfo, SpecialIds};
 pub use token_format::{METASPACE, TokenFormat, WORD_END, byte_token, wordpiece_bytes};
 
 /// All that decides a model's ids, in one of the forms that an engine can be built from.

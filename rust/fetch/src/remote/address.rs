@@ -33,10 +33,14 @@ pub fn resolve(base: &Uri, location: &str) -> Option<Uri> {
 
 /// `url` less its user, password and query.
 pub fn without_secrets(url: &str) -> String {
-    let url = url.split(['?', '#']).next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    let without_query = |text: &str| text.split(['?', '#']).next().unwrap_or(text).to_owned();
+    let Some((scheme, rest)) = url.split_once("://") else { return without_query(url) };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    // A password that holds one of those characters unescaped makes the port look wrong.
+    let port = authority.rsplit(['@', ']']).next().and_then(|host| host.split_once(':'));
+    let is_cut_short = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let user_end = if is_cut_short { rest } else { authority }.rfind('@');
+    format!("{scheme}://{}", without_query(&rest[user_end.map_or(0, |at| at + 1)..]))
 }
 
 /// `text` as one segment of a path, or one value of a query.
@@ -65,6 +69,18 @@ mod tests {
             ("ftp://b.example/z", None),
         ] {
             assert_eq!(resolve(&base, location).map(|uri| uri.to_string()).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn a_url_is_shown_without_its_password_and_its_query() {
+        for (url, shown) in [
+            ("http://me:word@a.example/x?token=y#z", "http://a.example/x"),
+            ("http://me:wo/r?d@a.example:80/x?token=y", "http://a.example:80/x"),
+            ("https://a.example/package@1.0/x?to=a@b", "https://a.example/package@1.0/x"),
+            ("http://[::1]:80/x@y", "http://[::1]:80/x@y"),
+        ] {
+            assert_eq!(without_secrets(url), shown);
         }
     }
 

@@ -103,8 +103,13 @@ enum Standing {
     Fetched,
     /// From another program, which may not have downloaded all that we need.
     Borrowed,
-    /// Another program cached some files, and for this reason they are all that we can have.
-    Stranded(Error),
+    /// Another program cached some files, and they are all that we can have.
+    Stranded {
+        /// Why the server cannot be asked for more.
+        cause: Error,
+        /// What the revision holds, if that program left its listing.
+        whole: Option<Listing>,
+    },
 }
 
 impl Remote {
@@ -131,7 +136,9 @@ impl Remote {
                     .or_else(|| Some((cache.tree(version)?, Standing::Borrowed)))
                     .unwrap_or_else(|| match store.list(&client, version) {
                         Ok(listing) => (listing, Standing::Fetched),
-                        Err(error) => (snapshot.files_on_disk(), Standing::Stranded(error)),
+                        Err(cause) => {
+                            (snapshot.files_on_disk(), Standing::Stranded { cause, whole: None })
+                        }
                     });
                 (snapshot, listing)
             }
@@ -166,7 +173,7 @@ impl Remote {
     pub(crate) fn with_quant(self, quant: Option<&str>) -> Result<Self> {
         let single = quant.map(|quant| choose_gguf(self.listing.files.keys(), quant)).transpose();
         match (single, &self.standing) {
-            (Err(_), Standing::Stranded(cause)) => Err(cause.clone()),
+            (Err(_), Standing::Stranded { cause, .. }) => Err(cause.clone()),
             (single, _) => Ok(Self { single: single?, ..self }),
         }
     }
@@ -184,11 +191,14 @@ impl Remote {
                 return self.read(read);
             }
             (Err(cause @ Error::Download(_)), Standing::Borrowed) => {
-                let standing = Standing::Stranded(cause.clone());
+                let standing =
+                    Standing::Stranded { cause: cause.clone(), whole: Some(self.listing) };
                 return Self { listing: self.snapshot.files_on_disk(), standing, ..self }
                     .read(read);
             }
-            (Err(Error::ModelNotFound(_)), Standing::Stranded(cause)) => return Err(cause.clone()),
+            (Err(Error::ModelNotFound(_)), Standing::Stranded { cause, .. }) => {
+                return Err(cause.clone());
+            }
             // Without a commit, the server may have something better under the same name tomorrow.
             (Err(Error::Format(_)), _) if self.snapshot.commit.is_none() => {
                 for path in self.fresh.take() {
@@ -344,6 +354,22 @@ impl Files for Remote {
                     || self.snapshot.files.join(self.folder()).join(file).exists())
         });
         wanted.try_for_each(|file| self.get(file, None).map(drop))
+    }
+
+    fn require_known(&self, files: &[&str]) -> Result<()> {
+        let Standing::Stranded { cause, whole } = &self.standing else { return Ok(()) };
+        let is_known = |file: &str| {
+            self.snapshot.files.join(file).is_file()
+                || self.snapshot.absent.join(file).is_file()
+                || whole.as_ref().is_some_and(|whole| !whole.files.contains_key(file))
+        };
+        match files.iter().find(|file| !is_known(&format!("{}{file}", self.folder()))) {
+            None => Ok(()),
+            Some(file) => Err(Error::Download(format!(
+                "the cache has only some of the model's files, and its ids may depend on {file}, \
+                 which is not among them: {cause}"
+            ))),
+        }
     }
 
     fn check(&self) -> Result<()> {

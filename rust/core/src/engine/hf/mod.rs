@@ -5,6 +5,7 @@
 //! and lets `parse_special` differ between threads.
 
 mod alignment;
+mod control;
 mod splits;
 mod stages;
 mod word_cuts;
@@ -20,7 +21,8 @@ use once_cell::race::OnceBox;
 use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::{
-    AddedVocabulary, DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString,
+    AddedVocabulary, DecoderWrapper, Model, ModelWrapper, OffsetReferential, OffsetType,
+    PreTokenizedString,
 };
 
 use super::added::AddedTokens;
@@ -34,6 +36,8 @@ pub struct HfEngine {
     tokenizer: tokenizers::Tokenizer,
     /// Its added tokens, set to take special ones for ordinary text.
     without_special: AddedVocabulary,
+    /// Its model less the control tokens. It is made when ordinary text first becomes one.
+    without_control: OnceBox<ModelWrapper>,
     added: AddedTokens,
     splits: Splits,
     id_count: usize,
@@ -66,6 +70,7 @@ impl HfEngine {
             splits: Splits::new(tokenizer.get_pre_tokenizer())?,
             tokenizer,
             without_special,
+            without_control: OnceBox::new(),
             added,
             id_count,
             ids_by_bytes: OnceBox::new(),
@@ -115,7 +120,10 @@ impl HfEngine {
             }
             text.tokenize(|piece| {
                 interrupt::check()?;
-                self.tokenizer.get_model().tokenize(piece.get())
+                match part.parse_special {
+                    true => self.tokenizer.get_model().tokenize(piece.get()),
+                    false => self.tokenize_ordinary(piece.get()),
+                }
             })?;
             Ok(text)
         };

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Kind, WordsSpec, normalized_tokens};
 use crate::engine::Engine;
-use crate::engine::hf::HfEngine;
+use crate::engine::hf::{HfEngine, TextStages};
 use crate::spec::{AddedToken, METASPACE, Stage, Stages, as_id};
 
 /// The spec and the tables, unless the model has to stay with `tokenizers`.
@@ -48,7 +48,17 @@ fn wordpiece(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Divi
         && types(&stages.pre_tokenizers) == ["BertPreTokenizer"]
         && decoder["type"] == "WordPiece"
         && decoder["prefix"] == prefix;
-    let unknown_id = hf.id(model["unk_token"].as_str()?).filter(|_| is_bert)?;
+    // Ordinary text could become a control token that has no punctuation to split it.
+    let is_one_word = |token: &AddedToken| {
+        let word = token.text.strip_prefix(&prefix).unwrap_or(&token.text);
+        token.is_control()
+            && hf.id(&token.text).is_some()
+            && TextStages::bert_words(word).len() == 1
+    };
+    if !is_bert || hf.added().all().iter().any(is_one_word) {
+        return None;
+    }
+    let unknown_id = hf.id(model["unk_token"].as_str()?)?;
     let kind = Kind::WordPiece { prefix: prefix.clone(), cleanup: decoder["cleanup"] == true };
     Some((kind, Division::WordPiece { prefix, max_word_chars }, unknown_id))
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use omnitok_model::Bpe;
 use omnitok_split::{Pattern, Pieces};
+use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,7 +56,10 @@ pub struct Words {
     kind: Kind,
     added: AddedTokens,
     pattern: Pattern,
+    block: Tables,
     tables: Bpe,
+    /// The same tables, but they never choose a control token. They are opened on first use.
+    without_control: OnceBox<Bpe>,
     normalizer: Arc<Normalizer>,
     unknown_id: u32,
     /// The token for a space alone, in a model that keeps spaces.
@@ -67,10 +71,7 @@ impl Words {
     pub fn new(spec: WordsSpec, block: Tables) -> Result<Self> {
         let WordsSpec { kind, added, normalizer, unknown_id } = spec;
         let normalizer = Arc::new(Normalizer::new(&kind, &normalizer)?);
-        let shared = normalizer.clone();
-        let normalize = Box::new(move |piece: &str, words: &mut String| shared.apply(piece, words));
-        let tables = Bpe::with_normalizer(block, normalize)
-            .map_err(|error| Error::Format(error.to_string()))?;
+        let tables = open(&block, &normalizer).map_err(unusable)?;
         let pattern = match kind {
             Kind::WordPiece { .. } => Pattern::BlanksAndPunctuation,
             Kind::Unigram { .. } => Pattern::Blanks,
@@ -82,9 +83,25 @@ impl Words {
             kind,
             added: AddedTokens::new(added, false),
             pattern,
+            block,
             tables,
+            without_control: OnceBox::new(),
             normalizer,
             unknown_id,
+        })
+    }
+
+    /// The tables that divide a part's words. A Unigram vocabulary holds its control tokens, such
+    /// as `<s>`, with the best of all scores. WordPiece's are never one word; see [`compile`].
+    fn tables_for(&self, part: Part) -> Result<&Bpe> {
+        if part.parse_special || matches!(self.kind, Kind::WordPiece { .. }) {
+            return Ok(&self.tables);
+        }
+        self.without_control.get_or_try_init(|| {
+            let control = self.added.all().iter().filter(|token| token.is_control());
+            let ids = control.map(|token| token.id).filter(|&id| self.tables.token(id).is_some());
+            let tables = open(&self.block, &self.normalizer).map_err(unusable)?;
+            tables.avoiding(&ids.collect::<Vec<_>>()).map(Box::new).map_err(unusable)
         })
     }
 
@@ -145,13 +162,23 @@ impl Words {
     }
 }
 
+fn open(block: &Tables, normalizer: &Arc<Normalizer>) -> Result<Bpe, omnitok_model::Error> {
+    let normalizer = normalizer.clone();
+    let normalize = move |piece: &str, words: &mut String| normalizer.apply(piece, words);
+    Bpe::with_normalizer(block.clone(), Box::new(normalize))
+}
+
+fn unusable(error: omnitok_model::Error) -> Error {
+    Error::Format(error.to_string())
+}
+
 impl Engine for Words {
     fn name(&self) -> &'static str {
         "omnitok"
     }
 
     fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
-        self.tables.with_encoder(|encoder| {
+        self.tables_for(part)?.with_encoder(|encoder| {
             self.walk(part, |bytes, id| {
                 if let Some(id) = id {
                     return sink.push(id);
@@ -169,7 +196,7 @@ impl Engine for Words {
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
         let mut ranges = Vec::with_capacity(part.text.len() / 3);
         let (mut ids, mut counts) = (Vec::new(), Vec::new());
-        self.tables.with_encoder(|encoder| {
+        self.tables_for(part)?.with_encoder(|encoder| {
             self.walk(part, |bytes, id| {
                 if id.is_some() {
                     ranges.push(bytes);

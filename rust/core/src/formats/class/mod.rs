@@ -136,21 +136,25 @@ pub fn convert(
         Format::VocabJson if overrides.pattern.is_none() && overrides.special_tokens.is_none() => {
             class?.map(|class| stages::byte_level(class, &contents.json, config)).transpose()
         }
-        Format::SentencePiece => match (config.scope, class) {
-            (Scope::Folder, Err(unknown)) => Err(unknown),
-            (Scope::Folder, Ok(Some(class)))
-            | (Scope::File, Ok(Some(class @ (Class::Llama | Class::Gemma)))) => {
-                sentencepiece::convert(class, &contents.bytes, config)
-            }
-            _ => Ok(None),
+        Format::SentencePiece if config.scope != Scope::Mistral => match class? {
+            Some(class) => sentencepiece::convert(class, &contents.bytes, config),
+            None => Ok(None),
         },
         _ => Ok(None),
     }
 }
 
+/// Whether the configuration gives a SentencePiece file other ids than the file's own, by shifting
+/// its pieces or by adding sentinels.
+pub fn renumbers_pieces(config: &Config) -> bool {
+    let class = Class::of(config, Format::SentencePiece);
+    config.scope != Scope::Mistral
+        && matches!(class, Ok(Some(Class::T5 | Class::XlmRoberta | Class::Camembert)))
+}
+
 fn unknown(name: &str, format: Format) -> Error {
     let alternative = match format {
-        Format::SentencePiece => ", or name this file itself to get sentencepiece's ids",
+        Format::SentencePiece => ", or set the estimate option to get sentencepiece's ids",
         _ => "",
     };
     Error::Unsupported(format!(

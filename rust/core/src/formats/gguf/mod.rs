@@ -33,16 +33,8 @@ pub fn read_gguf_head(source: &mut dyn Read) -> Result<Option<Vec<u8>>> {
 pub fn read(mut bytes: &[u8]) -> Result<ParsedModel> {
     let head = Head::read(&mut bytes)?.ok_or_else(|| invalid("it is not a GGUF"))?;
     let pieces = pieces(&head)?;
-    let stated = Settings::stated(&head);
-    let settings = stated.clone().corrected(&head, &pieces)?;
-    let mut parsed = read_as(&head, &pieces, &settings)?;
-    if settings != stated {
-        parsed.as_stated = read_as(&head, &pieces, &stated).ok().and_then(ParsedModel::into_stated);
-    }
-    Ok(parsed)
-}
-
-fn read_as(head: &Head, pieces: &[Piece], settings: &Settings) -> Result<ParsedModel> {
+    let (head, pieces) = (&head, &pieces[..]);
+    let settings = Settings::stated(head).corrected(head, pieces)?;
     let flag = |key: &str| head.flag(&format!("tokenizer.ggml.{key}"));
     let checked = |id: Option<u64>| id.filter(|&id| id < pieces.len() as u64).map(|id| id as u32);
     let id = |role: &str| checked(head.integer(&format!("tokenizer.ggml.{role}_token_id")));

@@ -15,7 +15,6 @@ const CHARSMAP: &str = "tokenizer.ggml.precompiled_charsmap";
 const LLAMA_3_END_OF_TEXT: u64 = 128_001;
 const LLAMA_3_END_OF_TURN: u64 = 128_009;
 
-#[derive(Clone, PartialEq)]
 pub struct Settings<'a> {
     pub model: &'a str,
     pub pre: &'a str,

@@ -34,13 +34,11 @@ pub fn read_with(mut json: Value, taken: Taken, config: &Config) -> Result<Parse
         listed.iter().filter_map(|token| token["content"].as_str()).collect();
     let mut lacking = config.all_added_tokens(&Value::Null, Vec::new());
     lacking.retain(|token| !texts.contains(&*token.text));
-    if lacking.is_empty() {
-        return read(json, taken);
+    if !lacking.is_empty() {
+        listed.extend(lacking.iter().map(added_token_json));
+        json["added_tokens"] = listed.into();
     }
-    let as_stated = read(json.clone(), taken)?.into_stated();
-    listed.extend(lacking.iter().map(added_token_json));
-    json["added_tokens"] = listed.into();
-    Ok(ParsedModel { as_stated, ..read(json, taken)? })
+    read(json, taken)
 }
 
 pub fn read(mut json: Value, taken: Taken) -> Result<ParsedModel> {
@@ -69,7 +67,7 @@ pub fn read(mut json: Value, taken: Taken) -> Result<ParsedModel> {
             Definition::TokenizerJson(json)
         }
     };
-    Ok(ParsedModel { definition, info, as_stated: None })
+    Ok(ParsedModel { definition, info })
 }
 
 fn ours(

@@ -1,7 +1,7 @@
 """The models that the fallback backends know by name, from the same file as the core.
 
-They accept `openai/gpt-4o`, but not a name as Bedrock or Vertex writes it. They estimate Claude and
-Gemini with one of OpenAI's encodings.
+They accept `openai/gpt-4o`, but not a name as Bedrock or Vertex writes it. They have no vocabulary
+for Claude or Gemini.
 """
 
 import difflib
@@ -12,13 +12,17 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+#: Claude and Gemini, by their makers' names or by those of Bedrock and Vertex AI.
+_NATIVE_ONLY = r"(?:(?:bedrock[/:])?(?:[a-z-]+\.)?anthropic\.|models/)?(?:claude|gemini)[^/\\]*$"
+
 
 class Entry(NamedTuple):
     """What the catalog has for a name."""
 
-    encoding: str
-    exact: bool
-    """False where the encoding only stands in for a tokenizer that is not published."""
+    encoding: str | None
+    """None for a model whose vocabulary only the extension has."""
+    exact: bool = True
+    """False for a model of OpenAI's whose encoding is not published."""
 
 
 @functools.cache
@@ -32,21 +36,23 @@ def find(name: str) -> Entry | None:
     if os.path.exists(name) and _bare(name) not in names() and context_window(name) is None:
         return None
     name = _bare(name)
+    if re.match(_NATIVE_ONLY, name):
+        return Entry(None, exact=False)
     # What still has a slash is a path or a repository, whatever it starts with.
     if "/" in name or "\\" in name:
         return None
     if name in table()["encodings"]:
-        return Entry(name, exact=True)
+        return Entry(name)
     # A fine-tuned model has the encoding of its base.
     base = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
     if encoding := encoding_of_model(base) or encoding_of_model(name):
-        return Entry(encoding, exact=True)
+        return Entry(encoding)
     for encoding, row in table()["encodings"].items():
         if base.startswith(tuple(row.get("more_prefixes", ()))):
-            return Entry(encoding, exact=True)
-    estimates = table()["estimates"]
-    is_estimated = name.startswith(tuple(estimates["prefixes"]))
-    return Entry(estimates["encoding"], exact=False) if is_estimated else None
+            return Entry(encoding)
+    if context_window(name) or name in names():
+        return Entry(encoding_of_model(table()["families"]["openai"]["newest"]), exact=False)
+    return None
 
 
 def names() -> set[str]:
@@ -72,7 +78,7 @@ def context_window(name: str) -> int | None:
     tag = "|".join(table()["snapshot_tags"])
     snapshot = re.compile(f"(?:[-@](?:{tag}|[0-9]{{3,}})(?:[-@](?:{tag}|[0-9]+))*)?")
     sizes = {
-        model: int(size)
+        model: int(size) if size.isdigit() else None
         for size, models in table()["context_windows"].items()
         for model in models
         if name.startswith(model) and snapshot.fullmatch(name, len(model))
@@ -80,9 +86,11 @@ def context_window(name: str) -> int | None:
     return sizes[max(sizes, key=len)] if sizes else None
 
 
-def nearest(name: str) -> list[str]:
-    """The three known names that are most like `name`, the likest first."""
-    return difflib.get_close_matches(_bare(name)[:100], names(), cutoff=0)
+def suggestion(name: str) -> str:
+    """Return a clause that tells someone who gave an unknown name what to try."""
+    nearest = ", ".join(difflib.get_close_matches(_bare(name)[:100], names(), cutoff=0.7))
+    otherwise = "give a Hub repository as owner/name, a path, or a name that `omnitok models` lists"
+    return f"the nearest names are {nearest}" if nearest else otherwise
 
 
 def pattern(encoding: str) -> str:
