@@ -237,6 +237,8 @@ def test_context_windows_of_the_catalog(backend):
         "o200k_base": None,
     }
     for name, window in windows.items():
+        if backend != "native" and name.startswith(("claude", "gemini")):
+            continue  # Only the native backend has their vocabularies.
         assert (
             omnitok.from_pretrained(name, backend=backend, estimate=True).context_window == window
         )

@@ -55,13 +55,21 @@ class RequestCount:
             self._parts = list(map(RequestPart._make, self._rows()))
         return self._parts
 
-    def cost(self, *, output_tokens: int = 0) -> Decimal:
-        """The list price in US dollars, with no token cached. It needs the extra `prices`."""
-        if not isinstance(output_tokens, int):
-            raise TypeError(f"output_tokens must be an int, not {type(output_tokens).__name__}")
-        if output_tokens < 0:
-            raise ValueError(f"output_tokens must be 0 or more, not {output_tokens}")
-        return _prices.cost(self._model, self.total, output_tokens)
+    def cost(self, *, output_tokens: int = 0, cached_tokens: int = 0) -> Decimal:
+        """Return the request's list price in US dollars.
+
+        `cached_tokens` of the total are priced as read from the provider's cache.
+
+        >>> import omnitok
+        >>> count = omnitok.from_pretrained("gpt-4o").count_request({"input": "Hello, world!"})
+        >>> count.cost(cached_tokens=8) < count.cost() < count.cost(output_tokens=8)
+        True
+
+        Raises:
+            UnsupportedError: The extra `prices` is not installed, or has no price for the model.
+            ValueError: A count is negative, or more tokens are cached than the request has.
+        """
+        return _prices.cost(self._model, self.total, output_tokens, cached_tokens)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, RequestCount):

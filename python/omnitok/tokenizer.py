@@ -43,24 +43,24 @@ class Tokenizer:
     - `add_special_tokens`: whether to add what the model expects around a text, such as BOS.
     """
 
-    __slots__ = ("__weakref__", "_backend", "_backend_name", "_reference", "_restore")
+    __slots__ = ("__weakref__", "_backend", "_backend_name", "_pickled", "_reference")
 
     def __init__(
         self,
         reference: Reference,
         backend_name: str,
         backend: _native.Tokenizer | Adapter,
-        restore: Callable[..., Tokenizer] | None = None,
+        pickled: Callable[[Reference, str], tuple[Any, ...]] | None = None,
     ) -> None:
         self._reference = reference
         self._backend_name = backend_name
         self._backend = backend
-        self._restore = restore
+        self._pickled = pickled
 
     @property
     def name(self) -> str:
-        """The name that the tokenizer was loaded by."""
-        return self._reference.name
+        """The name that the tokenizer was loaded by. A URL loses its password and its query."""
+        return self._reference.shown()
 
     @property
     def backend(self) -> str:
@@ -519,8 +519,15 @@ class Tokenizer:
         options = {"parse_special": parse_special, **template_options}
         return training.encode_chat(self, messages, tools, **options)
 
+    @property
+    def _fingerprint(self) -> str:
+        """A hash of the model, by which a pickle knows that it has found the same one."""
+        return self._backend.fingerprint
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, (*self._reference.portable(), self._backend.fingerprint)
+        if self._pickled is None:
+            raise TypeError("only a tokenizer from from_pretrained can be pickled")
+        return self._pickled(self._reference, self._fingerprint)
 
     def __copy__(self) -> Tokenizer:
         return self

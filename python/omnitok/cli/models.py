@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok.cli import options
 from omnitok.cli.output import BOLD, report, write_json
 from omnitok.cli.table import write_table
@@ -49,7 +49,7 @@ def _native_models() -> list[dict[str, Any]]:
 
 def _fallback_models() -> list[dict[str, Any]]:
     return [
-        {"name": name, **entry._asdict(), "context_window": _catalog.context_window(name)}
-        for name in sorted(_catalog.names())
-        if (entry := _catalog.find(name))
+        {"name": name, **entry._asdict(), "context_window": catalog.context_window(name)}
+        for name in sorted(catalog.names())
+        if (entry := catalog.find(name)) and entry.encoding
     ]

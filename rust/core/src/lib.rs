@@ -42,6 +42,6 @@ pub use request::{
     Written,
 };
 pub use request::{PdfPage, set_pdf_reader};
-pub use spec::{ChatInfo, Fingerprint, Framing, ModelInfo, SpecialIds};
+pub use spec::{ChatInfo, Framing, ModelInfo, SpecialIds};
 pub use text::{Sliceable, Text};
 pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};

@@ -60,7 +60,7 @@ impl Tokenizer {
 
     #[getter]
     fn fingerprint(&self) -> &str {
-        &self.0.info().fingerprint.current
+        &self.0.info().fingerprint
     }
 
     #[getter]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import SupportsIndex
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok._fallback.adapter.budget import Budget
 from omnitok._fallback.adapter.decoder import StreamDecoder
 from omnitok._fallback.adapter.document import Document
@@ -55,7 +55,7 @@ class Adapter:
     def context_window(self) -> int | None:
         if self._find_window is not None:
             return self._find_window()
-        return getattr(self._backend, "context_window", None) or _catalog.context_window(self._name)
+        return getattr(self._backend, "context_window", None) or catalog.context_window(self._name)
 
     @property
     def vocab(self) -> Vocab:

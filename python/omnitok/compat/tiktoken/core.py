@@ -12,7 +12,8 @@ from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from omnitok import Tokenizer, _catalog, from_pretrained
+from omnitok import Tokenizer, from_pretrained
+from omnitok._fallback import catalog
 from omnitok.compat.tiktoken.load import dump_tiktoken_bpe
 from omnitok.loading.backend import forced_backend, load_backend, native_failure
 from omnitok.reference import Reference
@@ -58,10 +59,10 @@ class Encoding:
     @classmethod
     def _built_in(cls, name: str) -> Encoding:
         encoding = "r50k_base" if name == "gpt2" else name
-        special_tokens = _catalog.special_tokens(_catalog.table()["encodings"][encoding])
+        special_tokens = catalog.special_tokens(catalog.table()["encodings"][encoding])
         tokenizer = from_pretrained(encoding, backend=_backend())
         self = cls.__new__(cls)
-        self._set(name, tokenizer, _catalog.pattern(encoding), special_tokens, is_built_in=True)
+        self._set(name, tokenizer, catalog.pattern(encoding), special_tokens, is_built_in=True)
         return self
 
     def _set(

@@ -1,12 +1,12 @@
 """Which encoding a model uses. As in tiktoken, a name's case matters and it has no provider."""
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok.compat.tiktoken.core import Encoding
 from omnitok.compat.tiktoken.registry import get_encoding
 
 
 def _listed(key: str) -> dict[str, str]:
-    rows = _catalog.table()["encodings"].items()
+    rows = catalog.table()["encodings"].items()
     return {name: encoding for encoding, row in rows for name in row.get(key, ())}
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from omnitok import _catalog
+from omnitok._fallback import catalog
 from omnitok.compat.tiktoken.core import Encoding
 
 
@@ -15,7 +15,7 @@ def _arguments(name: str) -> dict[str, Any]:
 
 
 _BUILT_IN: dict[str, Callable[[], dict[str, Any]]] = {
-    name: functools.partial(_arguments, name) for name in ["gpt2", *_catalog.table()["encodings"]]
+    name: functools.partial(_arguments, name) for name in ["gpt2", *catalog.table()["encodings"]]
 }
 
 #: Those that have been loaded.
