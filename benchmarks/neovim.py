@@ -31,12 +31,24 @@ WATCH_STALLS = """
 """
 
 
-def keystroke(file: Path, with_plugin: bool) -> float:
+# Makes the buffer a chat that has all of its own text as history.
+_OPEN_CHAT = """
+    dofile(...)
+    local text = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), "\\n")
+    table.insert(require("codecompanion").last_chat().messages, { role = "user", content = text })
+    codecompanion_chat_metadata[1].adapter.model = "gpt-4o"
+"""
+
+
+def keystroke(file: Path, with_plugin: bool, *, is_chat: bool = False) -> float:
     """The editor's mean CPU time for a key in Insert mode, redrawing included, in ms."""
     with Editor(statusline=STATUSLINE if with_plugin else "[%{v:lua.tostring(0)}]") as editor:
         editor.nvim.command(f"autocmd! User OmnitokCount\nsilent edit {file}")
+        if is_chat:
+            editor.lua(_OPEN_CHAT, str(ROOT / "tests/plugin/stand_ins/codecompanion.lua"))
         if with_plugin:
             editor.count()
+            editor.wait_for(lambda: "…" in editor.statuslines()[0], False)
         editor.lua("collectgarbage()")
         editor.type("50%o")
         start = _cpu_seconds(editor)
@@ -113,6 +125,9 @@ def main() -> None:
         label = f"The longest pause while loading and first counting {size}"
         _print_row(label, lambda on: first_count_stall(file, on), rounds)
         _print_row(f"Peak memory with {size}", lambda on: peak_memory(file, on), rounds)
+        file.write_text(omnitok.from_pretrained("gpt-4o").truncate(code.decode(), 100_000))
+        label = "A keystroke in a chat of 100,000 tokens"
+        _print_row(label, lambda on: keystroke(file, on, is_chat=True), rounds)
 
 
 if __name__ == "__main__":

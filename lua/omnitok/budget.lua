@@ -23,9 +23,9 @@ local function mark(document, tracker, total, budget)
   if total.count <= budget then
     return api.nvim_buf_clear_namespace(tracker.buf, MARK, 0, -1)
   end
-  local amount, room = vim.b[tracker.buf].omnitok_budget, budget - (total.count - tracker.count)
+  local amount, room = tracker.budget, budget - (total.count - tracker.count)
   local row, column = task.await(document:budget_end(math.max(room, 0)))
-  if vim.b[tracker.buf].omnitok_budget ~= amount then -- It was changed meanwhile.
+  if tracker.budget ~= amount then -- It was changed meanwhile.
     return
   end
   local label = (" ◀ %s "):format(figures.tokens(budget, total.exact))
@@ -59,7 +59,7 @@ end
 function M.set(tracker, amount)
   local buf, win = tracker.buf, api.nvim_get_current_win()
   api.nvim_buf_clear_namespace(buf, MARK, 0, -1)
-  vim.b[buf].omnitok_budget = amount
+  tracker.budget = amount
   api.nvim_command("redrawstatus!")
   if not amount then
     return tracker:watch(M, nil)

@@ -204,7 +204,9 @@ subcommands.yank = {
   takes_argument = true,
   takes_range = true,
   run = function(_, call)
-    local amount = call.fargs[2] or vim.b.omnitok_budget or require("omnitok.config").options.budget
+    local amount = call.fargs[2]
+      or trackers.get(0).budget
+      or require("omnitok.config").options.budget
     if not amount or call.fargs[4] then
       error("omnitok: yank takes a number of tokens, and then a register if you like", 0)
     end

@@ -58,13 +58,15 @@ end
 local function state_of(preview)
   local ticks = { disk_epoch, api.nvim_buf_get_changedtick(preview.buf) }
   if not preview.plugin then
-    return { structure = ticks[2] .. tostring(vim.b[preview.buf].omnitok_model), text = "" }
+    -- JSON that is no request so far is not read again until the typing has ended.
+    local model = tostring(vim.b[preview.buf].omnitok_model)
+    return { structure = preview.result and model .. ticks[2] or model, text = tostring(ticks[2]) }
   end
   for _, info in ipairs(vim.fn.getbufinfo({ buflisted = 1, bufloaded = 1 })) do
     table.insert(ticks, info.changedtick)
   end
-  local parts =
-    { models.name_for(preview.buf), tostring(select(2, pcall(preview.plugin.state, preview.buf))) }
+  local _, state = pcall(preview.plugin.state, preview.buf) -- An error is a state too.
+  local parts = { models.name_for(preview.buf), tostring(state) }
   -- A word such as `#file:a.txt` or `@{files}` adds far more than its own tokens.
   if is_typing() and preview.buf == api.nvim_get_current_buf() then
     for mention in (" " .. api.nvim_get_current_line()):gmatch("%s([#@$/]%S+)") do
@@ -89,17 +91,16 @@ function M.count(request, tokenizer)
   }
 end
 
---- Within a task.
+--- Within a task: counts a chat's next request. If that fails, its buffer's own count is left.
 ---@param preview omnitok.Preview
 ---@return omnitok.CountedRequest
 local function count_chat(preview)
-  local is_read, request = pcall(preview.plugin.request, preview.buf)
+  local ok, result = pcall(preview.plugin.request, preview.buf)
   local tracker = trackers.get(preview.buf)
   tracker:await()
   local tokenizer, draft_count = tracker.tokenizer or error(tracker.failure, 0), tracker.count
-  local ok, result = is_read, request
-  if is_read then
-    ok, result = pcall(M.count, request, tokenizer)
+  if ok then
+    ok, result = pcall(M.count, result, tokenizer)
   end
   M.failures[preview.plugin.name] = not ok and tostring(result) or nil
   if not ok then
@@ -109,12 +110,13 @@ local function count_chat(preview)
   return result
 end
 
---- Within a task. Merely opening a file must download nothing, so its model has to be built in.
----@param buf integer
+--- Within a task: counts a buffer's JSON if it is a request. Merely opening a file must download
+--- nothing, so its model has to be built in.
+---@param preview omnitok.Preview
 ---@return omnitok.CountedRequest?
-local function count_json(buf)
-  local text, native =
-    table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), "\n"), library.require()
+local function count_json(preview)
+  local buf, native = preview.buf, library.require()
+  local text = table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), "\n")
   local model = text:find('"model"', 1, true) and task.await(native.request_model(text))
   if model and native.is_built_in(model) then
     local tokenizer = models.load(vim.b[buf].omnitok_model or model):await_tokenizer()
@@ -126,8 +128,7 @@ end
 ---@param preview omnitok.Preview
 local function build(preview)
   preview.built = state_of(preview)
-  local ok, result =
-    pcall(preview.plugin and count_chat or count_json, preview.plugin and preview or preview.buf)
+  local ok, result = pcall(preview.plugin and count_chat or count_json, preview)
   local has_changed = preview.result or (ok and result)
   preview.result = ok and result or nil
   if has_changed then
@@ -141,10 +142,14 @@ end
 ---@param preview omnitok.Preview
 local function build_soon(preview)
   preview.is_building = true
-  task.start(function()
-    pcall(build, preview) -- The buffer may be gone by now.
+  local function on_end()
     preview.is_building = false
-  end, error)
+  end
+  -- It fails only if the buffer is gone by then.
+  task.start(function()
+    build(preview)
+    on_end()
+  end, on_end)
 end
 
 --- Starts a build if the request has changed, and has not changed again since the last tick.
@@ -178,17 +183,16 @@ end
 
 ---@param buf integer
 ---@return boolean
-local function may_be_json(buf)
-  return api.nvim_get_option_value("filetype", { buf = buf }) == "json"
-    and api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= MAX_JSON_BYTES
+local function is_small(buf)
+  return api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= MAX_JSON_BYTES
 end
 
 --- The preview of a chat or a JSON file, which is kept up to date from now on. It never waits.
 ---@param buf integer
 ---@return omnitok.Preview?
 function M.get(buf)
-  local plugin = chats.plugin_of(buf)
-  if not plugin and not may_be_json(buf) then
+  local plugin, filetype = chats.plugin_of(buf)
+  if not plugin and not (filetype == "json" and is_small(buf)) then
     return nil
   elseif plugin and plugin.draft_buffer then
     local ok, draft = pcall(plugin.draft_buffer, buf)

@@ -75,7 +75,7 @@ local function tracked(tracker, selected)
   if not total then
     return format({ count = tracker.failure and "?" or "…", model = models.short(tracker.model) })
   end
-  local amount = vim.b[tracker.buf].omnitok_budget or config.options.budget
+  local amount = tracker.budget or config.options.budget
   local figure = selected and (selected.count and figures.short(selected.count) or "…")
   local parts, group = describe(total, amount and amounts.in_tokens(amount, total.window), figure)
   return format(parts), group
@@ -110,7 +110,8 @@ local function follow_selection(tracker)
   local key = tracker.count and tracker.buf == api.nvim_get_current_buf() and selection.key()
   if not key then
     -- Another window on the same buffer is drawn as if nothing were selected.
-    local is_other_window = vim.g.actual_curwin
+    local is_other_window = tracker.selection
+      and vim.g.actual_curwin
       and tonumber(vim.g.actual_curwin) ~= api.nvim_get_current_win()
     tracker.selection = is_other_window and tracker.selection or nil
     return nil

@@ -45,6 +45,8 @@ local function of_chat(preview)
   end
   local total = M.of_request(request)
   total.count = math.max(total.count + draft.count - request.draft_count, 0)
+  -- The request is only a rehearsal of the plugin's, so even an open model's count is an estimate.
+  total.exact = total.exact and not request.count
   if not select(2, models.name_for(preview.buf)) then
     total.stands_in_for, total.exact = chats.model_of(preview.buf) or "an unknown model", false
     total.window = config.options.context_window or request.window

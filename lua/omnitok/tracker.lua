@@ -18,6 +18,7 @@ local api = vim.api
 ---@field count? integer The last known count.
 ---@field failure? string Why there is no count.
 ---@field selection? { key: string, count?: integer } The statusline's last Visual selection.
+---@field budget? string What `:Omnitok budget` was given.
 ---@field shown? string What the statusline was last redrawn for.
 ---@field package changes omnitok.Changes
 ---@field package watchers table<any, omnitok.Query> Asked again after each change.
@@ -222,6 +223,7 @@ local function on_detach(old)
   vim.schedule(function()
     if api.nvim_buf_is_loaded(old.buf) and M.can_count(old.buf) then
       local new = M.get(old.buf)
+      new.budget = old.budget
       for key, watcher in pairs(old.watchers) do
         new:watch(key, watcher)
       end

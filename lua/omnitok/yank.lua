@@ -3,10 +3,14 @@
 --- Unlike the other commands they do their work at once, since the next key may put the register.
 local amounts = require("omnitok.amount")
 local config = require("omnitok.config")
+local context_text = require("omnitok.context.text")
 local figures = require("omnitok.figures")
+local files = require("omnitok.files")
 local message = require("omnitok.message")
 local models = require("omnitok.models")
 local task = require("omnitok.task")
+
+local api = vim.api
 
 local LOAD_WAIT_NS = 2e9
 local CONTEXT_WAIT_MS = 20000
@@ -24,7 +28,7 @@ local function text_that_fits(tokenizer, first, last, max_tokens)
   local line_count, opts = FIRST_LINE_COUNT, config.text_options()
   while true do
     local stop = math.min(first - 1 + line_count, last)
-    local text = table.concat(vim.api.nvim_buf_get_lines(0, first - 1, stop, true), "\n") .. "\n"
+    local text = table.concat(api.nvim_buf_get_lines(0, first - 1, stop, true), "\n") .. "\n"
     if not tokenizer:fits(text, max_tokens, opts) then
       return tokenizer:truncate(text, max_tokens, opts), false
     elseif stop == last then
@@ -69,36 +73,31 @@ end
 ---@field context string The other files, each under its path.
 ---@field file_count integer
 ---@field exact boolean Whether each file was read exactly.
----@field own string The buffer, under its path.
----@field fence string What ends the buffer's block.
 
---- The buffer and its context as they are now, or nil if the buffer has no context.
+--- Reads the context as it is now, without the current buffer.
 ---@param tokenizer omnitok.Tokenizer
----@return omnitok.Prompt?
-local function read_prompt(tokenizer)
-  local totals, buf = package.loaded["omnitok.context.totals"], vim.api.nvim_get_current_buf()
-  if not totals or not totals.applies_to(buf) then
-    return nil
-  end
-  local text, source = require("omnitok.context.text"), require("omnitok.files").source_of(buf)
+---@return omnitok.Prompt
+local function read_context(tokenizer)
+  local totals, own = require("omnitok.context.totals"), files.source_of(api.nvim_get_current_buf())
   local prompt = task.block(function()
-    totals.await(tokenizer)
+    local exact = totals.await(tokenizer)
     local others = vim.tbl_filter(function(member)
-      return member ~= source
+      return member ~= own
     end, vim.tbl_keys(require("omnitok.context.members").all))
-    local beside = totals.beside(buf, tokenizer)
-    return {
-      context = text.blocks(others),
-      file_count = #others,
-      exact = not beside or beside.exact,
-    }
-  end, CONTEXT_WAIT_MS) or error(
-    "omnitok: the context is still being read, so nothing was yanked",
-    0
-  )
-  local lines = table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n")
-  prompt.own, prompt.fence = text.block(source, { text = lines })
-  return prompt.file_count > 0 and prompt or nil
+    return { context = context_text.blocks(others), file_count = #others, exact = exact }
+  end, CONTEXT_WAIT_MS)
+  return prompt or error("omnitok: the context is still being read, so nothing was yanked", 0)
+end
+
+--- The context, followed by the current buffer under its path.
+---@param prompt omnitok.Prompt
+---@return string text, integer head_bytes, string closing The buffer's text lies between those two.
+local function with_buffer(prompt)
+  local own = table.concat(api.nvim_buf_get_lines(0, 0, -1, true), "\n") .. "\n"
+  local block, fence =
+    context_text.block(files.source_of(api.nvim_get_current_buf()), { text = own })
+  local text = prompt.context .. (prompt.file_count > 0 and "\n" or "") .. block
+  return text, #text - #own - #fence - 1, "\n" .. fence .. "\n"
 end
 
 ---@param register? string
@@ -110,7 +109,8 @@ local function finish(register, text, tokenizer, prompt, cut_line)
   set_register(register or vim.v.register, text)
   local exact = tokenizer.exact and (not prompt or prompt.exact)
   local size = figures.tokens(tokenizer:count(text, config.text_options()), exact)
-  local beside = prompt and " with " .. figures.files(prompt.file_count) or ""
+  local beside = prompt and prompt.file_count > 0 and " with " .. figures.files(prompt.file_count)
+    or ""
   local cut = cut_line and (", cut at line %d"):format(cut_line) or ""
   message.info(("%s yanked%s%s"):format(size, beside, cut))
 end
@@ -127,22 +127,13 @@ end
 ---@param max_tokens integer
 ---@return string text, integer? cut_line
 local function prompt_that_fits(tokenizer, prompt, max_tokens)
-  local text, opts = prompt.context .. "\n" .. prompt.own, config.text_options()
+  local text, head_bytes, closing = with_buffer(prompt)
+  local opts = config.text_options()
   if tokenizer:fits(text, max_tokens, opts) then
     return text
   end
-  -- The buffer's text starts after its path and its opening fence.
-  local head_bytes = #prompt.context
-    + 1
-    + select(2, prompt.own:find("\n" .. prompt.fence .. "\n", 1, true))
-  local closing = "\n" .. prompt.fence .. "\n"
-  local ok, cut = pcall(
-    tokenizer.truncate,
-    tokenizer,
-    text,
-    max_tokens,
-    vim.tbl_extend("force", opts, { ellipsis = closing })
-  )
+  local closed = vim.tbl_extend("force", opts, { ellipsis = closing })
+  local ok, cut = pcall(tokenizer.truncate, tokenizer, text, max_tokens, closed)
   if not ok or #cut <= head_bytes + #closing then
     local size = figures.tokens(tokenizer:count(prompt.context, opts), tokenizer.exact)
     error(
@@ -161,8 +152,11 @@ function M.run(range, amount, register)
   local tokenizer = prepare(register)
   local max_tokens, err = amounts.in_tokens(amount, figures.total(0, tokenizer).window)
   max_tokens = math.min(max_tokens or error(err, 0), 2 ^ 32 - 1)
-  local prompt = not range and read_prompt(tokenizer) or nil
-  if prompt then
+  local totals = not range and package.loaded["omnitok.context.totals"]
+  local prompt = totals
+    and totals.applies_to(api.nvim_get_current_buf())
+    and read_context(tokenizer)
+  if prompt and prompt.file_count > 0 then
     local text, cut_line = prompt_that_fits(tokenizer, prompt, max_tokens)
     return finish(register, text, tokenizer, prompt, cut_line)
   end
@@ -180,14 +174,18 @@ function M.run(range, amount, register)
   )
 end
 
---- Yanks the whole buffer and its context.
+--- Yanks the context and the whole buffer. A buffer that is empty or no prompt is left out.
 ---@param register? string
 function M.context(register)
   local tokenizer = prepare(register)
-  local prompt = read_prompt(tokenizer)
-    or error("omnitok: this buffer has no context; add files with :Omnitok context add", 0)
+  local prompt = read_context(tokenizer)
   local is_empty = vim.fn.line("$") == 1 and vim.fn.getline(1) == ""
-  finish(register, prompt.context .. (is_empty and "" or "\n" .. prompt.own), tokenizer, prompt)
+  local is_prompt = require("omnitok.context.totals").applies_to(api.nvim_get_current_buf())
+  local text = is_prompt and not is_empty and with_buffer(prompt) or prompt.context
+  if text == "" then
+    error("omnitok: there is nothing to yank; add files with :Omnitok context add", 0)
+  end
+  finish(register, text, tokenizer, prompt)
 end
 
 return M

@@ -134,3 +134,13 @@ def test_help_and_lists_do_not_get_it(editor):
     editor.answer(":Omnitok context add src<CR>")
     editor.type(":new +setlocal\\ buftype=help<CR>:copen<CR>")
     editor.shows("0 tok · 0%", "12 tok · 12% · with 2 files", "0 tok · 0%")
+    editor.answer(":Omnitok context yank a<CR>")
+    assert editor.nvim.funcs.getreg("a").endswith("two\n````\n")
+
+
+def test_a_member_that_cannot_be_read_stops_a_yank(editor):
+    editor.answer(":Omnitok context add lines.txt<CR>")
+    Path("lines.txt").unlink()
+    editor.type(":Omnitok context yank<CR>")
+    editor.wait_for(lambda: "lines.txt: No such file" in editor.notices()[-1], True)
+    assert register(editor) == ""

@@ -28,11 +28,12 @@ local MODULES_BY_FILETYPE = {
 }
 
 ---@param buf integer
----@return omnitok.ChatPlugin?
+---@return omnitok.ChatPlugin? plugin, string filetype
 function M.plugin_of(buf)
-  local module = MODULES_BY_FILETYPE[vim.api.nvim_get_option_value("filetype", { buf = buf })]
+  local filetype = vim.api.nvim_get_option_value("filetype", { buf = buf })
+  local module = MODULES_BY_FILETYPE[filetype]
   local plugin = module and require(module)
-  return plugin and package.loaded[plugin.module] and plugin or nil
+  return plugin and package.loaded[plugin.module] and plugin or nil, filetype
 end
 
 --- The model that a buffer's chat talks to, if it is a chat and that can be seen.

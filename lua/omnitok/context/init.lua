@@ -41,12 +41,20 @@ local function add_rule(source)
   totals.mark_stale(source)
 end
 
+---@param source omnitok.Source
+---@return boolean
+local function is_removed(source)
+  return members.rules[source] == "removed"
+end
+
 --- Adds buffers, files and folders. One that cannot be counted is reported, and left out.
 ---@param targets (string|integer)[] Paths, and the numbers of buffers.
 function M.add(targets)
   enqueue_command(targets, function(sources, tokenizer)
     for _, source in ipairs(members.under(members.rules, sources)) do
-      members.rules[source] = members.rules[source] ~= "removed" and members.rules[source] or nil
+      if is_removed(source) then
+        members.rules[source] = nil
+      end
     end
     for source in pairs(sources) do
       ranges.clear(source)
@@ -55,19 +63,16 @@ function M.add(targets)
     local result, total = totals.refresh(tokenizer)
     local has_added = false
     for source in pairs(sources) do
-      local is_folder = members.rules[source] == "folder"
-      local is_unread = not total.counts[source]
-        and (
-          not is_folder
-          or total.inexact[source] and not members.under(result.counts, { [source] = true })[1]
-        )
-      if is_unread then
+      -- A folder that is merely empty stays, since files may come.
+      local is_unread = total.inexact[source] and not total.counts[source]
+      if is_unread and not members.under(result.counts, { [source] = true })[1] then
         members.rules[source] = nil
         totals.forget(source)
+      else
+        has_added = true
       end
-      has_added = has_added or not is_unread
     end
-    if has_added or not result.problems[1] then
+    if has_added or not next(sources) then
       report(total, tokenizer)
     end
   end)
@@ -92,17 +97,11 @@ end
 ---@param targets (string|integer)[] Paths, and the numbers of buffers.
 function M.remove(targets)
   enqueue_command(targets, function(sources, tokenizer)
-    local rules, files_under =
-      members.under(members.rules, sources), members.under(members.all, sources)
-    if
-      not files_under[1]
-      and not vim.iter(rules):any(function(source)
-        return members.rules[source] ~= "removed"
-      end)
-    then
+    local leaving = members.under(vim.tbl_extend("force", members.rules, members.all), sources)
+    if vim.iter(leaving):all(is_removed) then
       error("omnitok: that is not in the context; see :Omnitok context list", 0)
     end
-    for _, source in ipairs(vim.list_extend(rules, files_under)) do
+    for _, source in ipairs(leaving) do
       members.rules[source] = nil
       totals.forget(source)
     end

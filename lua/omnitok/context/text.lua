@@ -9,13 +9,23 @@ local api = vim.api
 
 local M = {}
 
+--- Within a task: a file's text.
+---@param path string
+---@return string
+local function read(path)
+  local job = library.require().read_file(path, config.MAX_MIB.omnitok)
+  task.wait(job)
+  local text, err = job:take()
+  return text or error(("omnitok: %s: %s"):format(path, err), 0)
+end
+
 --- Within a task: a member's text, or each range of it. An open file is read from its buffer.
 ---@param source omnitok.Source
 ---@param buf? integer
 ---@return { text: string, first?: integer, last?: integer }[]
 function M.parts(source, buf)
   local spans = ranges.spans(source)
-  local text = not buf and task.await(library.require().read_file(source, config.MAX_MIB.omnitok))
+  local text = not buf and read(source)
   if text and not spans then
     return { { text = text } }
   end

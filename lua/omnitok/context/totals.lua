@@ -250,6 +250,7 @@ end
 
 --- Within a task: counts the whole context again, after any commands that are still running.
 ---@param tokenizer omnitok.Tokenizer
+---@return boolean is_exact Whether every member was read exactly.
 function M.await(tokenizer)
   local is_done = false
   M.enqueue(function()
@@ -262,6 +263,7 @@ function M.await(tokenizer)
   while not is_done do
     task.pause()
   end
+  return next(total_for(tokenizer).inexact) == nil
 end
 
 --- Whether a buffer is one that people write a prompt in. Help, lists and file trees are not.
