@@ -116,7 +116,7 @@ PLACES = [
         GPT,
         as_tool,
         "(clock|code_interpreter|file_search|image_generation|mcp|program|web_search).*"
-        "|tool_search|video_read|apply_patch|computer.*|local_shell|shell",
+        "|tool_search|video_read|computer|local_shell|shell",
     ),
     ("openai.types:EmbeddingCreateParams", GPT, dict, ""),
     (f"{BETA}:MessageCreateParams", CLAUDE, lambda it: {**it, "messages": [USER]}, ""),

@@ -73,6 +73,13 @@ fn rows<T: DeserializeOwned>(tables: &Value) -> Rows<T> {
         while let Some(like) = fields.remove("like") {
             let mut inherited =
                 tables[like.as_str().expect(VALID)].as_table().expect(VALID).clone();
+            for api in ["chat", "responses"] {
+                if let (Some(Value::Table(base)), Some(Value::Table(own))) =
+                    (inherited.get_mut(api), fields.remove(api))
+                {
+                    base.extend(own);
+                }
+            }
             inherited.extend(fields);
             fields = inherited;
         }
@@ -136,6 +143,8 @@ pub struct OpenAi {
     pub namespace: usize,
     /// The frame of tools that are added within the conversation.
     pub added_tools: usize,
+    /// The definitions of the tools that the client runs.
+    pub built_in_tools: BuiltInTools,
     /// How images are measured.
     pub image: OpenAiImage,
     /// Through Chat Completions.
@@ -202,7 +211,7 @@ pub struct ParallelCalls {
     pub calls: usize,
     /// The frame of each result.
     pub result: usize,
-    /// Whether each result names its tool.
+    /// Whether each result names its tool. If not, the results are strings in one JSON list.
     pub names_results: bool,
 }
 
@@ -268,8 +277,10 @@ pub struct Claude {
     pub task_budget: usize,
     /// Thinking that is sent back redacted.
     pub encrypted: Encrypted,
-    /// Thinking whose text is empty or a summary, by the length of its signature.
-    pub signature: Encrypted,
+    /// Thinking whose text is a summary, by the length of its signature.
+    pub summarized_thinking: Encrypted,
+    /// Thinking whose text is empty, by the length of its signature.
+    pub omitted_thinking: Encrypted,
     /// Having deferred tools, however many.
     pub deferred_tools: usize,
     /// The frame of a tool that is loaded within the conversation.
@@ -300,6 +311,10 @@ pub struct Claude {
     pub document_title: usize,
     /// The instructions for citing documents.
     pub citations: usize,
+    /// The frame of each sentence in a document that may be cited.
+    pub cited_sentence: usize,
+    /// The tags of each citation in an earlier reply.
+    pub citation: usize,
 }
 
 /// How Claude measures an image, in squares of 28 pixels.

@@ -88,6 +88,8 @@ pub struct Settings {
     pub task_budget: bool,
     pub no_parallel_calls: bool,
     pub citations: bool,
+    /// How many citations the earlier replies have.
+    pub citation_count: usize,
     pub no_generation_prompt: bool,
     /// For how many of the newest turns thinking stays in the context, if the request says so.
     pub thinking_turns: Option<usize>,

@@ -2,7 +2,7 @@
 
 use omnitok_catalog::billing::{Claude, ClaudeImage};
 
-use super::{Place, Prompt, Provider, no_price, when};
+use super::{Place, Prompt, Provider, built_in, no_price, when};
 use crate::error::Result;
 use crate::request::form::{Call, Content, Output, Request, Role, Shape, Special};
 use crate::request::form::{Tool, ToolChoice, ToolKind, ToolResult};
@@ -43,7 +43,8 @@ impl Provider for Claude {
             + when(settings.extended_thinking, self.thinking)
             + when(prompt.tools().any(|tool| tool.is_deferred), self.deferred_tools)
             + when(settings.task_budget, self.task_budget)
-            + when(settings.citations, self.citations))
+            + when(settings.citations, self.citations)
+            + settings.citation_count * self.citation)
     }
 
     fn tool(&self, prompt: &Prompt, _: usize, tool: &Tool) -> Result<usize> {
@@ -83,12 +84,13 @@ impl Provider for Claude {
             }
             Content::Text(text) => prompt.count_joined(place, text)?,
             Content::Data(data) => prompt.count(&data.write(Style::Compact))?,
-            Content::Thinking(text) if bills_thinking => match place.block_after {
-                Some(&Content::Signature { char_count }) if hides_thinking(text, char_count) => {
-                    self.signature.tokens(char_count)
-                }
-                _ => self.thinking_block + prompt.count(text)?,
-            },
+            Content::Thinking(text) if bills_thinking => {
+                let signature_chars = match place.block_after {
+                    Some(&Content::Signature { char_count }) => char_count,
+                    _ => 0,
+                };
+                thinking_tokens(self, prompt, text, signature_chars)?
+            }
             Content::Encrypted { char_count, .. } if bills_thinking => {
                 self.encrypted.tokens(*char_count)
             }
@@ -98,7 +100,12 @@ impl Provider for Claude {
                     + image_tokens(&self.image, image.size)
             }
             Content::Document { text, labels } => {
-                let frame = self.document + labels.len() * self.document_title;
+                let frame = self.document
+                    + labels.len() * self.document_title
+                    + when(
+                        prompt.request.settings.citations,
+                        sentence_count(text) * self.cited_sentence,
+                    );
                 frame + prompt.count(text)? + prompt.count_each(labels)?
             }
             Content::Call(call) => {
@@ -113,18 +120,31 @@ impl Provider for Claude {
     }
 }
 
-/// Whether the text of some thinking is empty, or only a summary of what its signature holds.
-fn hides_thinking(text: &str, signature_chars: usize) -> bool {
-    text.is_empty() || signature_chars * 3 / 4 > text.len() + SIGNATURE_SLACK_BYTES
+/// Claude bills the full thinking, which its signature holds even if the text is empty or a summary.
+fn thinking_tokens(
+    rules: &Claude,
+    prompt: &Prompt,
+    text: &str,
+    signature_chars: usize,
+) -> Result<usize> {
+    if text.is_empty() && signature_chars > 0 {
+        return Ok(rules.thinking_block.max(rules.omitted_thinking.tokens(signature_chars)));
+    }
+    if signature_chars * 3 / 4 > text.len() + SIGNATURE_SLACK_BYTES {
+        return Ok(rules.summarized_thinking.tokens(signature_chars));
+    }
+    Ok(rules.thinking_block + prompt.count(text)?)
+}
+
+/// A rough count of the sentences into which a document is cut for citations.
+fn sentence_count(text: &str) -> usize {
+    text.split_whitespace().filter(|word| word.ends_with(['.', '?', '!'])).count().max(1)
 }
 
 fn tool_tokens(rules: &Claude, prompt: &Prompt, tool: &Tool) -> Result<usize> {
     let examples = tool.examples.map(|it| prompt.count(&it.write(Style::Spaced))).transpose()?;
     let own = match &tool.kind {
-        ToolKind::BuiltIn(kind) => match rules.built_in_tools.find(kind) {
-            Some(tokens) => tokens,
-            None => return no_price(format!("a built-in tool of type {kind:?}")),
-        },
+        ToolKind::BuiltIn(kind) => built_in(&rules.built_in_tools, kind)?,
         ToolKind::Namespace(tools) => {
             tools.iter().map(|inner| tool_tokens(rules, prompt, inner)).sum::<Result<_>>()?
         }
@@ -162,7 +182,7 @@ fn special_tokens(rules: &Claude, prompt: &Prompt, special: &Special) -> Result<
                 if is_text_only { rules.document } else { pdf.pages()?.len() * rules.pdf_page };
             let labels =
                 pdf.labels.len() * rules.document_title + prompt.count_each(&pdf.labels)?;
-            // For citations the model gets the text a second time, cut into sentences.
+            // With citations, the frames of its sentences and lines cost about as much as its text.
             Ok(pages
                 + labels
                 + (1 + usize::from(settings.citations)) * prompt.count_pdf_text(pdf)?)

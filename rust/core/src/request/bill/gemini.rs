@@ -16,6 +16,9 @@ use crate::request::schema::Schema;
 const KEYED_TOOL: usize = 6;
 const KEYED_OUTPUT: usize = 22;
 
+/// A streamed signature is about this much longer than another that holds the same thinking.
+const STREAMED_CHARS: usize = 100;
+
 /// A page of a PDF that is tiled is shown whole, and in four tiles.
 const VIEWS_OF_PAGE: usize = 5;
 
@@ -80,7 +83,8 @@ impl Provider for Gemini {
                     Signatures::LastTurn => place.is_in_last_turn,
                     Signatures::All => true,
                 };
-                when(is_billed, self.encrypted.tokens(*char_count))
+                let pieces = when(*envelope == Envelope::Streamed, STREAMED_CHARS);
+                when(is_billed, self.encrypted.tokens(char_count.saturating_sub(pieces)))
             }
             Content::Signature { .. } => 0,
             Content::Image(image) => image_tokens(self, prompt, image.size, image.detail),

@@ -16,7 +16,7 @@ mod typescript;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use omnitok_catalog::billing::Rules;
+use omnitok_catalog::billing::{BuiltInTools, Rules};
 
 use super::count::{self, PartKind, RequestPart};
 use super::form::{Block, Cause, Content, Message, Output, Request, Role, SchemaField, Skipped};
@@ -45,6 +45,11 @@ trait Provider {
 /// Says that the rules cannot count something. `what` describes it, with its article.
 fn no_price<T>(what: impl Into<String>) -> Result<T> {
     Err(Error::Unsupported(what.into()))
+}
+
+/// Looks up the price of a tool that its provider defines and the client runs.
+fn built_in(prices: &BuiltInTools, kind: &str) -> Result<usize> {
+    prices.find(kind).map_or_else(|| no_price(format!("a built-in tool of type {kind:?}")), Ok)
 }
 
 /// Counts a text's tokens.

@@ -2,7 +2,7 @@
 
 use omnitok_catalog::billing::{self, OpenAiApi, OpenAiImage};
 
-use super::{Place, Prompt, Provider, no_price, typescript, when};
+use super::{Place, Prompt, Provider, built_in, no_price, typescript, when};
 use crate::error::Result;
 use crate::request::form::{Block, Call, Content, Detail, Output, Request, Role, Shape};
 use crate::request::form::{Special, Tool, ToolChoice, ToolKind, ToolResult};
@@ -64,7 +64,7 @@ impl<'a> OpenAi<'a> {
         let (mut text, mut frame) = (String::from(before), 0);
         match &tool.kind {
             ToolKind::BuiltIn(kind) => {
-                return no_price(format!("a built-in tool of type {kind:?}"));
+                return built_in(&self.model.built_in_tools, kind);
             }
             ToolKind::Namespace(tools) => {
                 let shown = tools.iter().filter(|inner| !inner.is_deferred);
@@ -117,12 +117,18 @@ impl<'a> OpenAi<'a> {
     }
 
     fn result(&self, prompt: &Prompt, result: &ToolResult) -> Result<usize> {
-        let (frame, name) = match self.api.parallel.as_ref().filter(|_| result.is_parallel) {
-            Some(parallel) if parallel.names_results => (parallel.result, result.name),
-            Some(parallel) => (parallel.result, ""),
-            None => (self.api.result, result.name),
-        };
-        Ok(frame + prompt.count_each([name, &result.text("", Style::Compact)])?)
+        let text = result.text("", Style::Compact);
+        match self.api.parallel.as_ref().filter(|_| result.is_parallel) {
+            Some(parallel) if parallel.names_results => {
+                Ok(parallel.result + prompt.count_each([result.name, &text])?)
+            }
+            // The results are strings in one JSON list, so each quote and line feed is escaped.
+            Some(parallel) => {
+                let quoted = Json::from(text.into_owned()).write(Style::Compact);
+                Ok(parallel.result + prompt.count(&quoted[1..quoted.len() - 1])?)
+            }
+            None => Ok(self.api.result + prompt.count_each([result.name, &text])?),
+        }
     }
 }
 

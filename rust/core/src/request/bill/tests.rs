@@ -253,6 +253,27 @@ fn openai_bills_a_schema_less_what_only_the_sampler_needs() {
 }
 
 #[test]
+fn gpt_4o_escapes_the_results_of_parallel_calls() {
+    let call = |id| json!({"id": id, "function": {"name": "f"}});
+    let result = |id| json!({"role": "tool", "tool_call_id": id, "content": "a\n\"b\""});
+    let calls = json!({"role": "assistant", "tool_calls": [call("1"), call("2")]});
+    let body = json!({"messages": [calls, result("1"), result("2")]});
+    assert_eq!(tokens("gpt-4o", &body, ToolResult), 2 * text_tokens("gpt-4o", r#"a\n\"b\""#));
+}
+
+#[test]
+fn claude_frames_each_sentence_that_may_be_cited_and_each_citation() {
+    let document = |enabled| {
+        let source = json!({"type": "text", "data": "One. Two? Three."});
+        asking(json!([{"type": "document", "source": source, "citations": {"enabled": enabled}}]))
+    };
+    assert_eq!(total(SONNET, &document(true)), total(SONNET, &document(false)) + 508 + 3 * 10);
+    let reply = |citations| asking(json!([{"type": "text", "text": "a", "citations": citations}]));
+    let cited = reply(json!([{"cited_text": words(100)}]));
+    assert_eq!(total(SONNET, &cited), total(SONNET, &reply(json!([]))) + 19);
+}
+
+#[test]
 fn a_gateway_sends_gpt_5_to_responses_and_gemini_to_vertex() {
     let chat = || shapes()[0].clone();
     let through = |model| with(chat(), "model", json!(model));
@@ -279,13 +300,14 @@ fn claude_bills_tools_as_json_and_a_hidden_prompt() {
 }
 
 #[test]
-fn a_tool_that_claude_defines_has_a_fixed_price() {
+fn a_tool_that_its_provider_defines_has_a_fixed_price() {
     for (model, kind, expected) in [
         ("claude-sonnet-4-0", "bash_20250124", 557),
         ("claude-sonnet-4-0", "text_editor_20250728", 1077),
         ("claude-sonnet-4-0", "computer_20250124", 1635),
         (SONNET, "memory_20250818", 1565),
         ("claude-opus-4-8", "bash_20250124", 290 + 325),
+        ("gpt-5.1", "apply_patch", 607 + 98),
     ] {
         let body = with(asking(json!("Hi")), "tools", json!([{"type": kind, "name": "a"}]));
         assert_eq!(total(model, &body) - total(model, &asking(json!("Hi"))), expected, "{kind}");
@@ -336,6 +358,7 @@ fn claude_bills_the_thinking_that_a_signature_holds() {
         (SONNET, &text, 900, false, 0),
         ("claude-opus-4-5", &text, 900, false, shown),
         (SONNET, &text, 60 + 4852, true, 1000),
+        ("claude-sonnet-4-6", "", 265 + 4852, true, 1000),
         ("claude-opus-4-7", "", 120 + 3522, true, 1000),
         ("claude-opus-4-8", "", 265 + 3572, false, 1000),
         ("claude-haiku-5-5", "", 265 + 3572, false, 1000),

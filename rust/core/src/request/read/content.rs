@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::node::Node;
 use super::{Reader, converse};
 use crate::error::{Result, memory};
-use crate::request::form::{Block, Call, Content, Detail, Envelope, Image, Special};
+use crate::request::form::{Block, Call, Content, Detail, Envelope, Image, Shape, Special};
 use crate::request::json::Json;
 use crate::request::media;
 use crate::request::pdf::Pdf;
@@ -21,6 +21,11 @@ impl<'a> Reader<'a> {
         for part in node.one_or_more() {
             let content = match part.json {
                 Json::String(text) => Some(Content::Text(text)),
+                // Gemini takes a list of parts in place of a part.
+                Json::Array(_) if self.request.shape == Shape::Gemini => {
+                    self.content(part, blocks)?;
+                    continue;
+                }
                 Json::Object(_) => match part.text("type")? {
                     Some(kind) => self.part(&part, kind, blocks)?,
                     None if converse::is_block(&part) => self.converse_block(&part, blocks)?,
@@ -41,10 +46,11 @@ impl<'a> Reader<'a> {
         blocks: &mut Vec<Block<'a>>,
     ) -> Result<Option<Content<'a>>> {
         let (content, known) = match kind {
-            "text" | "input_text" | "output_text" => (
-                Some(Content::Text(part.required_text("text")?)),
-                "type text citations annotations logprobs id parsed parsed_output",
-            ),
+            "text" | "input_text" | "output_text" => {
+                self.count_citations(part);
+                let known = "type text citations annotations logprobs id parsed parsed_output";
+                (Some(Content::Text(part.required_text("text")?)), known)
+            }
             "refusal" => (Some(Content::Text(part.required_text("refusal")?)), "type refusal"),
             "thinking" => {
                 add_thinking(
@@ -120,6 +126,12 @@ impl<'a> Reader<'a> {
         let cites = document.object("citations")?.is_some_and(|it| it.is_true("enabled"));
         self.request.settings.citations |= cites;
         Ok(())
+    }
+
+    /// Counts the citations of a reply's text. What they quote is not billed, but their tags are.
+    pub(super) fn count_citations(&mut self, text: &Node) {
+        self.request.settings.citation_count +=
+            text.json.get("citations").map_or(0, |it| it.items().len());
     }
 
     /// Joins the parts that make up a document.

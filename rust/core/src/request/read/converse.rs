@@ -76,6 +76,7 @@ impl<'a> Reader<'a> {
                 (encrypted, "reasoning_text redacted_content")
             }
             "citations_content" => {
+                self.count_citations(&inner);
                 for text in inner.list("content")? {
                     self.content(text, blocks)?;
                 }
