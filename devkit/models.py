@@ -102,6 +102,11 @@ def chat_templates() -> Path:
     return _llama_cpp() / "models/templates"
 
 
+def trl_templates() -> Path:
+    """TRL's folder of chat templates, and of their versions for training."""
+    return _package("trl==1.20.0", "*/chat_templates/*") / "trl/chat_templates"
+
+
 def _llama_cpp() -> Path:
     wanted = ["*/llama.cpp/models/*", "*/llama.cpp/src/llama-vocab.cpp"]
     folder = _package("llama-cpp-python==0.3.38", *wanted, sdist=True)

@@ -59,14 +59,14 @@ count = omnitok.from_pretrained(sys.argv[1]).count_messages
 hello = {"role": "user", "content": "Hello"}
 refused("100 deep", count, [hello], tools=[{"name": "f", "parameters": nested(100_000)}])
 refused("100 deep", count, [hello], documents=nested(101))
-refused("1,048,576 values", count, [{**hello, "extra": shared(60)}])
+refused("4194304 values", count, [{**hello, "extra": shared(60)}])
 refused("1,048,576 values", count, itertools.repeat(hello))
 hosted = omnitok.from_pretrained("gpt-4o").count_messages
 refused("1,048,576 values", hosted, itertools.repeat(hello))
 refused("512 MiB", hosted, [{**hello, "content": "a" * 10**6}] * 10**5)
-refused("67,108,864 characters", count, [{**hello, "content": "a" * 10**6}] * 10**5)
+refused("512 MiB", count, [{**hello, "content": "a" * 10**6}] * 10**5)
 refused("could open a special token", count, [{**hello, "content": "<" * 60_000_000}])
-assert count([{**hello, "extra": nested(99)}]) == count([hello])
+assert count([{**hello, "extra": nested(97)}]) == count([hello])
 """
     check(script, models.hub(models.SMOLLM2))
 
@@ -96,21 +96,14 @@ count = omnitok.from_pretrained(sys.argv[1]).count_messages
 messages = [{"role": "user", "content": "Hello"}]
 for words, template in [
     ("longer than", "a" * 10**8),
-    ("nests too deeply", "{{ " + "(" * 100_000 + "1" + ")" * 100_000 + " }}"),
-    ("nests too deeply", "{{ 1" + " + 1" * 20_000 + " }}"),
+    ("too long a tag", "{{ " + "(" * 100_000 + "1" + ")" * 100_000 + " }}"),
+    ("too long a tag", "{{ 1" + " + 1" * 20_000 + " }}"),
     ("nests too deeply", "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"),
-    ("asks '*' for more", "{{ 'a' * 10**12 }}"),
-    ("makes a value", "{% set a = 'a' * 10**6 %}{% for _ in range(10**5) %}{{ a }}{% endfor %}"),
+    ("makes a value", "{{ 'a' * 10**12 }}"),
+    ("too much text", "{% set a = 'a' * 10**6 %}{% for _ in range(10**5) %}{{ a }}{% endfor %}"),
 ]:
     refused(words, count, messages, chat_template=template)
-refused("asks 'strftime_now'", count, messages, chat_template="{{ strftime_now('%1000Y'*10**6) }}")
-import omnitok.chat.sandbox
-omnitok.chat.sandbox.MAX_SECONDS = 0.2
-for template in [
-    "{{ ('a' * 10**6)|wordwrap(1) }}",
-    "{% set a = [0] * 10**6 %}" + "{% if 1 in a %}{% endif %}" * 200,
-]:
-    refused("seconds", count, messages, chat_template=template)
+refused("makes a value", count, messages, chat_template="{{ strftime_now('%1000Y'*10**6) }}")
 refused("4 MiB", lambda: omnitok.from_pretrained(sys.argv[2], backend="python").count_messages([]))
 """
     (tmp_path / "tokenizer.json").symlink_to(models.hub(models.GPT2) / "tokenizer.json")

@@ -14,6 +14,7 @@ LAYERS = [
     ["load"],
     ["tokenizer"],
     ["budget", "column", "document", "request"],
+    ["chat"],
 ]
 ROW = {module: row for row, modules in enumerate(LAYERS) for module in modules}
 

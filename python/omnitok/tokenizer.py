@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from omnitok._fallback.adapter import Adapter
     from omnitok._fallback.adapter.decoder import StreamDecoder
     from omnitok._fallback.adapter.document import Document
+    from omnitok._fallback.chat import FallbackChats
     from omnitok.backends.vocab import Vocab
-    from omnitok.chat.training import ChatEncoding
+    from omnitok.chat import ChatEncoding
+    from omnitok.chat.model import Model
     from omnitok.chunk import Chunk
     from omnitok.column import Texts
     from omnitok.reference import Reference
@@ -43,7 +45,15 @@ class Tokenizer:
     - `add_special_tokens`: whether to add what the model expects around a text, such as BOS.
     """
 
-    __slots__ = ("__weakref__", "_backend", "_backend_name", "_pickled", "_reference")
+    __slots__ = (
+        "__weakref__",
+        "_backend",
+        "_backend_name",
+        "_connected",
+        "_model",
+        "_pickled",
+        "_reference",
+    )
 
     def __init__(
         self,
@@ -56,6 +66,26 @@ class Tokenizer:
         self._backend_name = backend_name
         self._backend = backend
         self._pickled = pickled
+        self._model: Model | None = None
+        self._connected: _native.Chats | FallbackChats | None = None
+
+    @property
+    def _chat_model(self) -> Model:
+        """What the model's files say about its chats."""
+        if self._model is None:
+            from omnitok.chat.model import Model
+
+            self._model = Model(self._reference, self._backend_name, self._backend)
+        return self._model
+
+    @property
+    def _chats(self) -> _native.Chats | FallbackChats:
+        """What answers for the model's chats and requests, on any backend."""
+        if self._connected is None:
+            from omnitok.chat import connect
+
+            self._connected = connect(self._chat_model, self._backend_name, self._backend)
+        return self._connected
 
     @property
     def name(self) -> str:
@@ -411,9 +441,10 @@ class Tokenizer:
         `body` is for Chat Completions, Responses, Anthropic's Messages or Gemini, as a dict, an
         SDK's objects or JSON. What cannot be counted offline is an error, unless `skip_unknown`.
         """
-        from omnitok import chat
+        from omnitok.request import RequestCount
 
-        return chat.count_request(self, body, bool(skip_unknown))
+        total, exact, skipped, parts = self._chats.count_request(body, bool(skip_unknown))
+        return RequestCount(self._chat_model.name, total, exact, skipped, parts.rows)
 
     def trim_request(
         self, body: object, max_tokens: int, *, skip_unknown: bool = False
@@ -425,7 +456,7 @@ class Tokenizer:
         from omnitok import chat
 
         max_tokens = _token_count("max_tokens", max_tokens)
-        return chat.trim_request(self, body, max_tokens, bool(skip_unknown))
+        return chat.trimmed(body, *self._chats.trim_request(body, max_tokens, bool(skip_unknown)))
 
     def count_messages(
         self,
@@ -435,12 +466,19 @@ class Tokenizer:
         parse_special: bool = False,
         **template_options: Any,
     ) -> int:
-        """How many tokens a chat takes as a prompt, with its framing and its tools."""
-        from omnitok import chat
+        """Count a chat as a prompt, with its tools and the opening of the reply.
 
-        return chat.count_messages(
-            self, messages, tools=tools, parse_special=parse_special, **template_options
-        )
+        It takes the options of `apply_chat_template`, and also works for hosted models.
+
+        >>> from_pretrained("gpt-4o").count_messages([{"role": "user", "content": "Hello"}])
+        8
+
+        Raises:
+            UnsupportedError: The chat holds what cannot be counted, such as audio, or tools that
+                the model's template leaves out.
+            ValueError: The chat is malformed, or the template refuses it.
+        """
+        return self._chats.count_messages((messages, tools, parse_special, template_options))
 
     if TYPE_CHECKING:
 
@@ -490,18 +528,24 @@ class Tokenizer:
         parse_special: bool = False,
         **template_options: Any,
     ) -> str | list[int]:
-        """A chat as the model reads it: its text, or with `tokenize` its ids."""
-        from omnitok import chat
+        """Write a chat as an open model reads it: as text, or with `tokenize` as ids.
 
-        return chat.apply_chat_template(
-            self,
-            messages,
-            tools=tools,
-            tokenize=tokenize,
-            add_generation_prompt=add_generation_prompt,
-            parse_special=parse_special,
-            **template_options,
-        )
+        A special token's text in a message stays text in the ids, unless `parse_special`.
+        `chat_template` replaces the model's template, and any other option is a variable of it.
+
+        >>> tok = from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> tok.apply_chat_template([{"role": "system", "content": "Be brief."}])
+        '<|im_start|>system\\nBe brief.<|im_end|>\\n'
+
+        Raises:
+            UnsupportedError: The model has no published chat format, or the chat is not all text.
+            ValueError: The chat is malformed, or the template refuses it.
+            FormatError: The template is not valid Jinja.
+            LimitError: The template takes too much time or memory.
+        """
+        options = {**template_options, "add_generation_prompt": add_generation_prompt}
+        write = self._chats.prompt_ids if tokenize else self._chats.prompt_text
+        return write((messages, tools, parse_special, options))
 
     def encode_chat(
         self,
@@ -511,13 +555,24 @@ class Tokenizer:
         parse_special: bool = False,
         **template_options: Any,
     ) -> ChatEncoding:
-        """A finished chat's `tokens`, and the `assistant_mask` that marks those to train on."""
-        from omnitok import column
-        from omnitok.chat import training
+        """Encode a finished chat for training, with a mask of what the assistant wrote.
 
-        column.native(self._backend, "encode_chat")
-        options = {"parse_special": parse_special, **template_options}
-        return training.encode_chat(self, messages, tools, **options)
+        It takes the options of `apply_chat_template`. A reply with `"weight": 0` is not marked.
+
+        >>> tok = from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+        >>> tokens, mask = tok.encode_chat(chat)
+        >>> tok.decode(id for id, is_said in zip(tokens, mask) if is_said)
+        '4<|im_end|>'
+
+        Raises:
+            ValueError: The chat has no reply to train on, or the template refuses it.
+            UnsupportedError: The template leaves out a reply, a call, a result or the tools.
+        """
+        from omnitok.chat import ChatEncoding
+
+        chat = messages, tools, parse_special, template_options
+        return ChatEncoding(*self._chats.encode_chat(chat))
 
     @property
     def _fingerprint(self) -> str:

@@ -6,9 +6,10 @@ import pytest
 
 import omnitok
 from devkit import models
+from devkit.neovim import run_lua
 from tests.chat import bodies
 from tests.chat.bodies import SHAPES, asking, image_part, picture
-from tests.chat.chats import QUESTION, TOOLS, call, said, tool_use
+from tests.chat.chats import QUESTION, TOOLS, call, said
 
 
 def parts(text):
@@ -50,26 +51,6 @@ def test_every_template_reads_openais_messages_as_it_reads_its_own(smol):
         assert "'type': 'text'" not in smol.apply_chat_template(two, **options), path.name
     # The rest have no role for a system prompt or a result, or need variables of their own.
     assert rendered >= 60
-
-
-def test_a_template_is_asked_what_it_takes(smol):
-    only_parts = (
-        "{% for m in messages %}{% for p in m.content %}{{ p.text }}{% endfor %}{% endfor %}"
-    )
-    assert smol.apply_chat_template(QUESTION, chat_template=only_parts) == QUESTION[0]["content"]
-
-    for expression in ["'' + arguments", "arguments", "arguments|tojson"]:
-        source = "{%% set arguments = messages[1].tool_calls[0].function.arguments %%}{{ %s }}"
-        for as_text in (False, True):
-            text = smol.apply_chat_template(
-                tool_use(as_text=as_text), chat_template=source % expression
-            )
-            assert text == '{"city": "Zürich", "stops": [1, 2]}'
-
-
-def test_a_developer_is_the_system_for_a_template_without_one(qwen):
-    developer, system = ([said(role, "Tides."), *QUESTION] for role in ("developer", "system"))
-    assert qwen.apply_chat_template(developer) == qwen.apply_chat_template(system)
 
 
 @pytest.mark.parametrize("result", [{"height": 4}, [{"height": 4}], 4])
@@ -124,12 +105,6 @@ def test_a_body_passes_the_template_its_options(qwen, smol):
     assert smol.count_request(body).total == smol.count_messages(QUESTION)
 
 
-def test_tools_that_the_template_leaves_out_have_no_tokens(smol):
-    found = smol.count_request(bodies.chat())
-    assert (found.parts[0].kind, found.parts[0].num_tokens) == ("tool", 0)
-    assert sum(part.num_tokens for part in found.parts) == found.total
-
-
 def test_an_image_is_not_counted_for_an_open_model(smol):
     body = asking("Hi", image_part(picture(9, 9)))
     with pytest.raises(omnitok.UnsupportedError, match=r"messages\[0\].content\[1\] is an image"):
@@ -137,3 +112,26 @@ def test_an_image_is_not_counted_for_an_open_model(smol):
     assert (
         smol.count_request(body, skip_unknown=True).total == smol.count_request(asking("Hi")).total
     )
+
+
+def test_an_unknown_key_is_refused_unless_the_template_reads_it(smol_with):
+    tok = omnitok.from_pretrained(smol_with(chat_template="{{ messages[0].plan }}"))
+    assert tok.count_request({"messages": [said("user", "", plan="a b c")]}).total == 3
+    with pytest.raises(omnitok.UnsupportedError, match=r"messages\[0\].notes is an unknown key"):
+        tok.count_request({"messages": [said("user", "", notes="a b c")]})
+
+
+def test_lua_counts_and_trims_as_python_does(qwen):
+    cases = [(name, json.dumps(shape(3))) for name in (qwen.name, "gpt-oss") for shape in SHAPES]
+    script = """
+        return vim.tbl_map(function(case)
+          local tok = require("omnitok").from_pretrained(case[1])
+          local count = tok:count_request(case[2])
+          return { count, tok:trim_request(case[2], count.total - 1) }
+        end, ...)"""
+    for (name, body), (found, trimmed) in zip(cases, *run_lua(script, cases), strict=True):
+        tok = omnitok.from_pretrained(name)
+        expected = tok.count_request(body)
+        assert (found["total"], found["exact"]) == (expected.total, True)
+        assert found["parts"] == [part._asdict() for part in expected.parts]
+        assert trimmed == tok.trim_request(body, expected.total - 1)

@@ -1,4 +1,4 @@
-"""The cookbook's framing on the fallback backends, and what every format refuses."""
+"""OpenAI's framing on every backend, and what every format refuses."""
 
 import copy
 
@@ -6,7 +6,7 @@ import pytest
 import tiktoken
 
 import omnitok
-from tests.chat.chats import FUNCTION, QUESTION, TALK, TOOLS, said, tool_use
+from tests.chat.chats import QUESTION, TALK, TOOLS, said, tool_use
 
 
 @pytest.fixture
@@ -27,34 +27,12 @@ def test_messages_cost_their_values_and_their_frames(backend):
     assert tok.count_messages(messages, add_generation_prompt=False) == texts + 2 * 3 + 1
 
 
-@pytest.mark.parametrize(("model", "per_function"), [("gpt-4o", 7), ("gpt-4", 10)])
-def test_tools_cost_their_descriptions_and_their_frames(model, per_function):
-    tok = omnitok.from_pretrained(model, backend="tiktoken")
-    texts = size(
-        model,
-        "find_train:Find the next train <today>",
-        "city:string:Where to go, such as Zürich",
-        *["seat:string:The class of seat", "first", "second"],
-    )
-    expected = tok.count_messages(QUESTION) + texts + per_function + 3 + 2 * 3 + (-3 + 2 * 3) + 12
-    assert tok.count_messages(QUESTION, tools=TOOLS) == expected
-    assert tok.count_messages(QUESTION, tools=[FUNCTION]) == expected
-    assert tok.count_messages(QUESTION, tools=[]) == tok.count_messages(QUESTION)
-
-
-def test_calls_and_nested_parameters_are_not_free():
-    tok = omnitok.from_pretrained("gpt-4o", backend="tiktoken")
-
-    def with_inner(description):
-        inner = {"properties": {"x": {"description": description}}}
-        parameters = {"properties": {"list": {"type": "array", "items": inner}}}
-        return tok.count_messages(QUESTION, tools=[{"name": "f", "parameters": parameters}])
-
-    assert with_inner("a" + " word" * 50) == with_inner("a") + 50
-    question, call, _ = tool_use(as_text=True)
-    arguments = call["tool_calls"][0]["function"]["arguments"]
-    cost = tok.count_messages([question, call]) - tok.count_messages(QUESTION)
-    assert cost == 2 * 3 + size("gpt-4o", "assistant", "find_train", arguments)
+@pytest.mark.parametrize("backend", ["tiktoken", "python"])
+def test_every_backend_counts_tools_by_the_same_rules(backend):
+    native, other = (omnitok.from_pretrained("gpt-5", backend=it) for it in ("native", backend))
+    body = {"messages": tool_use(), "tools": TOOLS}
+    assert other.count_messages(**body) == native.count_messages(**body) > 135
+    assert other.count_request(body) == native.count_request(body)
 
 
 def test_special_text_is_text(tok):
@@ -66,17 +44,16 @@ def test_special_text_is_text(tok):
 def test_models_whose_format_is_unknown_say_so(tok):
     with pytest.raises(omnitok.UnsupportedError, match="count_messages"):
         tok.apply_chat_template(QUESTION)
-    for name in ("gpt2", "gpt-oss-20b"):
-        with pytest.raises(omnitok.UnsupportedError, match="chat_template"):
-            omnitok.from_pretrained(name).count_messages(QUESTION)
+    with pytest.raises(omnitok.UnsupportedError, match="chat_template"):
+        omnitok.from_pretrained("gpt2").count_messages(QUESTION)
     with pytest.raises(TypeError, match="'tool'"):
         tok.count_messages(QUESTION, tool=TOOLS)
 
 
-def test_the_messages_are_left_as_they_were(tok, smol):
+def test_the_messages_are_left_as_they_were(tok, qwen):
     messages = [*TALK, *tool_use(), said("assistant", ["<|im_end|>"], reasoning="r", name=None)]
     before = copy.deepcopy(messages)
-    assert tok.count_messages(messages) and smol.count_messages(messages)
+    assert tok.count_messages(messages) and qwen.count_messages(messages)
     assert messages == before
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import omnitok
-from tests.chat.chats import QUESTION, TOOLS, said
+from tests.chat.chats import QUESTION, said
 
 SEPARATOR = 256
 VOCABULARY = {
@@ -21,15 +21,6 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_turns_are_stripped_except_the_assistants(folder):
-    messages = [said("system", " a "), said("user", " b\n"), said("assistant", " c ")]
-    tok = omnitok.from_pretrained(folder)
-    assert tok.apply_chat_template(messages, add_generation_prompt=True) == (
-        "System: a<|separator|>\n\nHuman: b<|separator|>\n\n"
-        "Assistant:  c <|separator|>\n\nAssistant:"
-    )
-
-
 def test_a_typed_separator_is_text(folder):
     tok = omnitok.from_pretrained(folder)
     ids = tok.apply_chat_template([said("user", "<|separator|>")], tokenize=True)
@@ -39,11 +30,3 @@ def test_a_typed_separator_is_text(folder):
 def test_the_models_own_template_comes_first(folder):
     (folder / "tokenizer_config.json").write_text('{"chat_template": "{{ bos_token }}!"}')
     assert omnitok.from_pretrained(folder).apply_chat_template(QUESTION) == "<|separator|>!"
-
-
-def test_what_the_format_lacks_is_refused(folder):
-    tok = omnitok.from_pretrained(folder)
-    with pytest.raises(omnitok.UnsupportedError, match="no tools"):
-        tok.count_messages(QUESTION, tools=TOOLS)
-    with pytest.raises(ValueError, match="no role 'tool'"):
-        tok.count_messages([said("tool", "a")])

@@ -78,7 +78,7 @@ def test_what_mistral_cannot_do_is_refused():
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mistral_common.exceptions", None)
     with pytest.raises(omnitok.UnsupportedError, match=r"omnitok\[mistral\]"):
-        load(V3).count_messages(QUESTION)
+        omnitok.from_pretrained(models.mistral(V3), refresh=True).count_messages(QUESTION)
 
 
 def test_a_text_that_mistral_common_cannot_split_is_an_error():

@@ -42,7 +42,7 @@ def test_a_tokenizer_outlives_its_folder(tmp_path, kind):
         for folder in (tmp_path / "kept", tmp_path / "deleted")
     )
     shutil.rmtree(tmp_path / "deleted")
-    tools = None if kind == "grok2" else TOOLS
+    tools = None if kind in ("hf", "grok2") else TOOLS
     count = deleted.count_messages(QUESTION, tools=tools)
     assert count > deleted.count(QUESTION[0]["content"])
     assert count == kept.count_messages(QUESTION, tools=tools)

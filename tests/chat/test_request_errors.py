@@ -122,8 +122,6 @@ def test_json_is_read_as_people_save_it(tok):
         assert tok.count_request(tok.trim_request(body, 100)).total == total
 
 
-def test_a_model_or_a_backend_without_requests_says_so():
-    with pytest.raises(omnitok.UnsupportedError, match="native backend"):
-        omnitok.from_pretrained("gpt-4o", backend="tiktoken").count_request(asking("a"))
+def test_a_model_without_requests_says_so():
     with pytest.raises(omnitok.UnsupportedError, match="no chat template"):
         omnitok.from_pretrained("gpt2").count_request(asking("a"))

@@ -162,10 +162,10 @@ def test_lua_takes_a_long_history_and_says_what_it_cannot_count():
           tok:count_request(held, { skip_unknown = true }).skipped,
           failure(tok, held), failure(tok, loop), failure(tok, 3),
           failure(tok, { messages = { { role = "user", content = print } } }),
-          failure(omnitok.from_pretrained("gpt2"), held)"""
+          failure(omnitok.from_pretrained("gpt2"), { input = "Hi" })"""
     total, skipped, *failures = run_lua(script)
     assert (total, skipped) == (3 + 20_000 * 5, ["previous_response_id"])
-    words = ["skip_unknown", "contains itself", "table or JSON", "messages[0].content", "Python"]
+    words = ["skip_unknown", "contains itself", "table or JSON", "messages[0].content", "template"]
     assert all(word in failure for word, failure in zip(words, failures, strict=True)), failures
 
 

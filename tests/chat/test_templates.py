@@ -1,6 +1,8 @@
 """Jinja templates, compared with transformers."""
 
 import dataclasses
+import subprocess
+import sys
 from datetime import date
 
 import gguf
@@ -9,7 +11,7 @@ from transformers import AutoTokenizer
 
 import omnitok
 from devkit import models
-from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, said, tool_use
+from tests.chat.chats import QUESTION, TALK, THOUGHTS, TOOLS, tool_use
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never reads .enable_thinking")
 
@@ -72,14 +74,6 @@ def test_a_gguf_brings_its_template(reference):
     assert omnitok.from_pretrained(path).apply_chat_template(TALK) == expected
 
 
-def test_named_templates_are_chosen_as_in_transformers(smol_with):
-    listed = [{"name": name, "template": f"the {name}"} for name in ("default", "tool_use", "rag")]
-    tok = omnitok.from_pretrained(smol_with(chat_template=listed))
-    assert tok.apply_chat_template(QUESTION) == "the default"
-    assert tok.apply_chat_template(QUESTION, tools=TOOLS) == "the tool_use"
-    assert tok.apply_chat_template(QUESTION, chat_template="rag") == "the rag"
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "tokenizers"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -104,11 +98,6 @@ def test_a_template_can_ask_the_date(smol):
     assert before <= date.fromisoformat(text) <= date.today()
 
 
-def test_parts_are_joined_for_a_template_that_knows_only_text(smol):
-    parts = [said("user", [{"type": "text", "text": "a"}, {"type": "input_text", "text": "b"}])]
-    assert smol.apply_chat_template(parts) == smol.apply_chat_template([said("user", "a\nb")])
-
-
 def test_messages_may_be_objects_from_any_iterable(smol):
     Message = dataclasses.make_dataclass("Message", ["role", "content", "tool_calls"])
     messages = (Message(**message, tool_calls=None) for message in TALK)
@@ -118,3 +107,14 @@ def test_messages_may_be_objects_from_any_iterable(smol):
 def test_a_model_with_no_template_says_what_to_do():
     with pytest.raises(omnitok.UnsupportedError, match=r"no chat template.*chat_template"):
         omnitok.from_pretrained(models.hub(models.GPT2)).count_messages(QUESTION)
+
+
+def test_the_extension_needs_no_jinja2():
+    script = f"""
+import sys, omnitok
+for backend in ("native", "python"):
+    tok = omnitok.from_pretrained({str(models.hub(models.SMOLLM2))!r}, backend=backend)
+    tok.encode_chat({TALK!r}), tok.count_request({{"messages": {TALK!r}}})
+assert "jinja2" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

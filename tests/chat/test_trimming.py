@@ -7,7 +7,6 @@ import random
 import pytest
 
 import omnitok
-from omnitok.chat import prompt
 from tests.chat import bodies
 from tests.chat.bodies import SHAPES
 from tests.chat.chats import call, said
@@ -69,22 +68,6 @@ def test_a_template_whose_turns_do_not_add_up_keeps_the_most_that_fit(smol_with,
     for budget in [*totals, *(total - 1 for total in totals[:-1])]:
         start = next(start for start, total in enumerate(totals) if total <= budget)
         assert tok.trim_request({"messages": messages}, budget) == {"messages": messages[start:]}
-
-
-@pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
-def test_trimming_renders_under_three_times_the_history(smol, monkeypatch, share):
-    rng, rendered, ids = random.Random(0), [], prompt.ids
-    roles = ["user", "assistant"] * 500
-    body = {"messages": [said(role, "word " * rng.randrange(1, 30)) for role in roles]}
-    budget = int(smol.count_request(body).total * share)
-
-    def record(tok, chat, **options):
-        rendered.extend(chat.messages)
-        return ids(tok, chat, **options)
-
-    monkeypatch.setattr(prompt, "ids", record)
-    smol.trim_request(body, budget)
-    assert len(roles) < len(rendered) < 3 * len(roles)
 
 
 def test_a_call_stays_with_its_result_when_the_user_speaks_between_them(tok):

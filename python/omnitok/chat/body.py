@@ -5,24 +5,12 @@ from __future__ import annotations
 import enum
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omnitok.chat.copying import fields_of
-from omnitok.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from omnitok._native import Request
 
 #: The types by which OpenAI's and Anthropic's SDKs say that an argument was left out.
 _OMITTED = ("NotGiven", "Omit")
-
-
-def native_copy(body: object) -> Request:
-    try:
-        from omnitok._native import Request
-    except ImportError as error:
-        raise UnsupportedError(f"requests need omnitok's native extension ({error})") from None
-    return Request(body, _to_plain)
 
 
 def plain_copy(body: Any) -> dict[str, Any]:
@@ -46,6 +34,8 @@ def _to_plain(value: Any) -> object:
         return value.value
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
+    if type(value).__module__ == "numpy":
+        return value.tolist()
     if declared := getattr(type(value), "model_fields", None):
         # The API's name for a field is its alias. Inner models come here in their turn.
         aliases = {name: field.alias for name, field in declared.items()}

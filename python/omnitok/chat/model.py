@@ -1,80 +1,59 @@
-"""What the chat formats need of a tokenizer. No file is read here: the backend has done that."""
+"""What a model's files say about its chats, whichever backend loaded it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
-from weakref import WeakKeyDictionary
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from omnitok.encoding import Encoding
 from omnitok.errors import UnsupportedError
-from omnitok.reference import Reference
+
+if TYPE_CHECKING:
+    from omnitok._fallback.files.info import FallbackInfo
+    from omnitok._native import ModelInfo
+    from omnitok.reference import Reference
 
 
-class Tokenizer(Protocol):
-    """The part of `omnitok.Tokenizer` that chats use. That class is a layer above this package."""
-
-    _reference: Reference
-
-    @property
-    def _backend(self) -> Any: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def backend(self) -> str: ...
-    @property
-    def exact(self) -> bool: ...
-    @property
-    def vocab(self) -> Any: ...
-    def __hash__(self) -> int: ...
-    def encode(self, text: str, *, parse_special: bool = True) -> Encoding: ...
-    def count(self, text: str, *, parse_special: bool = True) -> int: ...
-    def offsets(self, text: str, *, parse_special: bool = True) -> list[tuple[int, int]]: ...
-
-
-class ModelInfo(Protocol):
-    """The core's `ModelInfo`, or what a fallback backend reads in its place."""
-
-    @property
-    def mode(self) -> str: ...
-    @property
-    def encoding(self) -> str | None: ...
-    @property
-    def base_vocab_size(self) -> int | None: ...
-    @property
-    def templates(self) -> Mapping[str, str]: ...
-    @property
-    def named_tokens(self) -> Mapping[str, str | None]: ...
-    @property
-    def listed_tokens(self) -> Sequence[str]: ...
-    @property
-    def deepseek_script(self) -> str | None: ...
-
-
-_models: WeakKeyDictionary[Tokenizer, Model] = WeakKeyDictionary()
-
-
-@dataclass(eq=False)
 class Model:
-    """A model's chat settings, converted to Python objects once for each tokenizer."""
+    """A model's chat settings. Each is converted to Python objects when it is first needed."""
 
-    name: str
-    info: ModelInfo
-    templates: Mapping[str, str]
-    """By name. Most models have only `default`."""
-    tokens: dict[str, str]
-    """The variables such as `bos_token` that a template may use."""
+    def __init__(self, reference: Reference, backend_name: str, backend: Any) -> None:
+        self.name = reference.shown()
+        self._reference, self._backend_name, self._backend = reference, backend_name, backend
 
-    @staticmethod
-    def of(tok: Tokenizer) -> Model:
-        if tok not in _models:
-            name, info = tok._reference.shown(), _info(tok)
-            _models[tok] = Model(name, info, info.templates, _token_variables(tok, info))
-        return _models[tok]
+    @cached_property
+    def info(self) -> ModelInfo | FallbackInfo:
+        """The settings as the backend read them."""
+        if self._backend_name == "native":
+            info: ModelInfo = self._backend.info
+            return info
+        if self._backend_name == "remote":
+            raise UnsupportedError(
+                f"a server does not tell the chat format of {self.name!r}; load the model's files"
+            )
+        from omnitok._fallback.files.info import FallbackInfo
+
+        return FallbackInfo(self._reference, self._backend_name, self._backend.path)
+
+    @cached_property
+    def templates(self) -> Mapping[str, str]:
+        """The templates by name. Most models have only `default`."""
+        return self.info.templates
+
+    @cached_property
+    def tokens(self) -> dict[str, str]:
+        """The variables such as `bos_token` that a template may use."""
+        vocab, tokens = self._backend.vocab, {}
+        for name in ("bos", "eos", "pad", "unk"):
+            id = getattr(vocab, f"{name}_id")
+            if id is not None and id < len(vocab):
+                tokens[f"{name}_token"] = vocab.token(id)
+        # A null in the configuration wins: Qwen has an id for BOS, and no `bos_token`.
+        tokens.update(self.info.named_tokens)
+        return {name: token for name, token in tokens.items() if token is not None}
 
     def template(self, asked: object, *, has_tools: bool) -> str | None:
-        """The source of the template to use. `asked` is a name, a source or `None`."""
+        """Choose a template and return its source. `asked` is a name, a source or `None`."""
         if isinstance(asked, str):
             return self.templates.get(asked, asked)
         if asked is not None:
@@ -87,28 +66,3 @@ class Model:
                 f"{sorted(self.templates)} as chat_template"
             )
         return self.templates.get("default")
-
-
-def _info(tok: Tokenizer) -> ModelInfo:
-    if tok.backend == "native":
-        info: ModelInfo = tok._backend.info
-        return info
-    if tok.backend == "remote":
-        raise UnsupportedError(
-            f"a server does not tell the chat format of {tok._reference.shown()!r}; "
-            "load the model's files"
-        )
-    from omnitok._fallback.files.info import FallbackInfo
-
-    return FallbackInfo(tok._reference, tok.backend, tok._backend.path)
-
-
-def _token_variables(tok: Tokenizer, info: ModelInfo) -> dict[str, str]:
-    tokens: dict[str, str | None] = {}
-    for name in ("bos", "eos", "pad", "unk"):
-        id = getattr(tok.vocab, f"{name}_id")
-        if id is not None and id < len(tok.vocab):
-            tokens[f"{name}_token"] = tok.vocab.token(id)
-    # A null in the configuration wins: Qwen has an id for BOS, and no `bos_token`.
-    tokens.update(info.named_tokens)
-    return {name: token for name, token in tokens.items() if token is not None}

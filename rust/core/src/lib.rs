@@ -15,6 +15,7 @@
 
 mod budget;
 mod cache;
+mod chat;
 mod column;
 mod document;
 mod engine;
@@ -30,6 +31,7 @@ mod tokenizer;
 use omnitok_error as error;
 
 pub use budget::{Chunk, Keep, TextFormat};
+pub use chat::{Assembler, ChatBackend, ChatEncoding, ChatModel, ChatOptions, ChatToken, Chats};
 pub use column::{IdColumn, InputOptions, ModelInputs, Pad};
 pub use document::{Buffer, Document, Position, Section, Unit};
 pub use error::{Error, Result, interrupt, memory};
@@ -38,8 +40,8 @@ pub use load::LoadOptions;
 pub use omnitok_catalog::CATALOG;
 pub use omnitok_fetch::{FetchOptions, shown as shown_name};
 pub use request::{
-    CountedBy, Json, Opened, PartKind, Request, RequestCount, RequestOptions, RequestPart, Shape,
-    Written,
+    Counter, Json, Opened, PartKind, Request, RequestCount, RequestOptions, RequestPart, Server,
+    Shape, Written,
 };
 pub use request::{PdfPage, set_pdf_reader};
 pub use spec::{ChatInfo, Framing, ModelInfo, SpecialIds};

@@ -1,21 +1,23 @@
 //! What the plugin needs to show a request's size without making the editor wait.
 
+use std::sync::Arc;
+
 use mlua::prelude::*;
-use omnitok::{CATALOG, Json, Request, RequestOptions, Tokenizer};
+use omnitok::{CATALOG, Chats, Json, Request, RequestOptions};
 
 use crate::job::Job;
 use crate::request::{self, Count};
 
 /// Counts a request on another thread. What cannot be counted is listed in `skipped`.
-pub fn count(tokenizer: Tokenizer, body: LuaValue) -> Job {
+pub fn count(chats: Arc<Chats>, body: LuaValue) -> Job {
     let count = move |body: &Json| {
         let options = RequestOptions { skip_unknown: true, ..RequestOptions::default() };
-        tokenizer.count_request(&Request::read(body)?, options).map(Count)
+        chats.counter().count(body, options).map(Count)
     };
     match body {
         LuaValue::String(text) => {
             let text = text.as_bytes().to_vec();
-            Job::spawn(move || count(&Json::parse(&text)?))
+            Job::spawn(move || count(&Json::parse(&text)?.with_extra_body()))
         }
         // Only the editor's thread may read a table.
         table => {

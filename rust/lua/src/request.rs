@@ -3,26 +3,26 @@
 use std::rc::Rc;
 
 use mlua::prelude::*;
-use omnitok::{Json, Opened, Request, RequestCount, RequestOptions, Result, Tokenizer};
+use omnitok::{Chats, Json, Opened, RequestCount, RequestOptions, Result};
 
-pub fn count(tokenizer: &Tokenizer, body: LuaValue, skip_unknown: bool) -> Result<Count> {
+pub fn count(chats: &Chats, body: LuaValue, skip_unknown: bool) -> Result<Count> {
     let options = RequestOptions { skip_unknown, ..RequestOptions::default() };
-    tokenizer.count_request(&Request::read(&json(body)?)?, options).map(Count)
+    chats.counter().count(&json(body)?, options).map(Count)
 }
 
 /// The key of the body's history, and the indexes in it to keep, unless all of it fits.
 pub fn trim(
-    tokenizer: &Tokenizer,
+    chats: &Chats,
     body: LuaValue,
     max_tokens: usize,
     skip_unknown: bool,
 ) -> Result<(&'static str, Option<Vec<usize>>)> {
     let (body, options) = (json(body)?, RequestOptions { skip_unknown, ..Default::default() });
-    let request = Request::read(&body)?;
-    let kept = tokenizer.trim_request(&request, max_tokens, options)?;
-    Ok((request.shape().history_key(), kept.map(|it| it.iter().map(|at| at + 1).collect())))
+    let (key, kept) = chats.counter().trim(&body, max_tokens, options)?;
+    Ok((key, kept.map(|it| it.iter().map(|at| at + 1).collect())))
 }
 
+/// Reads a body from JSON text, or copies it from a table.
 pub fn json(body: LuaValue) -> Result<Json> {
     match body {
         LuaValue::String(text) => Json::parse(&text.as_bytes()),

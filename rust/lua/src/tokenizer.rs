@@ -1,9 +1,11 @@
 //! A loaded model, and loading one.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use mlua::prelude::*;
-use omnitok::{FetchOptions, LoadOptions, Options, Overrides, Text};
+use omnitok::{Chats, FetchOptions, LoadOptions, Options, Overrides, Text};
 
 use crate::decoder::{self, StreamDecoder};
 use crate::document::Document;
@@ -13,7 +15,7 @@ use crate::job::Job;
 use crate::last_piece::LastPiece;
 use crate::{preview, request};
 
-pub struct Tokenizer(pub omnitok::Tokenizer);
+pub struct Tokenizer(pub omnitok::Tokenizer, OnceCell<Arc<Chats>>);
 
 /// Starts loading a model. No progress is shown, since the terminal is the editor's.
 pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
@@ -43,10 +45,17 @@ pub fn load(_: &Lua, (name, options): (LuaString, LuaTable)) -> LuaResult<Job> {
         },
     };
     let name = name.to_string_lossy();
-    Ok(Job::spawn(move || omnitok::from_pretrained(&name, &options).map(Tokenizer)))
+    Ok(Job::spawn(move || {
+        omnitok::from_pretrained(&name, &options).map(|it| Tokenizer(it, OnceCell::new()))
+    }))
 }
 
 impl Tokenizer {
+    /// The model's chats, which keep its compiled templates.
+    pub fn chats(&self) -> &Arc<Chats> {
+        self.1.get_or_init(|| Arc::new(Chats::new(&self.0)))
+    }
+
     fn options(&self, Flags(parse_special, add_special_tokens): Flags) -> Options {
         self.0.options(parse_special, add_special_tokens)
     }
@@ -116,10 +125,10 @@ impl LuaUserData for Tokenizer {
             })
         });
         methods.add_method("count_request", |lua, this, (body, skip_unknown)| {
-            answer(lua, || request::count(&this.0, body, skip_unknown))
+            answer(lua, || request::count(this.chats(), body, skip_unknown))
         });
         methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
-            answer(lua, || request::trim(&this.0, body, max_tokens, skip_unknown))
+            answer(lua, || request::trim(this.chats(), body, max_tokens, skip_unknown))
         });
         methods.add_method("count_later", |_, this, (text, flags): (LuaString, Flags)| {
             let (text, options) = (text.as_bytes().to_vec(), this.options(flags));
@@ -127,7 +136,7 @@ impl LuaUserData for Tokenizer {
             Ok(Job::spawn(move || tokenizer.count(Text::Bytes(&text), options)))
         });
         methods.add_method("count_request_later", |_, this, body| {
-            Ok(preview::count(this.0.clone(), body))
+            Ok(preview::count(this.chats().clone(), body))
         });
         methods.add_method("document", |lua, this, flags: Flags| {
             answer(lua, || Ok(Document::new(this.0.clone(), this.options(flags))))

@@ -46,11 +46,6 @@ impl ModelInfo {
         self.0.info().chat.deepseek_script.as_deref()
     }
 
-    #[getter]
-    fn bills_requests(&self) -> bool {
-        self.0.bills_requests()
-    }
-
     fn mistral_file(&self) -> PyResult<Option<Vec<u8>>> {
         self.0.mistral_file().map_err(to_python)
     }

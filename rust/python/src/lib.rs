@@ -4,6 +4,8 @@
 mod buffer;
 mod capsules;
 mod catalog;
+mod chat;
+mod chat_callbacks;
 mod column;
 mod decoder;
 mod document;
@@ -30,6 +32,8 @@ mod _native {
     use super::buffer::Buffer;
     #[pymodule_export]
     use super::catalog::{catalog_entry, catalog_model, catalog_names};
+    #[pymodule_export]
+    use super::chat::Chats;
     #[pymodule_export]
     use super::column::{CountColumn, IdColumn, count_column, encode_column, model_inputs};
     #[pymodule_export]

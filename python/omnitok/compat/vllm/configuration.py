@@ -5,7 +5,6 @@ There every special token counts, and so does every id.
 """
 
 from omnitok import Tokenizer
-from omnitok.chat.model import Model
 
 #: In the order of transformers, each with the tokens that its classes have for it by default.
 _NAMED_TOKENS = {
@@ -21,7 +20,7 @@ _NAMED_TOKENS = {
 
 def special_tokens(tok: Tokenizer) -> list[str]:
     """The tokens that the configuration names, and then those that it lists."""
-    model, special = Model.of(tok), tok.vocab.special
+    model, special = tok._chat_model, tok.vocab.special
     if model.info.base_vocab_size is None:
         return list(special)
     named = [
@@ -34,4 +33,4 @@ def special_tokens(tok: Tokenizer) -> list[str]:
 
 def vocab_size(tok: Tokenizer) -> int:
     """The number of tokens before any were added."""
-    return Model.of(tok).info.base_vocab_size or len(tok.vocab)
+    return tok._chat_model.info.base_vocab_size or len(tok.vocab)

@@ -11,7 +11,6 @@ import os
 from collections.abc import Sequence
 from typing import Any, Self
 
-from omnitok.chat.model import Model
 from omnitok.compat.vllm.tokenizer import BatchEncoding, TokenizerLike
 
 MODE = "omnitok"
@@ -49,12 +48,12 @@ class ServedTokenizer(TokenizerLike):
     @property
     def chat_template(self) -> str | dict[str, str] | None:
         """The model's template, or its templates by name if it has several."""
-        templates = dict(Model.of(self._tok).templates)
+        templates = dict(self._tok._chat_model.templates)
         return templates if templates.keys() - {"default"} else templates.get("default")
 
     def get_chat_template(self, chat_template: str | None = None, tools: object = None) -> str:
         """The source of the template for a chat. `chat_template` is a name, a source or `None`."""
-        model = Model.of(self._tok)
+        model = self._tok._chat_model
         if chat_template is None and model.info.mode in ("mistral", "deepseek_v32"):
             return _NOT_JINJA
         source = model.template(chat_template, has_tools=tools is not None)

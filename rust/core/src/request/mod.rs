@@ -2,10 +2,12 @@
 //!
 //! A body becomes [`Json`], `read` takes any of five shapes of it into one `form`, and `bill`
 //! applies a provider's rules to that. So any shape goes with any model. Where a chat template or
-//! a server gives the total instead, `write` puts the request into the shape that it takes.
+//! a server gives the total instead, `write` puts the request into the shape that it takes. A
+//! [`Counter`] is any one of the three.
 
 mod bill;
 mod count;
+mod counter;
 mod form;
 mod json;
 mod media;
@@ -15,21 +17,20 @@ mod schema;
 mod trim;
 mod write;
 
-use omnitok_catalog::CATALOG;
 use omnitok_catalog::billing::{self, Rules};
 
 use bill::Bill;
 pub use count::{PartKind, RequestCount, RequestPart};
+pub use counter::{Counter, PromptCount, PromptCounter, Server};
 use form::Message;
 pub use form::{Request, Shape};
-pub use json::{Json, Opened};
+pub use json::{Json, Opened, Style};
 pub use pdf::{PdfPage, set_pdf_reader};
-use trim::{Counting, Turns};
-pub use write::Written;
+use trim::Turns;
+pub use write::{Origin, Written};
 
 use crate::error::{Error, Result};
-use crate::load::LoadOptions;
-use crate::tokenizer::{self, Options, Tokenizer};
+use crate::tokenizer::{Options, Tokenizer};
 
 /// How a request is to be counted.
 #[derive(Debug, Clone, Copy, Default)]
@@ -71,14 +72,13 @@ impl Tokenizer {
         let whole = bill(&request.all_messages())?;
         form::skipped_paths(&whole.skipped, options.skip_unknown)?;
         let turns = Turns::new(request, &whole.message_totals());
-        turns.fit(max_tokens, whole.total(), Counting::Rules, |kept| Ok(bill(kept)?.total()))
+        turns.fit(max_tokens, whole.total(), |kept| Ok(bill(kept)?.total()))
     }
 
     fn rules(&self) -> Result<Rules<'static>> {
         self.info().catalog.as_ref().and_then(billing::find).ok_or_else(|| {
             Error::Unsupported(format!(
-                "{:?} is not a chat model of OpenAI, Anthropic or Google; a request to an open \
-                 model is counted through its chat template, which needs omnitok for Python",
+                "{:?} is not a chat model of OpenAI, Anthropic or Google, so it has no rules",
                 self.info().name
             ))
         })
@@ -96,55 +96,7 @@ impl Tokenizer {
     }
 }
 
-/// What gave a request's total, where the catalog's rules did not.
-#[derive(Clone, Copy)]
-pub enum CountedBy<'a> {
-    /// This model's chat template.
-    Template {
-        /// The model.
-        tokenizer: &'a Tokenizer,
-        /// False if the template leaves the tools out.
-        shows_tools: bool,
-    },
-    /// A server, for the model of this name.
-    Server(&'a str),
-}
-
 impl Request<'_> {
-    /// Parts that add up to a total which was counted elsewhere. Each has its own text's tokens,
-    /// or an estimate of them, and the rest is overhead.
-    pub fn apportion(&self, total: usize, counted_by: CountedBy) -> Result<Vec<RequestPart>> {
-        let (messages, options) = (self.all_messages(), RequestOptions::default());
-        let parts = match counted_by {
-            CountedBy::Template { tokenizer, shows_tools } => {
-                let mut parts = tokenizer.bill(self, &messages, None, options)?.parts;
-                for tool in parts.iter_mut().filter(|it| it.kind == PartKind::Tool && !shows_tools)
-                {
-                    tool.num_tokens = 0;
-                }
-                parts
-            }
-            CountedBy::Server(model) => match built_in(model) {
-                Some((local, rules)) => local.bill(self, &messages, Some(&rules), options)?.parts,
-                None => self.by_length()?.parts,
-            },
-        };
-        Ok(count::scaled_to(parts, total))
-    }
-
-    /// [`Tokenizer::trim_request`], where `count` gives the total with the items that it is given,
-    /// or for `None` with all of them.
-    pub fn trim_by<E: From<Error>>(
-        &self,
-        max_tokens: usize,
-        is_remote: bool,
-        mut count: impl FnMut(Option<&[usize]>) -> Result<usize, E>,
-    ) -> Result<Option<Vec<usize>>, E> {
-        let turns = Turns::new(self, &self.by_length()?.message_totals());
-        let counting = if is_remote { Counting::Server } else { Counting::Template };
-        turns.fit(max_tokens, count(None)?, counting, |kept| count(Some(&trim::items(kept))))
-    }
-
     /// A guess, for when there is no vocabulary.
     fn by_length(&self) -> Result<Bill> {
         const BYTES_PER_TOKEN: usize = 4;
@@ -156,10 +108,4 @@ impl Request<'_> {
     fn all_messages(&self) -> Vec<&Message<'_>> {
         self.messages.iter().collect()
     }
-}
-
-fn built_in(model: &str) -> Option<(Tokenizer, Rules<'static>)> {
-    let rules = billing::find(&CATALOG.find(model)?)?;
-    let options = LoadOptions { estimate: true, ..LoadOptions::default() };
-    Some((tokenizer::from_pretrained(model, &options).ok()?, rules))
 }

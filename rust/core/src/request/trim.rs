@@ -23,17 +23,6 @@ struct Start {
     dropped: usize,
 }
 
-/// What counts a history, which decides how the search can spare its counts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Counting {
-    /// The catalog's rules, which gave the weights too.
-    Rules,
-    /// A chat template, whose time follows the length of the history.
-    Template,
-    /// A server, for which each count is a round trip.
-    Server,
-}
-
 /// The first turn of a history, and the request's total with that history.
 #[derive(Clone, Copy)]
 struct Probe {
@@ -91,7 +80,6 @@ impl<'a> Turns<'a> {
         &self,
         max_tokens: usize,
         total: usize,
-        counting: Counting,
         mut count: impl FnMut(&[&Message]) -> Result<usize, E>,
     ) -> Result<Option<Vec<usize>>, E> {
         if total <= max_tokens {
@@ -100,36 +88,12 @@ impl<'a> Turns<'a> {
         let last = self.starts.len() - 1;
         let mut count = |turns| count(&self.messages(turns));
         let kept = |turn| Ok(Some(items(&self.messages(turn..last))));
-        let turn = self.first_dropping(total - max_tokens);
-        if counting == Counting::Rules
-            && turn <= last
-            && count(turn..last)? + self.starts[turn].dropped == total
-        {
-            return kept(turn);
-        }
-
         let least = if last == 0 { total } else { count(last..last)? };
         if least > max_tokens {
             return Err(too_small(least, max_tokens).into());
         }
         let ends = [Probe { turn: 0, total }, Probe { turn: last, total: least }];
-        if counting == Counting::Template {
-            // In most templates the turns add up, so only those between a guess and the nearer
-            // probe are rendered. Counting each side of the result confirms that they did.
-            let found = self.search(ends, max_tokens, |[over, within], turn| {
-                Ok::<_, E>(match turn - over.turn < within.turn - turn {
-                    true => (over.total + least).saturating_sub(count(over.turn..turn)?),
-                    false => (within.total + count(turn..within.turn)?).saturating_sub(least),
-                })
-            })?;
-            if found.turn < last
-                && count(found.turn..last)? == found.total
-                && count(0..found.turn)? + found.total == total + least
-            {
-                return kept(found.turn);
-            }
-        }
-        kept(self.search(ends, max_tokens, |_, turn| count(turn..last))?.turn)
+        kept(self.search(ends, max_tokens, |turn| count(turn..last))?.turn)
     }
 
     /// Finds the first turn that fits, between one that is over and one that is within. A count is
@@ -138,7 +102,7 @@ impl<'a> Turns<'a> {
         &self,
         [mut over, mut within]: [Probe; 2],
         max_tokens: usize,
-        mut count: impl FnMut([Probe; 2], usize) -> Result<usize, E>,
+        mut count: impl FnMut(usize) -> Result<usize, E>,
     ) -> Result<Probe, E> {
         for step in 0.. {
             if within.turn - over.turn == 1 {
@@ -152,7 +116,7 @@ impl<'a> Turns<'a> {
                 _ => self.first_dropping(low + ((high - low) as f64 * share).ceil() as usize),
             };
             let turn = guess.clamp(over.turn + 1, within.turn - 1);
-            let total = count([over, within], turn)?;
+            let total = count(turn)?;
             *(if total <= max_tokens { &mut within } else { &mut over }) = Probe { turn, total };
         }
         Ok(within)

@@ -31,23 +31,69 @@ impl Request<'_> {
         Ok(Written { body: Some(Writer { shape, takes_images: true }.body(self)), skipped })
     }
 
-    /// The request as a chat template takes it: in Chat Completions' shape, and without images,
-    /// whose tokens only the model's own processor knows.
-    pub fn for_template(&self, skip_unknown: bool) -> Result<Written> {
+    /// Whether a chat template can take the body's own messages and tools.
+    pub(crate) fn is_plain_chat(&self) -> bool {
+        let is_file =
+            |it: &Block| matches!(it.content, Content::Image(_) | Content::Document { .. });
+        self.shape == Shape::Chat
+            && !self.is_mixed
+            && self.skipped.iter().all(|it| it.cause == Cause::UnknownField)
+            && !self.blocks().any(is_file)
+    }
+
+    /// Refuses or lists the unknown keys in a plain chat's messages, except those that its format
+    /// reads. A tool goes to the format whole.
+    pub(crate) fn unread_keys(
+        &self,
+        is_read: impl Fn(&str) -> bool,
+        skip_unknown: bool,
+    ) -> Result<Vec<String>> {
+        let is_unread = |it: &&Skipped| {
+            !it.path.starts_with("tools") && !it.path.rsplit('.').next().is_some_and(&is_read)
+        };
+        form::skipped_paths(
+            &Vec::from_iter(self.skipped.iter().filter(is_unread).cloned()),
+            skip_unknown,
+        )
+    }
+
+    /// Writes the request for a chat template: in Chat Completions' shape, and without images,
+    /// whose tokens only the model's own processor knows. It returns the body, the origin of each
+    /// message in it, and the paths of what was left out.
+    pub(crate) fn as_chat(&self, skip_unknown: bool) -> Result<(Json, Vec<Origin>, Vec<String>)> {
         let mut skipped = self.skipped.clone();
-        let mut has_document = false;
-        for block in self.messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner) {
-            has_document |= matches!(block.content, Content::Document { .. });
-            if let Content::Image(_) = block.content {
-                skipped.push(Skipped::new(&block.path, "an image for an open model"));
-            }
+        for image in self.blocks().filter(|it| matches!(it.content, Content::Image(_))) {
+            skipped.push(Skipped::new(&image.path, "an image for an open model"));
         }
-        let is_ready =
-            self.shape == Shape::Chat && !self.is_mixed && !has_document && skipped.is_empty();
         let skipped = form::skipped_paths(&skipped, skip_unknown)?;
         let writer = Writer { shape: Shape::Chat, takes_images: false };
-        Ok(Written { body: (!is_ready).then(|| writer.body(self)), skipped })
+        let origins = self.messages.iter().flat_map(|it| origins(it, writer.items(it).len()));
+        Ok((writer.body(self), origins.collect(), skipped))
     }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block<'_>> {
+        self.messages.iter().flat_map(|it| &it.blocks).flat_map(Block::with_inner)
+    }
+}
+
+/// Where a message that was written for a chat template came from.
+#[derive(Clone)]
+pub struct Origin {
+    /// Its index in the body's list.
+    pub item: usize,
+    pub path: String,
+    pub call_paths: Vec<String>,
+}
+
+/// The origins of the `count` messages that Chat Completions makes of one. Its results come first.
+fn origins(message: &Message, count: usize) -> Vec<Origin> {
+    let paths = |is_wanted: fn(&Content) -> bool| {
+        message.blocks.iter().filter(move |it| is_wanted(&it.content)).map(|it| it.path.clone())
+    };
+    let origin = |path, call_paths| Origin { item: message.items.start, path, call_paths };
+    let results = paths(|it| matches!(it, Content::Result(_))).map(|path| origin(path, Vec::new()));
+    let spoken = origin(message.path.clone(), paths(|it| matches!(it, Content::Call(_))).collect());
+    results.chain([spoken]).take(count).collect()
 }
 
 /// An object of the fields that are not null.

@@ -70,7 +70,7 @@ pub struct SpecialIds {
 }
 
 /// What a model's files say about its chats.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ChatInfo {
     /// Jinja templates by name. Most models have only `default`.
     pub templates: BTreeMap<String, String>,
