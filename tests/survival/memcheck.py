@@ -16,8 +16,6 @@ from tests.survival.engines import ENGINES
 # By default valgrind forgives an aligned load that runs past the end of an allocation.
 VALGRIND = ["valgrind", "--quiet", "--partial-loads-ok=no", "--leak-check=no"]
 
-#: The code as it is shipped. With the features of the extension, it shares that one's build.
-
 WORKLOAD = r"""
 import contextlib, sys, omnitok
 units = ["It's 12345 Words,\n  ", "naïve ", "中文 слово ", "😀a ", "lone\ud800 "]
