@@ -16,27 +16,33 @@ from PIL import Image, ImageDraw, ImageFont
 from devkit import terminal
 from devkit.fixtures import ROOT, program
 
-COLUMNS, ROWS = 80, 12
+COLUMNS, ROWS, NEOVIM_ROWS = 80, 12, 16
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 12, 26, 14
 
-PROMPT = """\
+INSTRUCTIONS = """\
 # Code review
 
 You are a meticulous reviewer. Point out unidiomatic code, and
-suggest a simpler alternative. Answer in Français or по-русски.
+answer in Français or по-русски.
 
-    def fibonacci(n: int) -> int:
-        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+## Style
 
-Keep it under 12345 characters.<|endoftext|>
-
+Follow @docs/style.md and @docs/testing.md in each change.
 """
+
+PROJECT = {
+    "CLAUDE.md": INSTRUCTIONS,
+    "docs/style.md": "Name a function after what it returns, and keep it short.\n" * 260,
+    "docs/testing.md": "Run the tests before each commit.\n" * 110,
+    "src/CLAUDE.md": "Keep the public interface small.\n" * 40,
+}
 
 INIT = f"""
 vim.opt.runtimepath:prepend([[{ROOT}]])
-vim.cmd("set termguicolors background=dark noswapfile noshowcmd number | syntax off")
+vim.cmd("set termguicolors background=dark noswapfile noshowcmd number cmdheight=0 | syntax off")
+vim.notify = function() end
 vim.o.statusline = " %f %m%=%{{%v:lua.require'omnitok'.statusline({{'highlight': v:true}})%}} "
-require("omnitok").setup({{ context_window = 128000 }})
+require("omnitok").setup({{ model = "claude-sonnet-5" }})
 """
 
 MARKDOWN = """\
@@ -70,13 +76,20 @@ def capture(folder: Path) -> tuple[str, int, int]:
                 raise SystemExit(f"{text!r} did not appear on this screen:\n{screen}")
             time.sleep(0.05)
 
-    (folder / "prompt.txt").write_text(PROMPT + "\n" + PROMPT * 170)
+    for name, text in PROJECT.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
     (folder / "init.lua").write_text(INIT)
-    nvim = [program("nvim", "nvim"), "--clean", "-u", "init.lua", "prompt.txt"]
-    tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(ROWS), *nvim)
+    # With a home of its own, it finds none of the user's instructions.
+    nvim = ["env", f"HOME={folder / 'home'}", program("nvim", "nvim")]
+    nvim += ["--clean", "-u", "init.lua", "CLAUDE.md"]
+    tmux("new-session", "-d", "-x", str(COLUMNS), "-y", str(NEOVIM_ROWS), *nvim)
     try:
         wait_for("%")
-        tmux("send-keys", "3G3w", ":Omnitok show", "Enter")
+        tmux("send-keys", ":Omnitok instructions", "Enter")
+        wait_for("on demand")
+        tmux("send-keys", ":resize 9 | call setwinvar(2, '&number', 0)", "Enter")
+        tmux("send-keys", ":Omnitok sections | Omnitok show", "Enter", "3G3w")
         wait_for(" id ")
         column, row = tmux("display-message", "-p", "#{cursor_x} #{cursor_y}").split()
         return tmux("capture-pane", "-p", "-e", "-N"), int(column), int(row)
@@ -123,7 +136,8 @@ def helix_cells(folder: Path) -> list[Cell]:
 def draw(screen: list[Cell], cursor: tuple[int, int] | None, name: str) -> None:
     font_file = subprocess.check_output(["fc-match", "--format=%{file}", "DejaVu Sans Mono"])
     font = ImageFont.truetype(font_file.decode(), 20)
-    size = (COLUMNS * CELL_WIDTH + 2 * MARGIN, ROWS * CELL_HEIGHT + 2 * MARGIN)
+    rows = 1 + max(cell[1] for cell in screen)
+    size = (COLUMNS * CELL_WIDTH + 2 * MARGIN, rows * CELL_HEIGHT + 2 * MARGIN)
     image = Image.new("RGB", size, screen[0][4])
     pen = ImageDraw.Draw(image)
     for column, row, character, colour, background in screen:

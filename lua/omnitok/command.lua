@@ -1,4 +1,4 @@
---- `:Omnitok`: parses and completes its subcommands. Only `yank` makes the editor wait.
+--- `:Omnitok`: parses and completes its subcommands. Only yanking makes the editor wait.
 local figures = require("omnitok.figures")
 local library = require("omnitok.library")
 local message = require("omnitok.message")
@@ -226,6 +226,16 @@ subcommands.request = {
   end,
   complete = function(lead, before)
     return (before[1] or lead:find("^%-")) and {} or targets.complete(lead)
+  end,
+}
+
+subcommands.instructions = {
+  takes_argument = true,
+  run = function(_, call)
+    require("omnitok.instructions").run(vim.list_slice(call.fargs, 2))
+  end,
+  complete = function(lead, before)
+    return require("omnitok.instructions").complete(lead, before)
   end,
 }
 

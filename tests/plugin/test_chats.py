@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import omnitok
+from devkit import models
 from devkit.neovim import Editor
 from tests.plugin.test_drop_ins import add_module
 
@@ -96,6 +97,14 @@ def test_the_users_model_stands_in_for_one_that_does_not_load(editor, name):
     short = name.removeprefix("http://").removesuffix("/tokenizer.json")
     shows(editor, f"~{billed('gpt-4o', SYSTEM, user('Explain.'))} request gpt-4o for {short}")
     assert editor.notices() == []
+
+
+def test_an_open_model_counts_through_its_template(editor):
+    model = models.hub(models.SMOLLM2)
+    open_chat(editor, "codecompanion")
+    editor.lua("codecompanion_chat_metadata[1].adapter.model = ...", str(model))
+    editor.type("iExplain.<Esc>")
+    shows(editor, f"~{billed(model, SYSTEM, user('Explain.'))} request {model.name}")
 
 
 def numbered(path):

@@ -4,8 +4,8 @@ import pytest
 import tiktoken
 
 O200K = tiktoken.get_encoding("o200k_base")
-SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "model", "pick"]
-SUBCOMMANDS += ["request", "sections", "show", "yank"]
+SUBCOMMANDS = ["budget", "buffers", "build", "context", "count", "files", "instructions"]
+SUBCOMMANDS += ["model", "pick", "request", "sections", "show", "yank"]
 
 
 @pytest.mark.slow
@@ -200,6 +200,7 @@ def test_buffers_lists_each_listed_buffer_and_the_total(editor, tmp_path):
         ("Omnitok context list ", []),
         ("Omnitok model -", ["--buffer"]),
         ("Omnitok model --buffer cl1", ["cl100k_base"]),
+        ("Omnitok instructions --agent c", ["claude", "codex"]),
         ("Omnitok show ", []),
     ],
 )
@@ -219,6 +220,7 @@ def test_a_mistake_is_one_line(editor):
         ("Omnitok context remove", "see :Omnitok context list"),
         ("%Omnitok context remove", "or picks quickfix entries"),
         ("Omnitok context yank", "add files with :Omnitok context add"),
+        ("Omnitok instructions --agent", "--model NAME and one folder"),
         ("Omnitok yank", "a register if you like"),
         ("Omnitok yank 5 ab", "ab is not a register; try a letter or +"),
         ("Omnitok yank 0", "nothing was yanked"),

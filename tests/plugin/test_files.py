@@ -131,3 +131,21 @@ def test_the_context_takes_quickfix_entries_and_buffers(editor):
     assert context("cclose | Omnitok context add --buffers") == "8 tokens in 2 files"
     assert context("Omnitok context list") == "8 tokens in 2 files"
     assert entries(editor) == [("src/large.txt", "6 tokens"), ("", "2 tokens")]
+
+
+def test_instructions_lists_what_the_shell_command_does(version, monkeypatch, tmp_path, request):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    editor = request.getfixturevalue("editor")
+    assert "omnitok: " in editor.answer(":Omnitok instructions<CR>")
+    plant({"CLAUDE.md": "Read @src/large.txt\nand @gone.md\n", "src/CLAUDE.md": "Later."})
+    plant({"AGENTS.md": "Be brief.\n"})
+    [shell] = records("instructions", "--agent", "claude", "--json")
+    title = editor.answer(":Omnitok instructions --agent claude<CR>")
+    assert title == f"~{shell['num_tokens']} tokens for Claude Code"
+    assert editor.nvim.funcs.getqflist({"title": 0})["title"] == title
+    names, texts = zip(*entries(editor), strict=True)
+    assert names == ("CLAUDE.md", "src/large.txt", "src/CLAUDE.md", "CLAUDE.md", "Claude Code")
+    assert "always" in texts[1] and "on demand" in texts[2] and "gone.md" in texts[3]
+    assert texts[4] == f"counted for {shell['model']}, without its own prompt and tools"
+    assert editor.nvim.funcs.getqflist()[3]["lnum"] == 2
+    assert editor.answer(":Omnitok instructions --model gpt-4 .<CR>").endswith("3 tokens for Codex")

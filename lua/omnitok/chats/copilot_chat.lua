@@ -99,7 +99,8 @@ local function attachment(resource)
   for index, line in ipairs(lines) do
     lines[index] = numbered:format(first + index - 1, line)
   end
-  local filetype = require("CopilotChat.utils.files").mimetype_to_filetype(resource.mimetype or "")
+  local filetype =
+    require("CopilotChat.utils.files").mimetype_to_filetype(resource.mimetype or "text")
   local fence = ("```%s path=%s start_line=%d end_line=%d"):format(
     filetype,
     resource.name or "",
@@ -110,6 +111,27 @@ local function attachment(resource)
   return { role = "user", content = table.concat(parts, "\n") }
 end
 
+--- Within plenary's coroutine: what one mention attaches. A name that is half typed gives nothing.
+---@param mention { name: string, input: string|table }
+---@param spec table
+---@return table[] resources
+local function resolve(mention, spec)
+  local functions = require("CopilotChat.functions")
+  local input = functions.parse_input(mention.input, functions.parse_schema(spec))
+  if mention.name ~= "file" then
+    local ok, resources = pcall(spec.resolve, input, require("CopilotChat").chat:get_source())
+    return ok and resources or {}
+  end
+  -- The plugin caches a file by the second in which it was saved. Reading it through the plugin
+  -- now could make it send this text in place of a newer one.
+  local stat = input.path and vim.uv.fs_stat(input.path)
+  local is_file = stat and stat.type == "file"
+  local data = is_file and require("CopilotChat.utils.files").read_file(input.path)
+  require("CopilotChat.utils").schedule_main()
+  local is_text = data and not data:find("\0", 1, true)
+  return is_text and { { uri = "file://" .. input.path, name = input.path, data = data } } or {}
+end
+
 --- Within plenary's coroutine: the messages for what a prompt attaches.
 ---@param prompt string
 ---@param config table
@@ -117,22 +139,15 @@ end
 ---@param hidden string[]
 ---@return table[]
 local function attachments_of(prompt, config, waiting_calls, hidden)
-  local functions, source =
-    require("CopilotChat.functions"), require("CopilotChat").chat:get_source()
-  for _, default in
-    ipairs(type(config.resources) == "string" and { config.resources } or config.resources or {})
-  do
+  local defaults = type(config.resources) == "string" and { config.resources } or config.resources
+  for _, default in ipairs(defaults or {}) do
     prompt = ("#%s\n%s"):format(default, prompt)
   end
   local attachments, seen = {}, {}
   for _, mention in ipairs(mentions_in(prompt, config.functions)) do
     local spec = config.functions[mention.name]
     if PLAIN_FUNCTIONS[mention.name] and not waiting_calls[mention.input] then
-      local input = functions.parse_input(mention.input, functions.parse_schema(spec))
-      -- A name that is half typed is no file yet.
-      local ok, resources = pcall(spec.resolve, input, source)
-      require("CopilotChat.utils").schedule_main()
-      for _, resource in ipairs(ok and resources or {}) do
+      for _, resource in ipairs(resolve(mention, spec)) do
         if not seen[resource.uri] and resource.data ~= "" then
           seen[resource.uri] = true
           table.insert(attachments, attachment(resource))

@@ -11,13 +11,7 @@ local config = {
   functions = {
     bash = { resolve = forbidden },
     url = { uri = "https://{url}", resolve = forbidden },
-    file = {
-      uri = "file://{path}",
-      resolve = function(input)
-        local data = assert(io.open(input.path)):read("*a")
-        return { { uri = "file://" .. input.path, name = input.path, data = data } }
-      end,
-    },
+    file = { uri = "file://{path}", resolve = forbidden },
   },
   providers = {
     copilot = {
@@ -52,6 +46,9 @@ if type(loaded["CopilotChat.tiktoken"].tiktoken_core) ~= "table" then
 end
 loaded["CopilotChat.utils"] = { schedule_main = function() end }
 loaded["CopilotChat.utils.files"] = {
+  read_file = function(path)
+    return io.open(path):read("*a")
+  end,
   mimetype_to_filetype = function()
     return "text"
   end,
