@@ -18,7 +18,7 @@ from devkit.texts import random_texts
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DISTILBERT = "distilbert/distilbert-base-uncased"
-REPOS = [models.BERT, models.ROBERTA, models.XLM_ROBERTA, CROSS_ENCODER, models.T5]
+REPOS = [models.BERT, models.ROBERTA, models.XLM_ROBERTA, CROSS_ENCODER, models.T5, models.MPNET]
 
 
 @functools.cache
@@ -39,11 +39,14 @@ def load(folder):
 
 def check(folder, texts, pairs=None, *, truncation=True, **options):
     tok, reference = load(folder)
+    options.setdefault("max_tokens", tok.context_window)
     expected = reference(
         texts,
         pairs,
-        truncation=truncation,
-        max_length=options.get("max_tokens", tok.context_window),
+        truncation=options.get("truncate", truncation),
+        max_length=options["max_tokens"],
+        padding_side=options.get("pad_side"),
+        add_special_tokens=options.get("add_special_tokens", True),
         padding="max_length" if options.get("pad") == "max" else "longest",
         stride=options.get("stride", 0),
         return_overflowing_tokens="stride" in options,
@@ -97,6 +100,41 @@ def test_the_strategy_is_that_of_the_tokenizer_json(tmp_path):
         load(folder)[0].model_inputs(questions, passages, max_tokens=12)
 
 
+def test_options_take_the_place_of_the_files():
+    passages = samples()[0]
+    questions = ["Who may copy this, and who may sell it?"] * len(passages)
+    bert = models.hub(models.BERT)
+    check(bert, questions, passages, truncate="only_second", max_tokens=20, stride=2, offsets=True)
+    check(bert, passages, questions, truncate="only_first", max_tokens=20, pad_side="left")
+    check(bert, passages, questions, max_tokens=9, add_special_tokens=False)
+
+
+def test_rows_without_padding_are_lists():
+    tok = load(models.hub(models.BERT))[0]
+    options = {"max_tokens": 4, "stride": 0, "truncate_side": "left", "offsets": True}
+    assert tok.model_inputs(["a b c", ""], pad="none", **options) == {
+        "input_ids": [[101, 1038, 1039, 102], [101, 1037, 102], [101, 102]],
+        "token_type_ids": [[0, 0, 0, 0], [0, 0, 0], [0, 0]],
+        "attention_mask": [[1, 1, 1, 1], [1, 1, 1], [1, 1]],
+        "offset_mapping": [
+            [(0, 0), (2, 3), (4, 5), (0, 0)],
+            [(0, 0), (0, 1), (0, 0)],
+            [(0, 0), (0, 0)],
+        ],
+        "overflow_to_sample_mapping": [0, 0, 1],
+    }
+
+
+def test_a_text_over_the_window_is_cut_only_on_request():
+    tok = load(models.hub(models.BERT))[0]
+    assert tok.model_inputs(["word " * 510])["input_ids"].shape == (1, 512)
+    for long in ([["a", "word " * 511]], [["a", "word " * 255], ["a", "word " * 255]]):
+        with pytest.raises(omnitok.LimitError, match=r"row 1 .* 512 tokens.*max_tokens.*stride"):
+            tok.model_inputs(*long)
+        assert tok.model_inputs(*long, max_tokens=512)["input_ids"].shape == (2, 512)
+        assert tok.model_inputs(*long, stride=0)["input_ids"].shape == (3, 512)
+
+
 def test_a_tokenizer_json_alone_is_enough_even_after_it_is_gone(tmp_path):
     shutil.copy(models.hub(models.BERT) / "tokenizer.json", tmp_path)
     tok = omnitok.from_pretrained(tmp_path)
@@ -137,6 +175,8 @@ def test_no_rows_and_no_tokens():
         ({"max_tokens": 1}, "less than the 2 special tokens"),
         ({"max_tokens": 5, "stride": 3}, r"stride \(3\) must be less than the 3 tokens"),
         ({"stride": -1}, "stride must be 0 or more"),
+        ({"truncate": "only_second"}, "needs pairs"),
+        ({"pad_side": "top"}, "'left' or 'right'"),
         ({"pad": "max_length"}, "pad must be 'longest' or 'max'"),
     ],
 )

@@ -18,10 +18,13 @@ use omnitok_error::{interrupt, memory};
 use crate::error::{Result, carry, limit, out_of_steps, too_deep, unsupported};
 use crate::values::{self, Dict, View};
 
+/// Tests divide the limits by this, so that small values reach them.
+const SHRINK: usize = if cfg!(test) { 1 << 10 } else { 1 };
+
 /// Each limit is a constant, and a multiple of the chat's size in bytes that is added to it.
-const MAX_STEPS: (usize, usize) = (1 << 25, 32);
-const MAX_VALUE_BYTES: (usize, usize) = (1 << 24, 10);
-const MAX_TOTAL_BYTES: (usize, usize) = (1 << 27, 100);
+const MAX_STEPS: (usize, usize) = ((1 << 25) / SHRINK, 32);
+const MAX_VALUE_BYTES: (usize, usize) = ((1 << 24) / SHRINK, 10);
+const MAX_TOTAL_BYTES: (usize, usize) = ((1 << 27) / SHRINK, 100);
 const MAX_DEPTH: usize = 300;
 
 /// The size of one place in a list.
@@ -32,7 +35,7 @@ pub const COPIED_BYTES_PER_STEP: usize = 64;
 pub const READ_BYTES_PER_STEP: usize = 8;
 const STEPS_BETWEEN_INTERRUPTS: usize = 1 << 14;
 /// Dropped values are looked for when the total has doubled, but not below this size.
-const FIRST_SWEEP_BYTES: usize = 1 << 20;
+const FIRST_SWEEP_BYTES: usize = (1 << 20) / SHRINK;
 
 #[derive(Default)]
 struct Budget {

@@ -8,7 +8,7 @@ use minijinja::{State, Value, filters as builtin};
 
 use crate::arguments::{self, Argument, bind, text_of, to_count};
 use crate::budget::{self, ITEM_BYTES, READ_BYTES_PER_STEP};
-use crate::error::{Result, failure, unsupported};
+use crate::error::{Result, failure, limit, unsupported};
 use crate::values::{self, GENERATOR, as_dict, as_float, as_int, as_slice, iterate, text_like};
 use crate::{methods, operators, print};
 
@@ -134,7 +134,7 @@ fn of_number(state: &mut State, name: &str, value: &Value, arguments: &[Value]) 
         return Err(failure(format!("{name} does not apply to an undefined value")));
     }
     budget::spend(value.as_str().map_or(0, str::len) / READ_BYTES_PER_STEP)?;
-    let digits = value.as_str().map(|text| methods::strip(text, "strip", None).replace('_', ""));
+    let digits = value.as_str().map(|text| text.trim_matches(methods::is_space).replace('_', ""));
     let float = digits.as_ref().map_or_else(|| as_float(value), |digits| digits.parse().ok());
     let value = &as_int(value).map_or(value.clone(), Value::from);
     let none = || Kwargs::from_iter([] as [(&str, Value); 0]);
@@ -165,7 +165,7 @@ fn of_number(state: &mut State, name: &str, value: &Value, arguments: &[Value]) 
             budget::spend(1000)?;
             let [precision, method] = bind(arguments, ["precision", "method"])?;
             let precision = precision.int()?.map(i32::try_from).transpose();
-            let precision = precision.map_err(|_| failure("a precision is too large"))?;
+            let precision = precision.map_err(|_| limit("rounds to too many digits"))?;
             let method = method.optional_text()?.filter(|&method| method != "common");
             let number = as_int(value)
                 .filter(|_| method.is_some())
@@ -351,7 +351,7 @@ fn of_text(state: &mut State, name: &str, value: &Value, arguments: &[Value]) ->
         "format" => print::format(FormatStyle::Printf, &like(text), arguments)?,
         "trim" => {
             let [chars] = bind(arguments, ["chars"])?;
-            like(methods::strip(text, "strip", chars.optional_text()?))
+            like(methods::strip(text, "strip", chars.optional_text()?)?)
         }
         "center" => {
             let [width] = bind(arguments, ["width"])?;

@@ -24,6 +24,8 @@ mod operators;
 mod print;
 mod program;
 mod source;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::collections::BTreeMap;

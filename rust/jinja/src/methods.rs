@@ -1,19 +1,17 @@
 //! The methods of Python's texts, lists and dicts. minijinja-contrib supplies those it gets right.
 
-use std::collections::HashSet;
-
 use minijinja::formatting::FormatStyle;
 use minijinja::value::{Tuple, ValueKind};
 use minijinja::{ErrorKind, State, Value};
 use minijinja_contrib::pycompat;
 
 use crate::arguments::{bind, text_of, to_count};
-use crate::budget::{self, READ_BYTES_PER_STEP};
+use crate::budget::{self, COPIED_BYTES_PER_STEP, READ_BYTES_PER_STEP};
 use crate::error::{Result, failure, forbidden, unsupported};
 use crate::values::{self, Dict, Method, as_dict, as_slice, text_like};
 use crate::{operators, print};
 
-const OF_TEXT: [&str; 47] = [
+pub const OF_TEXT: [&str; 47] = [
     "capitalize",
     "casefold",
     "center",
@@ -163,7 +161,7 @@ fn of_text(
         ("replace" | "join", _) if value.is_safe() => return Ok(None),
         ("strip" | "lstrip" | "rstrip", _) => {
             let [chars] = bind(arguments, [""])?;
-            like(strip(text, name, chars.optional_text()?))
+            like(strip(text, name, chars.optional_text()?)?)
         }
         ("split" | "rsplit", _) => {
             let [separator, max_count] = bind(arguments, ["sep", "maxsplit"])?;
@@ -223,24 +221,20 @@ fn of_text(
 }
 
 /// Python also counts the four ASCII separators as spaces.
-fn is_space(c: char) -> bool {
+pub fn is_space(c: char) -> bool {
     c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
 }
 
 /// Applies `strip`, `lstrip` or `rstrip`.
-pub fn strip<'a>(text: &'a str, method: &str, chars: Option<&str>) -> &'a str {
-    let chars: Option<HashSet<char>> = chars.map(|chars| {
-        chars.chars().fold(HashSet::new(), |mut set, c| {
-            set.insert(c);
-            set
-        })
-    });
-    let is_stripped = |c| chars.as_ref().map_or_else(|| is_space(c), |chars| chars.contains(&c));
-    match method {
+pub fn strip<'a>(text: &'a str, method: &str, chars: Option<&str>) -> Result<&'a str> {
+    // Each character of the text may be looked for among all of `chars`.
+    budget::spend(text.len().saturating_mul(chars.map_or(0, str::len)) / COPIED_BYTES_PER_STEP)?;
+    let is_stripped = |c| chars.map_or_else(|| is_space(c), |chars| chars.contains(c));
+    Ok(match method {
         "lstrip" => text.trim_start_matches(is_stripped),
         "rstrip" => text.trim_end_matches(is_stripped),
         _ => text.trim_matches(is_stripped),
-    }
+    })
 }
 
 fn split(
@@ -252,11 +246,14 @@ fn split(
     let mut rest = Some(text_of(value)?);
     let mut count = 0;
     let pieces = std::iter::from_fn(|| {
-        let text = match (separator, rest.take()?) {
-            (Some(_), text) => text,
-            (None, text) => Some(strip(text, if from_end { "rstrip" } else { "lstrip" }, None))
-                .filter(|it| !it.is_empty())?,
+        let text = match (separator, from_end) {
+            (Some(_), _) => rest.take()?,
+            (None, false) => rest.take()?.trim_start_matches(is_space),
+            (None, true) => rest.take()?.trim_end_matches(is_space),
         };
+        if text.is_empty() && separator.is_none() {
+            return None;
+        }
         let parts = match (separator, from_end) {
             _ if count == max_count => None,
             (Some(separator), false) => text.split_once(separator),

@@ -9,7 +9,7 @@ use minijinja::value::{Kwargs, ValueKind};
 
 use crate::arguments::{self, bind, text_of, to_count};
 use crate::budget::{self, READ_BYTES_PER_STEP};
-use crate::error::{Result, failure, unsupported};
+use crate::error::{Result, failure, limit, unsupported};
 use crate::values::{self, GENERATOR, View, as_dict, as_float, as_int, as_slice};
 
 /// Returns Python's `str` of a value.
@@ -161,6 +161,13 @@ pub fn format(style: FormatStyle, pattern: &Value, arguments: &[Value]) -> Resul
             }
             false => field.split('}').next().and_then(|field| Some(field.split_once(':')?.1)),
         };
+        let is_computed = match is_printf {
+            true => specification.is_some_and(|specification| specification.contains('*')),
+            false => field.contains(':') && !field.contains('}'),
+        };
+        if is_computed && !pattern.contains(if is_printf { "%%" } else { "{{" }) {
+            return Err(limit("formats with a width that it computes"));
+        }
         let numbers = specification.unwrap_or("").split(|c: char| !c.is_ascii_digit());
         for digits in numbers.filter(|digits| !digits.is_empty()) {
             total = total.saturating_add(digits.parse().unwrap_or(usize::MAX));

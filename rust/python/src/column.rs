@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::{DataType, Field};
-use omnitok::{InputOptions, Options, Text, memory};
+use omnitok::{Text, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::PyList;
 
 use crate::capsules::{self, Capsules};
 use crate::errors::to_python;
@@ -170,39 +170,8 @@ pub fn encode_column(
     })
 }
 
-#[pyfunction]
-#[allow(clippy::too_many_arguments)]
-pub fn model_inputs<'py>(
-    tokenizer: &Tokenizer,
-    texts: &Bound<'py, PyAny>,
-    pairs: Option<&Bound<PyAny>>,
-    max_tokens: Option<usize>,
-    pad: &str,
-    stride: Option<usize>,
-    offsets: bool,
-    parse_special: Option<bool>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (py, pad) = (texts.py(), pad.parse().map_err(to_python)?);
-    let Options { parse_special, .. } = tokenizer.0.options(parse_special, true);
-    let options = InputOptions { max_tokens, pad, stride, offsets, parse_special };
-    let inputs = Column::new(texts)?.with_rows(|texts| {
-        let encode = |pairs: Option<&[Option<Text>]>| {
-            let encode = || tokenizer.0.model_inputs(texts, pairs, options);
-            run(py, &[texts, pairs.unwrap_or_default()], encode)
-        };
-        match pairs {
-            Some(pairs) => Column::new(pairs)?.with_rows(|pairs| encode(Some(pairs))),
-            None => encode(None),
-        }
-    })?;
-    let arrays = PyDict::new(py);
-    inputs.for_each_array(|name, shape, fill| {
-        arrays.set_item(name, capsules::new_array(py, shape, fill)?)
-    })?;
-    Ok(arrays)
-}
-
-fn run<R: Send>(
+/// Runs work on columns, without the GIL if they are long.
+pub fn run<R: Send>(
     py: Python,
     columns: &[&[Option<Text>]],
     work: impl FnOnce() -> omnitok::Result<R> + Send,

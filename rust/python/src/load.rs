@@ -1,4 +1,4 @@
-//! Loading by name.
+//! Loading by name, or from memory.
 
 use std::path::PathBuf;
 
@@ -33,4 +33,17 @@ pub fn load(
     let loaded = py.detach(|| omnitok::from_pretrained(name, &options));
     errors::raised()?;
     loaded.map(Tokenizer).map_err(to_python)
+}
+
+#[pyfunction]
+#[pyo3(signature = (name, content, *, pattern=None, special_tokens=None))]
+pub fn load_from_memory(
+    py: Python,
+    name: &str,
+    content: &[u8],
+    pattern: Option<String>,
+    special_tokens: Option<Vec<(String, u32)>>,
+) -> PyResult<Tokenizer> {
+    let overrides = Overrides { pattern, special_tokens };
+    py.detach(|| omnitok::from_memory(name, content, overrides)).map(Tokenizer).map_err(to_python)
 }

@@ -6,7 +6,6 @@ import functools
 import itertools
 import operator
 import re
-import tempfile
 from collections.abc import Collection, Sequence
 from collections.abc import Set as AbstractSet
 from pathlib import Path
@@ -14,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from omnitok import Tokenizer, from_pretrained
 from omnitok._fallback import catalog
-from omnitok.compat.tiktoken.load import dump_tiktoken_bpe
-from omnitok.loading.backend import forced_backend, load_backend, native_failure
+from omnitok.compat.tiktoken.load import _rank_file
+from omnitok.loading.backend import forced_backend, native_failure
 from omnitok.reference import Reference
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Encoding:
         token_count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == token_count == highest + 1:
             raise AssertionError(f"there are {token_count} tokens, with ids up to {highest}")
-        tokenizer = _from_ranks(mergeable_ranks, pat_str, special_tokens)
+        tokenizer = _from_ranks(name, mergeable_ranks, pat_str, special_tokens)
         self._set(name, tokenizer, pat_str, special_tokens, is_built_in=False)
         self._mergeable_ranks = mergeable_ranks
 
@@ -327,14 +326,23 @@ def _backend() -> Literal["native", "python"]:
     return "python" if forced_backend() == "python" or native_failure() else "native"
 
 
-def _from_ranks(ranks: dict[bytes, int], pattern: str, special: dict[str, int]) -> Tokenizer:
-    """A tokenizer that the memo does not hold, since its file is gone once it is read."""
-    options = {"backend": _backend(), "pattern": pattern, "special_tokens": dict(special)}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "mergeable_ranks.tiktoken")
-        dump_tiktoken_bpe(ranks, str(path))
-        reference = Reference(str(path), True, options)
-        return Tokenizer(reference, *load_backend(reference, None, refresh=False, api_key=None))
+def _from_ranks(
+    name: str, ranks: dict[bytes, int], pattern: str, special: dict[str, int]
+) -> Tokenizer:
+    """Make a tokenizer of these ranks, in memory."""
+    reference, content = Reference(str(name), False, {}), _rank_file(ranks)
+    if _backend() == "python":
+        from omnitok._fallback.adapter import Adapter
+        from omnitok._fallback.files.ranks import read
+        from omnitok._fallback.pure import PureBackend
+
+        backend = PureBackend(read(Path(reference.name), content, pattern, dict(special)))
+        return Tokenizer(reference, "python", Adapter(backend, reference.name))
+    from omnitok._native import load_from_memory
+
+    tokens = list(special.items())
+    native = load_from_memory(reference.name, content, pattern=pattern, special_tokens=tokens)
+    return Tokenizer(reference, "native", native)
 
 
 def _checked(text: str) -> str:

@@ -62,9 +62,12 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
     """Write a rank file, to a local path."""
-    tokens = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
-    lines = (b"%b %d\n" % (binascii.b2a_base64(t, newline=False), bpe_ranks[t]) for t in tokens)
-    Path(tiktoken_bpe_file).write_bytes(b"".join(lines))
+    Path(tiktoken_bpe_file).write_bytes(_rank_file(bpe_ranks))
+
+
+def _rank_file(ranks: dict[bytes, int]) -> bytes:
+    tokens = sorted(ranks, key=ranks.__getitem__)
+    return b"".join(b"%b %d\n" % (binascii.b2a_base64(t, newline=False), ranks[t]) for t in tokens)
 
 
 def data_gym_to_mergeable_bpe_ranks(

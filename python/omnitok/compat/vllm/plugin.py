@@ -88,14 +88,12 @@ class ServedTokenizer(TokenizerLike):
             return inputs
         if not isinstance(text, str) or text_pair:
             raise NotImplementedError("offsets and masks are given for one text at a time")
-        framing = self._framing
-        before, after = (len(it) * add_special_tokens for it in (framing.before, framing.after))
+        before, after = self._special_counts if add_special_tokens else (0, 0)
         kept = len(inputs["input_ids"]) - before - after
         if return_special_tokens_mask:
             inputs["special_tokens_mask"] = [1] * before + [0] * kept + [1] * after
         if return_offsets_mapping:
-            spans = self._tok.offsets(text)
-            spans = spans[:kept] if self.truncation_side == "right" else spans[len(spans) - kept :]
+            spans = self._keep(self._tok.offsets(text), kept)
             inputs["offset_mapping"] = [(0, 0)] * before + spans + [(0, 0)] * after
         return inputs
 

@@ -3,13 +3,13 @@
 import functools
 import operator
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self, SupportsIndex, cast, overload
+from typing import Any, Literal, Self, SupportsIndex, cast, overload
 
 import omnitok
 from omnitok.compat.vllm import configuration
-from omnitok.compat.vllm.framing import Framing, truncate_pair
 
 
 class BatchEncoding(dict[str, Any]):
@@ -29,7 +29,7 @@ class TokenizerLike:
         if truncation_side not in ("left", "right"):
             raise ValueError(f"truncation_side must be 'left' or 'right', not {truncation_side!r}")
         self._tok = tok
-        self._truncation_side = truncation_side
+        self._truncation_side = cast(Literal["left", "right"], truncation_side)
 
     @classmethod
     def from_pretrained(
@@ -121,8 +121,7 @@ class TokenizerLike:
         return self._tok.vocab.added
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        framing = self._framing
-        return len(framing.before + framing.after + (framing.between() if pair else []))
+        return len(self._inputs([""], [""] if pair else None, True, None)["input_ids"][0])
 
     def encode(
         self,
@@ -135,8 +134,8 @@ class TokenizerLike:
         limit = self._limit(truncation, max_length)
         if limit is None:
             return self._tok.encode(text, add_special_tokens=add_special_tokens).tokens
-        first, rest = self._segments(self._tok.encode(text).tokens, None, add_special_tokens, limit)
-        return first + rest
+        ids: list[int] = self._inputs([text], None, add_special_tokens, limit)["input_ids"][0]
+        return ids
 
     def __call__(
         self,
@@ -148,18 +147,10 @@ class TokenizerLike:
     ) -> BatchEncoding:
         """`input_ids` and `attention_mask`, and BERT's `token_type_ids`: nested for a list."""
         limit = self._limit(truncation, max_length)
-        firsts = self._encode_each(text)
-        seconds = self._encode_each(text_pair) if text_pair else [None] * len(firsts)
-        if len(firsts) != len(seconds):
-            raise ValueError(f"text has {len(firsts)} texts, but text_pair has {len(seconds)}")
-        rows = [
-            self._segments(first, second, add_special_tokens, limit)
-            for first, second in zip(firsts, seconds, strict=True)
-        ]
-        inputs = {"input_ids": [first + second for first, second in rows]}
-        if self._framing.has_segments:
-            inputs["token_type_ids"] = [[0] * len(a) + [1] * len(b) for a, b in rows]
-        inputs["attention_mask"] = [[1] * len(ids) for ids in inputs["input_ids"]]
+        texts, pairs = _listed(text), _listed(text_pair) if text_pair else None
+        if pairs is not None and len(texts) != len(pairs):
+            raise ValueError(f"text has {len(texts)} texts, but text_pair has {len(pairs)}")
+        inputs = self._inputs(texts, pairs, add_special_tokens, limit)
         if isinstance(text, str):
             return BatchEncoding({key: batch[0] for key, batch in inputs.items()})
         return BatchEncoding(inputs)
@@ -224,7 +215,7 @@ class TokenizerLike:
         )
         if not tokenize:
             return prompt
-        ids, _ = self._segments(prompt, None, False, self._limit(truncation, max_length))
+        ids = self._keep(prompt, self._limit(truncation, max_length))
         return BatchEncoding(input_ids=ids, attention_mask=[1] * len(ids)) if return_dict else ids
 
     @cached_property
@@ -242,16 +233,16 @@ class TokenizerLike:
         return frozenset(self.all_special_ids)
 
     @cached_property
-    def _framing(self) -> Framing:
-        return Framing(self._tok)
+    def _special_counts(self) -> tuple[int, int]:
+        """How many special tokens go before a text, and how many after it."""
+        bare = self._tok.encode("a").tokens
+        marked = self._tok.encode("a", add_special_tokens=True).tokens
+        before = next(i for i in range(len(marked) + 1) if marked[i : i + len(bare)] == bare)
+        return before, len(marked) - before - len(bare)
 
     def _token(self, id: SupportsIndex) -> str:
         id = operator.index(id)
         return self._tok.vocab.token(id) if id < len(self) else ""
-
-    def _encode_each(self, texts: str | Sequence[str]) -> Sequence[list[int]]:
-        batch = self._tok.encode_batch([texts] if isinstance(texts, str) else texts)
-        return [encoding.tokens for encoding in batch]
 
     def _limit(self, truncation: bool | None, max_length: int | None) -> int | None:
         if truncation not in (None, False, True):
@@ -260,24 +251,39 @@ class TokenizerLike:
             return self._tok.context_window
         return max_length if truncation or truncation is None else None
 
-    def _segments(
-        self, first: list[int], second: list[int] | None, marked: bool, limit: int | None
-    ) -> tuple[list[int], list[int]]:
-        """Both texts' ids, cut to fit and framed. A lone text's second is empty."""
-        before, after = (self._framing.before, self._framing.after) if marked else ([], [])
-        between = self._framing.between() if marked and second is not None else []
-        rest = second or []
-        if limit is not None:
-            special_count = len(before + between + after)
-            if limit < special_count:
-                raise ValueError(
-                    f"max_length must be at least {special_count}, the number of special tokens, "
-                    f"not {limit}"
-                )
-            first, rest = truncate_pair(first, rest, limit - special_count, self._truncation_side)
-        if second is None:
-            return before + first + after, []
-        return before + first + between, rest + after
+    def _inputs(
+        self, texts: list[str], pairs: list[str] | None, add_special_tokens: bool, limit: int | None
+    ) -> dict[str, Any]:
+        """Return the unpadded rows. Only the native backend takes pairs."""
+        if self._tok.backend == "native" or pairs is not None:
+            return self._tok.model_inputs(
+                texts,
+                pairs,
+                max_tokens=sys.maxsize if limit is None else limit,
+                truncate="longest_first",
+                truncate_side=self._truncation_side,
+                pad="none",
+                add_special_tokens=add_special_tokens,
+            )
+        before, after = self._special_counts if add_special_tokens else (0, 0)
+        room = None if limit is None else limit - before - after
+        rows = []
+        for encoding in self._tok.encode_batch(texts, add_special_tokens=add_special_tokens):
+            ids, end = encoding.tokens, len(encoding.tokens) - after
+            rows.append(ids[:before] + self._keep(ids[before:end], room) + ids[end:])
+        return {"input_ids": rows, "attention_mask": [[1] * len(ids) for ids in rows]}
+
+    def _keep(self, items: list[Any], count: int | None) -> list[Any]:
+        """Return at most `count` items, cut on the truncation side."""
+        if count is None or count >= len(items):
+            return items
+        if count < 0:
+            raise ValueError(f"max_length is {-count} too small for the special tokens; raise it")
+        return items[:count] if self._truncation_side == "right" else items[len(items) - count :]
+
+
+def _listed(texts: str | Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _uses_modelscope() -> bool:

@@ -1,78 +1,49 @@
 //! From texts, or pairs of them, to the rows that a model takes.
 
 use std::ops::Range;
-use std::str::FromStr;
 
-use super::arrays::{Group, ModelInputs, Row};
+use super::options::{InputOptions, Pad, Side};
+use super::rows::{Group, ModelInputs, Row};
 use super::truncation::{self, Windows};
 use super::{byte_count, for_each_group};
 use crate::engine::{Part, TokenSink};
 use crate::error::{Error, Result, memory};
-use crate::spec::inputs::{Slot, Template, bert_pair, roberta_pair};
+use crate::spec::inputs::{Slot, Template, Truncation, bert_pair, roberta_pair};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
 /// A little more than a token of English has, so that the first excerpt is mostly enough.
-const BYTES_PER_TOKEN: usize = 6;
-
-/// How wide the rows are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pad {
-    /// As the longest of them.
-    Longest,
-    /// As `max_tokens`.
-    Max,
-}
-
-impl FromStr for Pad {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "longest" => Ok(Self::Longest),
-            "max" => Ok(Self::Max),
-            _ => Err(Error::Argument(format!("pad must be 'longest' or 'max', not {name:?}"))),
-        }
-    }
-}
-
-/// The options of [`Tokenizer::model_inputs`].
-#[derive(Debug, Clone, Copy)]
-pub struct InputOptions {
-    /// The most tokens in a row, special ones included. `None` is the context window.
-    pub max_tokens: Option<usize>,
-    /// How wide the rows are.
-    pub pad: Pad,
-    /// Keep what does not fit as more rows, each of which repeats this many tokens.
-    pub stride: Option<usize>,
-    /// Whether to find each token's characters.
-    pub offsets: bool,
-    /// As in [`Options`].
-    pub parse_special: bool,
-}
+const BYTES_PER_TOKEN: usize = 5;
 
 impl Tokenizer {
-    /// The texts, or the pairs, as a batch that is framed, truncated and padded for the model.
+    /// Makes the rows that the model takes from texts, or from pairs of texts. Each row has the
+    /// model's special tokens, and is truncated and padded as the options say.
     pub fn model_inputs(
         &self,
         texts: &[Option<Text>],
         pairs: Option<&[Option<Text>]>,
-        options: InputOptions,
-    ) -> Result<ModelInputs<'_>> {
+        mut options: InputOptions,
+    ) -> Result<ModelInputs> {
         check_rows(texts, pairs)?;
+        if pairs.is_none() && options.truncate == Some(Truncation::OnlySecond) {
+            return Err(Error::Argument("truncate='only_second' needs pairs".into()));
+        }
         let window = self.info().context_window.and_then(|window| window.try_into().ok());
         let max_tokens = options.max_tokens.or(window);
-        let least_width = match options.pad {
-            Pad::Longest => 0,
-            Pad::Max => max_tokens.ok_or_else(|| {
+        if options.padding.width == Pad::Max {
+            options.padding.width = Pad::To(max_tokens.ok_or_else(|| {
                 Error::Argument("pad='max' needs max_tokens: the context window is unknown".into())
-            })?,
-        };
-        let template = if pairs.is_some() { self.pair_template() } else { self.single_template() };
+            })?);
+        }
+        let mut template =
+            if pairs.is_some() { self.pair_template() } else { self.single_template() };
+        template
+            .retain(|(slot, _)| options.text.add_special_tokens || matches!(slot, Slot::Text(_)));
         let special_count = self.check_template(&template, pairs.is_some())?;
         let room = max_tokens.unwrap_or(usize::MAX).checked_sub(special_count).ok_or_else(|| {
             Error::Argument(format!(
-                "max_tokens is less than the {special_count} special tokens of each row; raise it"
+                "max_tokens is less than the {special_count} special tokens of each row; raise it \
+                 to at least {special_count}"
             ))
         })?;
 
@@ -92,9 +63,10 @@ impl Tokenizer {
         };
         let size = |index: usize| byte_count(texts[index]) + byte_count(second(index));
         for_each_group(texts.len(), size, encode, gather)?;
-        ModelInputs::new(self, template, groups, least_width, options)
+        ModelInputs::new(self.clone(), template, groups, options)
     }
 
+    /// Adds the rows of one text or pair, which has `room` for its own tokens in each.
     fn add_rows(
         &self,
         group: &mut Group,
@@ -105,19 +77,31 @@ impl Tokenizer {
         options: InputOptions,
     ) -> Result<()> {
         let format = &self.info().inputs;
+        let from_end =
+            options.truncate_side.map_or(format.truncates_left, |side| side == Side::Left);
         // A pair is shared out by the full lengths of its texts.
-        let needs_all = second.is_some() || options.stride.is_some() || format.truncates_left;
-        let first = self.add_tokens(group, first, (!needs_all).then_some(room), options)?;
-        let (second, widths) = match second {
-            Some(second) => {
-                let second = self.add_tokens(group, second, None, options)?;
-                let lengths = [first.len(), second.len()];
-                (second, truncation::share(format.truncation, lengths, room)?)
+        let needs_all = second.is_some() || options.stride.is_some() || from_end;
+        let enough = if needs_all { usize::MAX } else { room.saturating_add(1) };
+        let first = self.add_tokens(group, first, enough, options)?;
+        let second =
+            second.map(|text| self.add_tokens(group, text, enough, options)).transpose()?;
+        let lengths = [first.len(), second.as_ref().map_or(0, Range::len)];
+        if lengths[0] + lengths[1] > room && options.max_tokens.or(options.stride).is_none() {
+            return Err(Error::Limit(format!(
+                "row {sample} is longer than the {} tokens that {:?} takes; pass max_tokens to \
+                 truncate it, or stride to keep the rest as more rows",
+                self.info().context_window.unwrap_or_default(),
+                self.info().name
+            )));
+        }
+        let widths = match second {
+            Some(_) => {
+                truncation::share(options.truncate.unwrap_or(format.truncation), lengths, room)?
             }
-            None => (0..0, [room, 0]),
+            None => [room, 0],
         };
-        let first = Windows::new(first, widths[0], options.stride, format.truncates_left)?;
-        let second = Windows::new(second, widths[1], options.stride, format.truncates_left)?;
+        let first = Windows::new(first, widths[0], options.stride, from_end)?;
+        let second = Windows::new(second.unwrap_or(0..0), widths[1], options.stride, from_end)?;
         memory::reserve(&mut group.rows, first.count.saturating_mul(second.count), "the rows")?;
         let windows = truncation::combinations(first.count, second.count);
         group
@@ -131,14 +115,15 @@ impl Tokenizer {
         &self,
         group: &mut Group,
         text: Text,
-        enough: Option<usize>,
-        InputOptions { offsets, parse_special, .. }: InputOptions,
+        enough: usize,
+        InputOptions { offsets, text: Options { parse_special, .. }, .. }: InputOptions,
     ) -> Result<Range<usize>> {
         let (text, start) = (&*text.repaired(), group.ids.len());
-        let enough = enough.filter(|_| self.has_safe_cuts()).unwrap_or(usize::MAX);
+        let enough = if self.has_safe_cuts() { enough } else { usize::MAX };
         let (mut sink, mut end) = (TokenSink::Ids(std::mem::take(&mut group.ids)), 0);
         while end < text.len() && sink.count() - start < enough {
-            let reach = end.saturating_add(enough.saturating_mul(BYTES_PER_TOKEN));
+            let missing = enough - (sink.count() - start);
+            let reach = end.saturating_add(missing.saturating_mul(BYTES_PER_TOKEN));
             let cut = (reach..text.len()).find(|&at| self.can_cut(text.as_bytes(), at));
             let cut = cut.unwrap_or(text.len());
             let part = Part { text: &text[end..cut], continued: end > 0, parse_special };
@@ -146,8 +131,13 @@ impl Tokenizer {
             end = cut;
         }
         group.ids = sink.into_ids();
+        if offsets && u32::try_from(end).is_err() {
+            return Err(Error::Limit("a text with offsets must be under 4 GiB; split it".into()));
+        }
         if offsets {
-            group.offsets.extend(self.part_offsets(&text[..end], false, parse_special)?);
+            let found = self.part_offsets(&text[..end], false, parse_special)?;
+            memory::reserve(&mut group.offsets, found.len(), "the offsets")?;
+            group.offsets.extend(found);
             group.offsets.resize(group.ids.len(), 0..0);
         }
         Ok(start..group.ids.len())
@@ -157,7 +147,7 @@ impl Tokenizer {
         self.info().inputs.single.clone().unwrap_or_else(|| self.framed(0).collect())
     }
 
-    /// Where no file states it, the special tokens tell the model's family.
+    /// Returns a pair's template. If no file states one, the special tokens tell the model's family.
     pub(super) fn pair_template(&self) -> Template {
         self.info().inputs.pair.clone().unwrap_or_else(|| {
             let (vocab, framing) = (self.vocab(), &self.info().framing);

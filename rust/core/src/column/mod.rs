@@ -1,13 +1,16 @@
 //! Many texts at once, with flat arrays for results. A row is a text, or `None` for a null.
 
-mod arrays;
 mod inputs;
+mod options;
+mod rows;
 mod truncation;
 
 use std::ops::Range;
 
-pub use arrays::ModelInputs;
-pub use inputs::{InputOptions, Pad};
+pub use options::{InputOptions, Pad, Padding, Side};
+pub use rows::{Field, ModelInputs};
+
+pub use crate::spec::inputs::Truncation;
 
 use crate::engine::{Part, TokenSink};
 use crate::error::{Error, Result, interrupt, memory};

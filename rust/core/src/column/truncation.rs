@@ -12,8 +12,8 @@ pub fn share(rule: Truncation, [first, second]: [usize; 2], room: usize) -> Resu
     }
     let beside = |kept: usize, which: &str| match room.saturating_sub(kept) {
         0 => Err(Error::Argument(format!(
-            "the model's tokenizer.json never truncates the {which} text of a pair, whose {kept} \
-             tokens leave no room for the other; shorten it, or raise max_tokens"
+            "this rule never truncates the {which} text of a pair, whose {kept} tokens leave no \
+             room for the other; shorten it, raise max_tokens, or pass another rule as truncate"
         ))),
         left => Ok(left),
     };

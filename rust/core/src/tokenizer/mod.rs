@@ -15,6 +15,7 @@ pub use stream::Stream;
 pub use crate::engine::Vocab;
 use crate::engine::{DigitRun, Engine, Part, TokenSink};
 use crate::error::{Error, Result, interrupt, memory};
+use crate::formats::Overrides;
 use crate::load::{self, LoadOptions, Loaded};
 use crate::parallel;
 use crate::spec::{Framing, ModelInfo};
@@ -57,8 +58,12 @@ pub struct Encoding {
 
 /// Loads the tokenizer of a model or an encoding.
 pub fn from_pretrained(name: &str, options: &LoadOptions) -> Result<Tokenizer> {
-    let Loaded { info, engine, mistral_file } = load::load(name, options)?;
-    Ok(Tokenizer { info: Arc::new(info), engine, mistral_file: mistral_file.map(Arc::new) })
+    load::load(name, options).map(Tokenizer::new)
+}
+
+/// Loads the content of a `tokenizer.json` or of a rank file. `name` is only for messages.
+pub fn from_memory(name: &str, content: &[u8], overrides: Overrides) -> Result<Tokenizer> {
+    load::from_memory(name, content, overrides).map(Tokenizer::new)
 }
 
 /// A model's tokenizer. It is immutable, cheap to clone, and shared freely between threads.
@@ -70,6 +75,10 @@ pub struct Tokenizer {
 }
 
 impl Tokenizer {
+    fn new(Loaded { info, engine, mistral_file }: Loaded) -> Self {
+        Self { info: Arc::new(info), engine, mistral_file: mistral_file.map(Arc::new) }
+    }
+
     /// What is known of the model besides its vocabulary.
     pub fn info(&self) -> &ModelInfo {
         &self.info
