@@ -2,9 +2,6 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex, final
 
-import numpy
-from numpy.typing import NDArray
-
 __all__ = [
     "Chats",
     "CountColumn",
@@ -16,6 +13,7 @@ __all__ = [
     "Parts",
     "Reader",
     "Request",
+    "Rows",
     "StreamDecoder",
     "Tokenizer",
     "Vocab",
@@ -28,6 +26,7 @@ __all__ = [
     "encode_column",
     "last_cut",
     "load",
+    "load_from_memory",
     "model_inputs",
     "parse_amount",
     "shown_name",
@@ -61,15 +60,30 @@ def encode_column(
     eos: int | None = None,
 ) -> IdColumn: ...
 def model_inputs(
-    tokenizer: Tokenizer,
-    texts: object,
-    pairs: object,
-    max_tokens: int | None,
-    pad: str,
-    stride: int | None,
-    offsets: bool,
-    parse_special: bool | None,
-) -> dict[str, NDArray[numpy.int64]]: ...
+    tokenizer: Tokenizer, texts: object, pairs: object, options: dict[str, Any]
+) -> dict[str, Any]: ...
+def load_from_memory(
+    name: str,
+    content: bytes,
+    *,
+    pattern: str | None = None,
+    special_tokens: list[tuple[str, int]] | None = None,
+) -> Tokenizer: ...
+
+@final
+class Rows:
+    def __new__(
+        cls,
+        tokenizer: Tokenizer,
+        samples: list[Any],
+        add_special_tokens: bool,
+        truncation: dict[str, Any] | None,
+        padding: dict[str, Any] | None,
+        offsets: bool,
+        overflow: bool,
+    ) -> Rows: ...
+    def count(self, sample: int) -> int: ...
+    def get(self, name: str, sample: int, index: int) -> list[Any]: ...
 
 @final
 class CountColumn:

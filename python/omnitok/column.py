@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from omnitok.errors import UnsupportedError, needs_native
 
 if TYPE_CHECKING:
-    import numpy
-    from numpy.typing import NDArray
-
     from omnitok import _native
 
 
@@ -75,26 +72,19 @@ def encode_column(
 
 
 def model_inputs(
-    backend: Any,
-    texts: Texts,
-    pairs: Texts | None,
-    max_tokens: int | None,
-    pad: str,
-    stride: int | None,
-    offsets: bool,
-    parse_special: bool | None,
-) -> dict[str, NDArray[numpy.int64]]:
+    backend: Any, texts: Texts, pairs: Texts | None, options: dict[str, Any]
+) -> dict[str, Any]:
     """Implement `Tokenizer.model_inputs`."""
     tokenizer = native(backend, "model_inputs")
     try:
-        import numpy  # noqa: F401
+        if options["pad"] != "none":
+            import numpy  # noqa: F401
     except ImportError as error:
         raise UnsupportedError("model_inputs needs numpy: pip install numpy") from error
     from omnitok import _native
 
     first, second = as_column(texts), None if pairs is None else as_column(pairs, "pairs")
-    options = max_tokens, pad, stride, bool(offsets), parse_special
-    return _native.model_inputs(tokenizer, first, second, *options)
+    return _native.model_inputs(tokenizer, first, second, options)
 
 
 def decode_batch(backend: Any, rows: object, skip_special_tokens: bool) -> list[str]:

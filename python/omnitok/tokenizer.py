@@ -12,9 +12,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, Literal, SupportsIndex, overload
 
-    import numpy
-    from numpy.typing import NDArray
-
     from omnitok import _native
     from omnitok._fallback.adapter import Adapter
     from omnitok._fallback.adapter.decoder import StreamDecoder
@@ -271,21 +268,42 @@ class Tokenizer:
         pairs: Texts | None = None,
         *,
         max_tokens: int | None = None,
-        pad: Literal["longest", "max"] = "longest",
+        truncate: Literal["longest_first", "only_first", "only_second"] | None = None,
+        truncate_side: Literal["left", "right"] | None = None,
         stride: int | None = None,
+        pad: Literal["longest", "max", "none"] = "longest",
+        pad_side: Literal["left", "right"] | None = None,
         offsets: bool = False,
         parse_special: bool | None = None,
-    ) -> dict[str, NDArray[numpy.int64]]:
-        """The texts or pairs as transformers' arrays: framed, truncated and padded.
+        add_special_tokens: bool = True,
+    ) -> dict[str, Any]:
+        """Turn texts, or pairs of texts, into the arrays that a model of transformers takes.
 
-        A `stride` keeps what does not fit as more rows, each repeating that many tokens.
+        `max_tokens` truncates each row. A `stride` keeps what does not fit as more rows, each of
+        which repeats that many tokens. With `pad="none"`, the rows are lists.
+
+        >>> tok.model_inputs(["Hello, world!", "Hello"], max_tokens=3, pad="none")["input_ids"]
+        [[13225, 11, 2375], [13225]]
+
+        Raises:
+            LimitError: A row is longer than the context window, and neither `max_tokens` nor
+                `stride` was given.
+            ValueError: A row is null, or the options leave a text no room.
         """
         from omnitok import column
 
-        max_tokens = None if max_tokens is None else _token_count("max_tokens", max_tokens)
-        stride = None if stride is None else _token_count("stride", stride)
-        options = max_tokens, pad, stride, offsets, parse_special
-        return column.model_inputs(self._backend, texts, pairs, *options)
+        options = {
+            "max_tokens": None if max_tokens is None else _token_count("max_tokens", max_tokens),
+            "truncate": truncate,
+            "truncate_side": truncate_side,
+            "stride": None if stride is None else _token_count("stride", stride),
+            "pad": pad,
+            "pad_side": pad_side,
+            "offsets": bool(offsets),
+            "parse_special": parse_special,
+            "add_special_tokens": bool(add_special_tokens),
+        }
+        return column.model_inputs(self._backend, texts, pairs, options)
 
     def offsets(
         self,

@@ -32,7 +32,7 @@ use omnitok_error as error;
 
 pub use budget::{Chunk, Keep, TextFormat};
 pub use chat::{Assembler, ChatBackend, ChatEncoding, ChatModel, ChatOptions, ChatToken, Chats};
-pub use column::{IdColumn, InputOptions, ModelInputs, Pad};
+pub use column::{Field, IdColumn, InputOptions, ModelInputs, Pad, Padding, Side, Truncation};
 pub use document::{Buffer, Document, Position, Section, Unit};
 pub use error::{Error, Result, interrupt, memory};
 pub use formats::Overrides;
@@ -46,4 +46,6 @@ pub use request::{
 pub use request::{PdfPage, set_pdf_reader};
 pub use spec::{ChatInfo, Framing, ModelInfo, SpecialIds};
 pub use text::{Sliceable, Text};
-pub use tokenizer::{Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_pretrained};
+pub use tokenizer::{
+    Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_memory, from_pretrained,
+};

@@ -13,6 +13,7 @@ mod errors;
 mod ids;
 mod info;
 mod input;
+mod inputs;
 mod instructions;
 mod lists;
 mod load;
@@ -35,13 +36,15 @@ mod _native {
     #[pymodule_export]
     use super::chat::Chats;
     #[pymodule_export]
-    use super::column::{CountColumn, IdColumn, count_column, encode_column, model_inputs};
+    use super::column::{CountColumn, IdColumn, count_column, encode_column};
     #[pymodule_export]
     use super::{
         decoder::StreamDecoder, document::Document, info::ModelInfo, info::companion_files,
         info::shown_name, load::load, request::Parts, request::Request, tokenizer::Counter,
         tokenizer::Tokenizer, vocab::Vocab,
     };
+    #[pymodule_export]
+    use super::{inputs::Rows, inputs::model_inputs, load::load_from_memory};
 
     #[pymodule_export]
     use super::input::{Files, Reader, last_cut, parse_amount};

@@ -3,6 +3,7 @@
 
 mod built_in;
 mod fingerprint;
+mod memory;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -15,9 +16,10 @@ use omnitok_fetch::{FetchOptions, Files, Modelfile, Source};
 use crate::cache::{self, Key};
 use crate::engine::{self, Built, Engine, EngineSpec, Tables, Vocab};
 use crate::error::{Error, Result};
-use crate::formats::{self, Config, Overrides, ParsedModel};
+use crate::formats::{self, Config, Contents, Overrides, ParsedModel};
 use crate::spec::ModelInfo;
 use fingerprint::fingerprint;
+pub use memory::from_memory;
 use selection::Selection;
 pub use selection::read_again;
 
@@ -96,15 +98,26 @@ fn from_cache(key: &Key) -> Option<(ModelInfo, Arc<dyn Engine>)> {
 /// Reads the files and builds their engine, which it saves under `key`.
 fn compile(
     selection: &Selection,
-    LoadOptions { overrides, estimate, .. }: &LoadOptions,
+    options: &LoadOptions,
     key: Option<&Key>,
 ) -> Result<(ModelInfo, Arc<dyn Engine>)> {
     key.inspect(|key| key.settle());
     let contents = selection.contents()?;
     let mode = selection.mode_of(contents.format)?.to_owned();
     let config = Config::new(selection.companions(), selection.scope)?;
-    let fingerprint = fingerprint(&contents, &config, overrides)?;
-    let ParsedModel { definition, info } = formats::read(contents, &config, overrides, *estimate)?;
+    build(contents, &config, mode, options, key)
+}
+
+/// Builds the engine for a vocabulary that has been read, and saves it under `key`.
+fn build(
+    contents: Contents,
+    config: &Config,
+    mode: String,
+    LoadOptions { overrides, estimate, .. }: &LoadOptions,
+    key: Option<&Key>,
+) -> Result<(ModelInfo, Arc<dyn Engine>)> {
+    let fingerprint = fingerprint(&contents, config, overrides)?;
+    let ParsedModel { definition, info } = formats::read(contents, config, overrides, *estimate)?;
     let Built { engine, compiled } = engine::build(definition)?;
     let vocab = Vocab { engine: engine.clone(), special_ids: info.special_ids };
     let special_ids = config.special_ids(info.special_ids, |token| vocab.id(token));

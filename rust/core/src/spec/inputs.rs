@@ -33,9 +33,12 @@ pub enum Slot {
 /// Which text of a pair loses tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Truncation {
+    /// The longer text, and then both.
     #[default]
     LongestFirst,
+    /// The first text.
     OnlyFirst,
+    /// The second text.
     OnlySecond,
 }
 
