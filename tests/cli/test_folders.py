@@ -154,7 +154,9 @@ def test_what_is_named_is_never_ignored():
     plant({".gitignore": "*.log\nbuild/", "a.log": "", "build/b": ""})
     assert counted(".") == [".gitignore", "hello.txt"]
     assert counted("a.log", "build") == ["a.log", "build/b"]
-    assert walked("build", fallback) == ["build/b"]
+    plant({"build/c.log": ""})
+    assert walked("build") == walked("build", fallback) == ["build/b"]
+    Path("build/c.log").unlink()
     assert counted("--no-ignore", ".") == [".gitignore", "a.log", "build/b", "hello.txt"]
 
 

@@ -52,7 +52,7 @@ def loaded(agent, folder="."):
 
 def test_claude_loads_from_the_root_down_and_subfolders_on_demand():
     always = ["../home/.claude/CLAUDE.md", "../home/.claude/rules/mine.md", "../CLAUDE.md"]
-    always += ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/deep/a.md", "CLAUDE.local.md"]
+    always += ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/.deep/a.md", "CLAUDE.local.md"]
     plant(dict.fromkeys([*always, "AGENTS.md", "src/CLAUDE.md", "vendor/CLAUDE.md"], "a"))
     plant({".claude/rules/api.md": '---\npaths:\n  - "api/**"\n---\nRule\n'})
     plant({".gitignore": "CLAUDE.local.md\nvendor"})
@@ -64,7 +64,8 @@ def test_claude_loads_from_the_root_down_and_subfolders_on_demand():
 
 
 def test_claude_follows_imports_four_deep_and_loads_each_file_once():
-    plant({"CLAUDE.md": "<!-- a note -->\n@d/1.md `@code.md` @~/mine.md @alice\n@gone.md\n"})
+    plant({"CLAUDE.md": "<!-- a note -->\n@d/1.md `@code.md` @~/mine.md, @alice\n@gone.md. @a.png"})
+    plant({"a.png": b"\0"})
     plant({f"d/{n}.md": f"@{n + 1}.md @../CLAUDE.md" for n in range(1, 4)})
     plant({"d/4.md": "@5.md", "d/5.md": "a", "code.md": "a", "../home/mine.md": "a"})
     always, _, problems = loaded("claude")
@@ -73,7 +74,21 @@ def test_claude_follows_imports_four_deep_and_loads_each_file_once():
     assert problems == [
         "d/4.md:1: the import @5.md is over four imports deep, and is not followed",
         "CLAUDE.md:3: the import @gone.md is missing",
+        "CLAUDE.md:3: the import @a.png is a kind of file that Claude Code leaves out",
     ]
+
+
+def test_claude_reads_agents_md_where_there_is_no_claude_md():
+    plant(dict.fromkeys(["AGENTS.md", "a/AGENTS.md", "b/AGENTS.md", "b/CLAUDE.md"], "a"))
+    assert [list(paths) for paths in loaded("claude")[:2]] == [
+        ["AGENTS.md"],
+        ["a/AGENTS.md", "b/CLAUDE.md"],
+    ]
+    assert list(loaded("claude", "b")[0]) == ["b/CLAUDE.md"]
+    options = {"options": {"instructionFiles": "claude-md-and-agents-md"}}
+    settings = {"pluginConfigs": {"cc-plugin-agents-md@builtin": options}}
+    plant({"../home/.claude/settings.json": json.dumps(settings)})
+    assert list(loaded("claude", "b")[0]) == ["AGENTS.md", "b/CLAUDE.md", "b/AGENTS.md"]
 
 
 def test_claude_lists_skills_commands_and_subagents():
@@ -84,7 +99,7 @@ def test_claude_lists_skills_commands_and_subagents():
     plant({".claude/settings.json": '{"skillOverrides": {"off": "off"}}'})
     always, on_demand, _ = loaded("claude")
     assert always == {
-        "../home/.claude/skills/b/SKILL.md": "b: " + f"Ships it. {'x' * 2000}"[:1536],
+        "../home/.claude/skills/b/SKILL.md": "b: " + f"Ships it. - {'x' * 2000}"[:1536],
         ".claude/skills/a/SKILL.md": "a: Ships it.",
         ".claude/commands/go.md": "go: Go on.",
         ".claude/agents/x/y.md": "ship: Ships it.",
@@ -146,9 +161,9 @@ def test_loops_pipes_and_huge_files_end_and_never_pass_a_budget(name):
 
 def test_each_agent_counts_with_its_own_model():
     text = "Naïve   guidelines: 12345 中文\n" * 20
-    plant({"AGENTS.md": text, "GEMINI.md": text, "../home/.claude/CLAUDE.md": text})
+    plant({"AGENTS.md": text, "GEMINI.md": text})
     assert [r["agent"] for r in records("instructions", "--json")[0]] == ["codex", "gemini"]
-    plant({"CLAUDE.md": "", ".claude/settings.json": '{"model": "haiku"}'})
+    plant({".claude/settings.json": '{"model": "haiku"}'})
     plant({".codex/config.toml": 'model = "./tokenizer.json"'})
     [reports] = records("instructions", "--json")
     assert [r["model"] for r in reports] == ["claude-haiku-4-5", "gpt-5.3-codex", "gemini-2.5-pro"]

@@ -83,8 +83,10 @@ class Files:
                 if not (self._raw and is_named) and self._is_binary(head, path):
                     if not is_named:
                         return None
-                    hint = "leave it out, or read it with the command's --encoding or --raw"
-                    raise ValueError(f"it is binary; {hint}")
+                    raise ValueError(
+                        "it is binary (it has NULs or control codes, or is a PDF); convert it to "
+                        "text, or count it with --encoding or --raw"
+                    )
                 data = head + file.read(_MAX_BYTES) if len(head) == _HEAD_BYTES else head
         except OSError as error:
             raise ValueError(error.strerror) from None
@@ -222,7 +224,11 @@ def _ask_git(folder: str, problems: list[tuple[str, str]]) -> set[str] | None:
         if top == real or (top and git(*is_ignored, cwd=top).returncode):
             done = git(*listing)
         else:
-            # An empty repository elsewhere lets git read the rules of any folder.
+            # An empty repository elsewhere lets git list a folder that is in none, or is ignored.
+            above = [path for path in real.parents[::-1] if top and path.is_relative_to(top)]
+            rules = [path / ".git/info/exclude" for path in above[:1]]
+            rules += [path / ".gitignore" for path in above]
+            listing += [f"--exclude-from={file}" for file in rules if file.is_file()]
             with tempfile.TemporaryDirectory() as empty:
                 git("init", "--bare", "--template=", empty)
                 done = git(f"--git-dir={empty}", "--work-tree=.", *listing)

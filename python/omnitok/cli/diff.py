@@ -17,8 +17,8 @@ from typing import NamedTuple
 from omnitok import Tokenizer
 from omnitok.cli.reading import Count, Inputs, shown
 
-#: These keep git from running a repository's programs, and from writing into the repository.
-_SETTINGS = ["core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.splitIndex=false"]
+#: These keep git from running a repository's monitor and its hooks.
+_SETTINGS = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
 #: In a hook, these name the hook's repository, which need not be the one that git is run in.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 
@@ -206,7 +206,8 @@ def _top(path: str) -> str:
 
 def _git(folder: str, *arguments: str, names: Iterable[str] = (), index: str = "") -> list[str]:
     """Run git with `names` as its input. Return the fields that `-z` prints, or else one line."""
-    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    # A temporary index that is split would leave its shared part in the repository.
+    command = ["git", *_SETTINGS, *(["-c", "core.splitIndex=false"] if index else []), *arguments]
     env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     env |= {"GIT_INDEX_FILE": index} if index else {}
     data = b"".join(os.fsencode(name) + b"\0" for name in names)

@@ -3,6 +3,8 @@
 //! A BOM decides the encoding. Without one, UTF-8 with a few bad bytes is UTF-8, and anything else
 //! is what one call of the detector says.
 
+use std::borrow::Cow;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use omnitok::{Result, Text};
@@ -99,11 +101,16 @@ impl Decode for Utf8 {
     fn decode(&mut self, mut block: Vec<u8>, is_last: bool) -> Result<String> {
         block.splice(..0, self.unfinished.drain(..));
         self.unfinished = block.split_off(block.len() - cut_char_length(&block));
-        let mut text = Text::Bytes(&block).repaired().into_owned();
-        match text.as_bytes() == block {
-            true => self.add_valid(&text),
-            false => self.add(&block),
-        }
+        let mut text = match Text::Bytes(&block).repaired() {
+            Cow::Borrowed(text) => {
+                self.add_valid(text);
+                text.to_owned()
+            }
+            Cow::Owned(text) => {
+                self.add(&block);
+                text
+            }
+        };
         if is_last && !self.unfinished.is_empty() {
             self.is_cut_off = true;
             text.push(char::REPLACEMENT_CHARACTER);

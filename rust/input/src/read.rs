@@ -14,8 +14,8 @@ use crate::pipe::Pipe;
 /// How much is read at a time. The first block decides whether a file is binary.
 pub const BLOCK_BYTES: usize = if cfg!(test) { 64 } else { 1 << 20 };
 
-const BINARY: &str =
-    "it is binary; leave it out, or read it with the command's --encoding or --raw";
+const BINARY: &str = "it is binary (it has NULs or control codes, or is a PDF); convert it to text, \
+                      or count it with --encoding or --raw";
 
 /// A file to read.
 #[derive(Clone, Debug)]
@@ -233,18 +233,17 @@ fn unreadable(error: io::Error) -> Error {
 fn is_binary(head: &[u8], is_standard_input: bool) -> bool {
     let count = |is_counted: fn(u8) -> bool| head.iter().filter(|&&byte| is_counted(byte)).count();
     let nul_count = if head.contains(&0) { count(|byte| byte == 0) } else { 0 };
-    if head.starts_with(b"%PDF-") {
+    // A stray NUL does not make a long text binary.
+    let has_many_nuls = nul_count > (head.len() / 1000).min(8);
+    if head.starts_with(b"%PDF-") || has_many_nuls && !is_standard_input {
         true
     } else if !decode::is_mostly_utf8(head) {
         let control_count = count(|byte| matches!(byte, 0..=0x08 | 0x0E..=0x1A | 0x1C..=0x1F));
         nul_count > 0 || 100 * control_count > head.len()
-    } else if is_standard_input {
+    } else {
         // NULs may separate names, as from `find -print0`. In UTF-16 they are half of the bytes.
         let is_wide = || head.len() >= 4 && 5 * count(|byte| byte < 0x09) > 2 * head.len();
-        nul_count > 0 && nul_count < head.len() && is_wide()
-    } else {
-        // A stray NUL does not make a long text binary.
-        nul_count > (head.len() / 1000).min(8)
+        has_many_nuls && nul_count < head.len() && is_wide()
     }
 }
 

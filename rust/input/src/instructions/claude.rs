@@ -1,7 +1,7 @@
-//! Claude Code's rules, from its documents on memory, skills and subagents of August 2026.
+//! Claude Code's rules, from its documents and from the requests that version 2.1.358 sends.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use omnitok::Result;
@@ -20,7 +20,7 @@ use crate::walk::top_of;
 pub const PROFILE: Profile = Profile {
     name: "claude",
     title: "Claude Code",
-    default_model: "claude-sonnet-5",
+    default_model: "claude-opus-5",
     listing_percent: Some(1),
     load,
 };
@@ -34,6 +34,8 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code"
 };
 const MAX_IMPORT_DEPTH: usize = 4;
+/// Claude Code imports most kinds of text and code, but not these.
+const NEVER_IMPORTED: &str = "example gif ipynb jpeg jpg jsonc jsonl markdown mdc mdx nix pdf png prisma svg tf tmpl tsv vim webp zig zip";
 const MAX_DESCRIPTION_CHARS: usize = 1536;
 const MEMORY_LINES: usize = 200;
 const MEMORY_BYTES: usize = 25_000;
@@ -49,36 +51,62 @@ fn load(loader: &mut Loader) -> Result<()> {
     }
     layers.push(managed.join("managed-settings.json"));
     let settings = loader.settings(layers)?;
-    loader.own_folders = vec![own.clone(), managed.clone()];
+    loader.not_the_projects = vec![own.clone(), managed.clone()];
     loader.model = variable("ANTHROPIC_MODEL").or(settings.text("/model").map(Into::into));
     loader.model = loader.model.take().map(|name| match &*name {
-        "opus" => "claude-opus-5".into(),
+        "sonnet" => "claude-sonnet-5".into(),
         "haiku" => "claude-haiku-4-5".into(),
         _ => name,
     });
 
-    let excluded = excluded(&settings);
+    add_memory(loader, &own, &settings)?;
+    add_auto_memory(loader, &own, &settings)?;
+    let managed = [managed.join(".claude")];
+    add_skills(loader, &[&managed[..], std::slice::from_ref(&own), &projects].concat(), &settings)?;
+    loader
+        .add_subagents([&managed[..], &projects, &[own]].concat().iter().map(|f| f.join("agents")))
+}
+
+/// Adds the instruction files and the rules, from the widest scope to the narrowest.
+fn add_memory(loader: &mut Loader, own: &Path, settings: &Settings) -> Result<()> {
+    let above: Vec<_> = loader.folder.ancestors().collect();
+    let has_claude_md = |folder: &Path| {
+        let paths =
+            ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"].map(|name| folder.join(name));
+        paths.iter().any(|path| path.is_file() && *path != own.join("CLAUDE.md"))
+    };
+    // By default, `AGENTS.md` stands in where there is no `CLAUDE.md`.
+    let mode = ["cc-plugin-agents-md", "agents-md"].iter().find_map(|plugin| {
+        settings.text(&format!("/pluginConfigs/{plugin}@builtin/options/instructionFiles"))
+    });
+    let project_has_claude_md = above.iter().any(|folder| has_claude_md(folder));
+    let reads_agents_md = |folder: &Path| match mode {
+        Some("claude-md") => false,
+        Some("claude-md-and-agents-md") => true,
+        _ => !project_has_claude_md && !has_claude_md(folder),
+    };
+    if !own.exists() && !above.iter().any(|folder| folder.join(".claude").exists()) {
+        let folders = above.iter().copied().chain(loader.subfolders.iter().map(PathBuf::as_path));
+        loader.not_the_projects.extend(folders.map(|folder| folder.join("AGENTS.md")));
+    }
+
+    let excluded = excluded(settings);
     let mut memory = Memory { loader, excluded, for_some_paths: Vec::new(), import_count: 0 };
-    for folder in [&managed, &own] {
+    for folder in [Path::new(MANAGED), own] {
         memory.add(&folder.join("CLAUDE.md"), When::Always, "", 0)?;
         memory.add_rules(&folder.join("rules"), When::Always)?;
     }
-    for folder in memory.loader.folder.ancestors().collect::<Vec<_>>().into_iter().rev() {
-        memory.add_folder(folder, When::Always, "")?;
+    for folder in above.iter().rev() {
+        memory.add_folder(folder, When::Always, reads_agents_md(folder))?;
     }
     // These come last, since a file that is also imported at the start is always loaded.
     for rule in std::mem::take(&mut memory.for_some_paths) {
         memory.add(&rule, When::OnDemand, "rule for some paths", 0)?;
     }
     for folder in memory.loader.subfolders {
-        memory.add_folder(folder, When::OnDemand, "for its folder")?;
+        memory.add_folder(folder, When::OnDemand, reads_agents_md(folder))?;
     }
-
-    add_auto_memory(loader, &own, &settings)?;
-    let managed = [managed.join(".claude")];
-    add_skills(loader, &[&managed[..], std::slice::from_ref(&own), &projects].concat(), &settings)?;
-    loader
-        .add_subagents([&managed[..], &projects, &[own]].concat().iter().map(|f| f.join("agents")))
+    Ok(())
 }
 
 /// Loads `CLAUDE.md` files and rules, with their imports. Each file is loaded once.
@@ -90,9 +118,12 @@ struct Memory<'l, 'a> {
 }
 
 impl Memory<'_, '_> {
-    fn add_folder(&mut self, folder: &Path, when: When, note: &str) -> Result<()> {
-        self.add(&folder.join("CLAUDE.md"), when, note, 0)?;
-        self.add(&folder.join(".claude").join("CLAUDE.md"), when, note, 0)?;
+    fn add_folder(&mut self, folder: &Path, when: When, reads_agents_md: bool) -> Result<()> {
+        let note = if when == When::Always { "" } else { "for its folder" };
+        for name in ["CLAUDE.md"].into_iter().chain(reads_agents_md.then_some("AGENTS.md")) {
+            self.add(&folder.join(name), when, note, 0)?;
+            self.add(&folder.join(".claude").join(name), when, note, 0)?;
+        }
         self.add_rules(&folder.join(".claude").join("rules"), when)?;
         self.add(&folder.join("CLAUDE.local.md"), when, note, 0)
     }
@@ -100,8 +131,8 @@ impl Memory<'_, '_> {
     fn add_rules(&mut self, folder: &Path, when: When) -> Result<()> {
         for path in markdown_files(folder, usize::MAX) {
             let start = self.loader.read_start(&path, when, 1)?;
-            let has_paths =
-                start.is_some_and(|s| FrontMatter::parse(&s.text).get("paths").is_some());
+            let fields = start.map(|start| FrontMatter::parse(&start.text)).unwrap_or_default();
+            let has_paths = fields.get("paths").is_some_and(|paths| paths != "**");
             match has_paths && when == When::Always {
                 true => self.for_some_paths.push(path),
                 false => self.add(&path, when, "rule", 0)?,
@@ -121,18 +152,21 @@ impl Memory<'_, '_> {
         }
         let Some(file) = self.loader.read(path, when)? else { return Ok(()) };
         let body = FrontMatter::split(&file.text).1;
-        let is_markdown = path.extension().is_some_and(|extension| extension == "md");
-        self.loader.parts.push(match is_markdown {
-            true => file.with(&imports::without_comments(body), note),
-            false => file.with(&file.text, note),
-        });
+        self.loader.parts.push(file.with(&imports::without_comments(body), note));
         let lines_above = file.text[..file.text.len() - body.len()].matches('\n').count();
         for mut import in imports::in_markdown(body) {
             import.line += lines_above;
-            let target = normalized(&match import.path.strip_prefix("~/") {
-                Some(rest) => self.loader.home.join(rest),
-                None => real(path).with_file_name("").join(&import.path),
-            });
+            let resolve = |written: &str| match written.strip_prefix("~/") {
+                Some(rest) => normalized(&self.loader.home.join(rest)),
+                None => normalized(&real(path).with_file_name("").join(written)),
+            };
+            // An import may end a sentence.
+            let bare = import.path.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', ']']);
+            if !resolve(&import.path).exists() {
+                import.path.truncate(bare.len());
+            }
+            let target = resolve(&import.path);
+            let extension = target.extension().unwrap_or_default();
             self.import_count += 1;
             if self.import_count > MAX_IMPORTS {
                 self.loader.fail(path, when, "there are too many imports to follow");
@@ -141,6 +175,8 @@ impl Memory<'_, '_> {
                 import.refuse(self.loader, path, "is missing");
             } else if target.is_dir() {
                 import.refuse(self.loader, path, "is a folder, which is not loaded");
+            } else if NEVER_IMPORTED.split(' ').any(|never| extension == never) {
+                import.refuse(self.loader, path, "is a kind of file that Claude Code leaves out");
             } else if depth < MAX_IMPORT_DEPTH {
                 self.add(&target, when, &self.loader.imported_by(path), depth + 1)?;
             } else {
@@ -192,7 +228,7 @@ fn add_skills(loader: &mut Loader, folders: &[PathBuf], settings: &Settings) -> 
     for commands in folders.iter().map(|folder| folder.join("commands")) {
         for path in markdown_files(&commands, usize::MAX) {
             let name = path.strip_prefix(&commands).unwrap_or(&path).with_extension("");
-            found.push((name.to_string_lossy().into(), "command", path));
+            found.push((name.to_string_lossy().replace(MAIN_SEPARATOR, ":"), "command", path));
         }
     }
     let mut names = HashSet::new();
@@ -224,7 +260,7 @@ fn listing(name: &str, file: &Part) -> Option<String> {
     }
     let first_paragraph = FrontMatter::split(&file.text).1.trim_start().split("\n\n").next();
     let texts = [fields.get("description").or(first_paragraph), fields.get("when_to_use")];
-    let description = texts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let description = texts.into_iter().flatten().collect::<Vec<_>>().join(" - ");
     let description: String = description.chars().take(MAX_DESCRIPTION_CHARS).collect();
     Some(format!("{name}: {description}"))
 }

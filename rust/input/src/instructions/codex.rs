@@ -42,8 +42,8 @@ fn load(loader: &mut Loader) -> Result<()> {
     add_project_files(loader, &folders, &settings)?;
 
     let projects = folders.iter().flat_map(|folder| [".agents", ".codex"].map(|d| folder.join(d)));
-    loader.own_folders = vec![own, shared, managed];
-    for folder in projects.chain(loader.own_folders.clone()) {
+    loader.not_the_projects = vec![own, shared, managed];
+    for folder in projects.chain(loader.not_the_projects.clone()) {
         for path in skill_files(&folder.join("skills"), MAX_SKILL_DEPTH) {
             add_skill(loader, &path, &settings)?;
         }

@@ -27,7 +27,10 @@ fn load(loader: &mut Loader) -> Result<()> {
     let home = variable("GEMINI_CLI_HOME").map_or(loader.home.clone(), |dir| real(dir.as_ref()));
     let (own, project) = (home.join(".gemini"), loader.folder.join(".gemini"));
     let settings = loader.settings([&own, &project].map(|folder| folder.join("settings.json")))?;
-    loader.own_folders = vec![own.clone(), home.join(".agents")];
+    loader.not_the_projects = vec![own.clone(), home.join(".agents")];
+    if !own.exists() && !project.exists() {
+        loader.not_the_projects.push(loader.folder.join(".agents"));
+    }
     loader.model = variable("GEMINI_MODEL").or(settings.text("/model/name").map(Into::into));
 
     let mut names = settings.texts("/context/fileName").unwrap_or_default();

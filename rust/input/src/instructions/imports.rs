@@ -32,13 +32,14 @@ impl Import {
 
 /// Claude Code's imports, which are in the text of the Markdown. A backslash escapes a space.
 pub fn in_markdown(markdown: &str) -> Vec<Import> {
-    let (mut found, mut is_skipped) = (Vec::new(), false);
+    let (mut found, mut is_code) = (Vec::new(), false);
+    // An escaped `@` starts no import, and the parser would drop its backslash.
+    let markdown = &markdown.replace("\\@", "at");
     for (event, range) in TextMergeWithOffset::new(Parser::new(markdown).into_offset_iter()) {
         match event {
-            Event::Start(Tag::CodeBlock(_)) => is_skipped = true,
-            Event::Start(Tag::HtmlBlock) => is_skipped = markdown[range].trim().starts_with("<!--"),
-            Event::End(TagEnd::CodeBlock | TagEnd::HtmlBlock) => is_skipped = false,
-            Event::Text(text) | Event::Html(text) if !is_skipped => {
+            Event::Start(Tag::CodeBlock(_)) => is_code = true,
+            Event::End(TagEnd::CodeBlock) => is_code = false,
+            Event::Text(text) if !is_code => {
                 let text = text.replace("\\ ", "\0");
                 let path =
                     |word: &str| word.split('#').next().unwrap_or_default().replace('\0', " ");
@@ -47,7 +48,7 @@ pub fn in_markdown(markdown: &str) -> Vec<Import> {
             _ => {}
         }
     }
-    let starts_a_path = |char: char| char.is_alphanumeric() || "./~_-".contains(char);
+    let starts_a_path = |char: char| char.is_ascii_alphanumeric() || "./~_-".contains(char);
     found.retain(|(_, path)| path.starts_with(starts_a_path));
     with_lines(markdown, found)
 }
@@ -122,7 +123,7 @@ mod tests {
                 &["README", "docs/a_b.md"],
                 &["README", "docs/a_b.md"],
             ),
-            ("me@example.com, @ home, @!", &[], &[]),
+            ("me@example.com, @ home, @!, \\@a", &[], &[]),
             ("` @a` and ``x ` @b`` @c", &["c"], &["c"]),
             ("```\n@a\n```\n@b", &["b"], &["b"]),
             ("~~~\n@a\n~~~\n\n    @b", &[], &["a", "b"]),
@@ -130,7 +131,7 @@ mod tests {
             ("@~/a.md @/b @../c", &["~/a.md", "/b", "../c"], &["/b", "../c"]),
             ("@my\\ notes.md", &["my notes.md"], &["my\\"]),
             ("<!--\n@a.md\n-->", &[], &["a.md"]),
-            ("<rules>\n@a.md\n</rules>", &["a.md"], &["a.md"]),
+            ("<rules>\n@a.md\n</rules>", &[], &["a.md"]),
         ];
         let paths = |found: Vec<Import>| found.into_iter().map(|i| i.path).collect::<Vec<_>>();
         for (text, claude, gemini) in cases {

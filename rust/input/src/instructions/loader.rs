@@ -2,6 +2,7 @@
 //! only the start of a huge file.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::{env, fs};
@@ -52,8 +53,9 @@ pub struct Loader<'a> {
     /// The folders below it that git does not ignore.
     pub subfolders: &'a [PathBuf],
     pub home: PathBuf,
-    /// The folders of the user's own files, which are no sign that a project uses the agent.
-    pub own_folders: Vec<PathBuf>,
+    /// The files and folders that are no sign that a project uses this agent: the user's own, and
+    /// those that other agents read too.
+    pub not_the_projects: Vec<PathBuf>,
     /// The model that the agent's settings name.
     pub model: Option<String>,
     pub parts: Vec<Part>,
@@ -69,7 +71,7 @@ impl<'a> Loader<'a> {
             folder,
             subfolders,
             home: real(&env::home_dir().unwrap_or_default()),
-            own_folders: Vec::new(),
+            not_the_projects: Vec::new(),
             model: None,
             parts: Vec::new(),
             problems: Vec::new(),
@@ -85,7 +87,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn has_project_files(&self) -> bool {
-        let is_own = |path: &Path| self.own_folders.iter().any(|own| path.starts_with(own));
+        let is_own = |path: &Path| self.not_the_projects.iter().any(|own| path.starts_with(own));
         let is_uncounted = |problem: &Problem| problem.is_uncounted && !is_own(&problem.path);
         let is_the_projects = |part: &Part| !is_own(&part.path) && !part.note.starts_with(IMPORTED);
         self.parts.iter().any(is_the_projects) || self.problems.iter().any(is_uncounted)
@@ -265,7 +267,7 @@ pub fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Returns the Markdown files at most `max_depth` folders below a folder, in order. It follows
-/// links and reads what git ignores, as the agents do, but enters no hidden folder.
+/// links and reads what git ignores, as the agents do.
 pub fn markdown_files(folder: &Path, max_depth: usize) -> Vec<PathBuf> {
     let (mut files, mut visited) = (Vec::new(), HashSet::new());
     let mut pending = VecDeque::from([(folder.to_owned(), 0)]);
@@ -277,7 +279,7 @@ pub fn markdown_files(folder: &Path, max_depth: usize) -> Vec<PathBuf> {
             let path = entry.path();
             if !path.is_dir() {
                 files.extend(path.extension().is_some_and(|end| end == "md").then_some(path));
-            } else if depth < max_depth && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            } else if depth < max_depth {
                 pending.push_back((path, depth + 1));
             }
         }
@@ -286,10 +288,13 @@ pub fn markdown_files(folder: &Path, max_depth: usize) -> Vec<PathBuf> {
     files
 }
 
-/// Returns each `SKILL.md` at most `max_depth` folders below a folder.
+/// Returns each `SKILL.md` at most `max_depth` folders below a folder, unless it is hidden.
 pub fn skill_files(folder: &Path, max_depth: usize) -> Vec<PathBuf> {
     let mut files = markdown_files(folder, max_depth);
-    files.retain(|path| path.ends_with("SKILL.md"));
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    files.retain(|path| {
+        path.ends_with("SKILL.md") && !path.iter().skip(folder.iter().count()).any(is_hidden)
+    });
     files
 }
 
