@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
     model = None
     if arguments.models or arguments.server or arguments.base_url:
         tok = options.load_model(arguments)
-        model = options.shown_name(tok), tok._core or tok.count, tok.exact, tok.context_window
+        model = tok.name, tok._core or tok.count, tok.exact, tok.context_window
     reports = count_instructions(arguments.folder, arguments.agent, model)
     for report in reports:
         for item in (*report["files"], *report["on_demand"], *report["problems"]):

@@ -120,11 +120,6 @@ def model_name(arguments: Namespace, default: str | None = None) -> str:
     return name or default or _default_model(arguments)
 
 
-def shown_name(tokenizer: omnitok.Tokenizer) -> str:
-    """Return a model's name without a URL's secrets, since the output ends up in logs."""
-    return tokenizer._reference.shown()
-
-
 def amount(text: str) -> int:
     """Parse a number of tokens: `8000`, `8,000`, `8k` or `1.5m`."""
     number = input_core.parse_amount(text) if text.isascii() else None

@@ -12,7 +12,7 @@ from functools import partial
 from operator import add
 
 from omnitok import Error, LimitError
-from omnitok.cli.options import input_core, shown_name, special_tokens
+from omnitok.cli.options import input_core, special_tokens
 from omnitok.cli.output import FAILURE, counted, one_line, report, report_estimate, write_line
 from omnitok.progress import Bar
 
@@ -127,7 +127,7 @@ class Inputs:
             except INPUT_ERRORS as error:
                 self.fail(path, str(error))
         if self._estimator is not None and has_text and not self._arguments.json:
-            report_estimate(shown_name(self._estimator))
+            report_estimate(self._estimator.name)
         return self.finish(has_text)
 
     def is_exact(self, path: str) -> bool:

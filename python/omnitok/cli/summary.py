@@ -23,7 +23,7 @@ class Column:
     """One model, and the limits that its counts are held against."""
 
     def __init__(self, tokenizer: Tokenizer, arguments: Namespace) -> None:
-        self.name = options.shown_name(tokenizer)
+        self.name = tokenizer.name
         self.window = arguments.context_window or tokenizer.context_window
         self.budget = options.in_tokens(arguments.budget, self.window, self.name)
         self.budget_each = options.in_tokens(arguments.budget_each, self.window, self.name)
