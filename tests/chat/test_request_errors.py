@@ -79,7 +79,7 @@ tok = omnitok.from_pretrained("gemini-2.5-flash")
 tok.count("warm")
 user = lambda content: {{"role": "user", "content": content}}
 body = {}
-for spare_mb in (5, 15, 30, 60, 120, 240, 2000):
+for spare_mb in (2, 5, 11, 23, 45, 90, 180, 2000):
     resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
     with open("/proc/self/statm") as sizes:
         size = int(sizes.read().split()[0]) * resource.getpagesize()
@@ -100,7 +100,7 @@ for spare_mb in (5, 15, 30, 60, 120, 240, 2000):
     [
         '{"messages": [user("hello there")] * 60_000}',
         'json.dumps({"messages": [user(["a"] * 100_000)]})',
-        '{"messages": [user([{"type": "tool_result", "content": "some words. " * 700_000}])]}',
+        '{"messages": [user([{"type": "tool_result", "content": "\\x01 a" * 700_000}])]}',
         '{"input": [{"type": "function_call", "name": "f", "arguments": str([1] * 300_000)}]}',
     ],
     ids=["messages", "parts in JSON", "result", "arguments"],

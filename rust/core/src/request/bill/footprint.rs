@@ -2,7 +2,7 @@
 //! allocation would end the process.
 
 use crate::request::form::{Call, Content, Special, Tool, ToolKind};
-use crate::request::json::{DataSize, Json};
+use crate::request::json::{DataSize, Json, escaped_len};
 
 /// The most memory that one part of a bill takes, with its path and its name.
 pub const PART_BYTES: usize = 512;
@@ -14,12 +14,17 @@ pub fn block_bytes(content: &Content) -> usize {
         Content::Data(data) => data.size().working_bytes(),
         // Arguments in a string are parsed, and each comma in them may start a value.
         Content::Call(Call { arguments: Json::String(text), .. }) => {
-            DataSize { value_count: text.matches(',').count(), byte_count: text.len() }
+            DataSize { value_count: text.matches(',').count(), byte_count: escaped_len(text) }
                 .working_bytes()
         }
         Content::Call(call) => call.arguments.size().working_bytes(),
+        // A result's text is joined, and some providers write it as a string in JSON.
         Content::Result(result) => {
-            result.blocks.iter().map(|it| 4 * block_bytes(&it.content)).sum()
+            let inner = result.blocks.iter().map(|block| match &block.content {
+                Content::Text(text) => 10 * escaped_len(text),
+                other => block_bytes(other),
+            });
+            inner.sum()
         }
         Content::Special(Special::Tools(tools)) => tools.iter().map(tool_bytes).sum(),
         _ => 0,

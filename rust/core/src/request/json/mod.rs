@@ -71,10 +71,17 @@ impl Json {
         fields
     }
 
+    /// Counts this value and all that are in it.
+    pub(crate) fn value_count(&self) -> usize {
+        let inner = self.fields().iter().map(|(_, value)| value).chain(self.items());
+        1 + inner.map(Self::value_count).sum::<usize>()
+    }
+
     /// Measures this value and all that is in it.
     pub(crate) fn size(&self) -> DataSize {
-        let keys: usize = self.fields().iter().map(|(key, _)| key.len()).sum();
-        let own = DataSize { value_count: 1, byte_count: keys + self.as_str().map_or(0, str::len) };
+        let keys: usize = self.fields().iter().map(|(key, _)| escaped_len(key)).sum();
+        let own =
+            DataSize { value_count: 1, byte_count: keys + self.as_str().map_or(0, escaped_len) };
         let inner = self.fields().iter().map(|(_, value)| value).chain(self.items());
         inner.map(Self::size).fold(own, |all, it| DataSize {
             value_count: all.value_count + it.value_count,
@@ -162,7 +169,7 @@ impl Json {
 /// How large some data is.
 pub struct DataSize {
     pub value_count: usize,
-    /// The bytes of its keys and strings.
+    /// The bytes of its keys and strings, once their control characters are escaped.
     pub byte_count: usize,
 }
 
@@ -171,6 +178,11 @@ impl DataSize {
     pub fn working_bytes(&self) -> usize {
         512 * self.value_count + 16 * self.byte_count
     }
+}
+
+/// The length of a text in which each control character is an escape such as `\u0001`.
+pub fn escaped_len(text: &str) -> usize {
+    text.len() + 5 * text.bytes().filter(|&byte| byte < b' ').count()
 }
 
 impl From<&str> for Json {

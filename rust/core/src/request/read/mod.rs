@@ -37,7 +37,7 @@ const CACHE_FIELDS: &str = "cache_control prompt_cache_breakpoint";
 impl<'a> Request<'a> {
     /// Recognises the body's shape, and reads it.
     pub fn read(body: &'a Json) -> Result<Self> {
-        memory::ensure(body.size().value_count * BYTES_PER_VALUE, "the request")?;
+        memory::ensure(body.value_count() * BYTES_PER_VALUE, "the request")?;
         let body = Node { json: body, path: String::new() }.into_object()?;
         let mut reader = Reader::default();
         reader.request.shape = shape::recognize(&body)?;
