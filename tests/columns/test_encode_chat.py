@@ -209,8 +209,9 @@ def test_masks_are_those_of_trls_training_templates(tagged):
                 if our_bit != their_bit
             }
             known = (found for start, found in TRL_DIFFERENCES.items() if name.startswith(start))
-            # Most of TRL's masks also take the newline after the token that ends a turn.
-            assert differences - {"-"} <= next(known, set()), name
+            # Most of TRL's masks take the newline after the token that ends a turn, and some leave
+            # out the blank line of an empty `<think>` block, which is past the prompt's end.
+            assert differences - {"-", "+"} <= next(known, set()), name
             compared[bool(tools)] += 1
     assert compared[False] > 170 and compared[True] > 55
 

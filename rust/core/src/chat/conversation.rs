@@ -27,6 +27,8 @@ pub struct Chat {
     /// tool's result.
     pub messages: Vec<Json>,
     pub tools: Option<Vec<Json>>,
+    /// The schema for the reply. A server only holds the reply to it, unless the format shows it.
+    pub response_format: Option<Json>,
     /// The template's variables. Of two with one name, the later counts.
     pub variables: Vec<(String, Json)>,
     /// Where each message was in the caller's body. It is empty if they are where they were.
@@ -38,8 +40,7 @@ pub struct Chat {
 impl Chat {
     /// Checks and converts a list of messages and a list of tools.
     pub fn read(messages: &Json, tools: Option<&Json>) -> Result<Self> {
-        let byte_count = byte_count(messages) + tools.map_or(0, byte_count);
-        memory::ensure(COPIES * byte_count, "the chat's prompt")?;
+        ensure_memory(COPIES, [messages].into_iter().chain(tools))?;
         let mut chat = match messages.items() {
             plain if !plain.is_empty() && plain.iter().all(is_plain) => Self::of_plain(messages)?,
             _ => {
@@ -61,9 +62,11 @@ impl Chat {
     /// Converts a request of any shape. Also gives the paths of what `skip_unknown` left out.
     pub fn converted(request: &Request, skip_unknown: bool) -> Result<(Self, Vec<String>)> {
         let (body, origins, skipped) = request.as_chat(skip_unknown)?;
+        ensure_memory(COPIES, [&body])?;
         let list = |key| body.get(key).map(|it| it.items().to_vec());
         let (messages, tools) = (list("messages").unwrap_or_default(), list("tools"));
-        Ok((Self { messages, tools, origins, ..Self::default() }, skipped))
+        let response_format = body.get("response_format").cloned();
+        Ok((Self { messages, tools, response_format, origins, ..Self::default() }, skipped))
     }
 
     fn of_plain(messages: &Json) -> Result<Self> {
@@ -303,6 +306,11 @@ pub fn require_data(json: &Json, path: &str) -> Result<()> {
         ))),
         _ => Ok(()),
     }
+}
+
+/// Fails unless there is memory for so many copies of these values.
+pub fn ensure_memory<'a>(copies: usize, values: impl IntoIterator<Item = &'a Json>) -> Result<()> {
+    memory::ensure(copies * values.into_iter().map(byte_count).sum::<usize>(), "the chat")
 }
 
 /// About how much memory a copy of `json` takes.

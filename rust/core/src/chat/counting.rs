@@ -44,6 +44,7 @@ impl PromptCounter for Formats {
             None => Chat::converted(request, options.skip_unknown)?,
         };
         chat.variables = variables(body)?;
+        chat.response_format = chat.response_format.or(body.get("response_format").cloned());
         open_reply_by_default(&mut chat);
         // A template is a program, and a body is not trusted to bring one.
         let own_template =

@@ -19,6 +19,10 @@ use crate::request::Json;
 const ASKED: &str = "omnitokasked";
 const ANSWERED: &str = "omnitokanswered";
 
+/// Each reply is searched for headers and closings, so a hostile template must not make many.
+const MAX_TOKENS_TRIED: usize = 16;
+const MAX_CLOSING_BYTES: usize = 256;
+
 /// Ids, the text that they spell, and where each of them starts in it.
 pub struct Spelled {
     pub ids: Vec<u32>,
@@ -186,8 +190,9 @@ impl Prober<'_> {
         let may_start =
             |index: &usize| Some(*index) == opener || self.added.contains_key(&asking.ids[*index]);
         let tokens = asking.index_from(bytes.start + 1)..asking.index_from(bytes.end);
+        let firsts = Vec::from_iter(tokens.rev().filter(may_start).take(MAX_TOKENS_TRIED));
         let starts =
-            [bytes.start].into_iter().chain(tokens.filter(may_start).map(|it| asking.starts[it]));
+            [bytes.start].into_iter().chain(firsts.iter().rev().map(|&it| asking.starts[it]));
         starts.map(|start| start..bytes.end).filter(|header| !header.is_empty()).collect()
     }
 
@@ -217,10 +222,11 @@ impl Prober<'_> {
         let is_said = |&index: &usize| !is_added(index) && !answered.is_blank(index);
         let start = (first..end).rfind(is_said).map_or(first, |index| index + 1);
         let mut tokens = Vec::from_iter((start..end).filter(|&it| is_added(it)).map(|it| ids[it]));
-        if let Some(eos) = tokens.iter().position(|&id| Some(id) == self.writer.model.eos_id) {
-            tokens.truncate(eos + 1);
-        }
-        Ok(Some(Closing { text: answered.text[origin..answered.starts[start]].to_vec(), tokens }))
+        let eos = tokens.iter().position(|&id| Some(id) == self.writer.model.eos_id);
+        tokens.truncate(eos.map_or(usize::MAX, |index| index + 1).min(MAX_TOKENS_TRIED));
+        let text = &answered.text[origin..answered.starts[start]];
+        let text = text[text.len().saturating_sub(MAX_CLOSING_BYTES)..].to_vec();
+        Ok(Some(Closing { text, tokens }))
     }
 }
 

@@ -183,7 +183,7 @@ impl Finder<'_> {
     /// a reply as is there.
     fn after_header(&self, opening: &Opening, gap: Range<usize>) -> Option<usize> {
         let text = &self.whole.text;
-        opening.headers.iter().find_map(|header| {
+        opening.headers.iter().filter(|header| header.len() <= gap.len()).find_map(|header| {
             let found = text[gap.clone()].find(&opening.asking[header.clone()])?;
             let (end, rest) = (gap.start + found + header.len(), &opening.asking[header.end..]);
             // A reply's own text may repeat all of the rest, such as `<think>`. Only whole tags of

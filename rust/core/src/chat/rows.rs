@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::conversation::{Chat, said, set};
+use super::conversation::{Chat, ensure_memory, said, set};
 use super::{ChatOptions, ENDINGS};
 use crate::error::{Error, Result};
 use crate::request::Json;
@@ -22,6 +22,7 @@ impl Chat {
 
 /// Writes a row as the body of a request, for a provider's rules or a server to count.
 pub fn request(row: &Json, options: &ChatOptions) -> Result<Json> {
+    ensure_memory(1, [row])?;
     let tools = tools(row)?.map(Cow::into_owned);
     let mut body =
         Json::object([("messages", messages(row)?.into_owned()), ("tools", tools.into())]);
@@ -48,6 +49,7 @@ fn messages(row: &Json) -> Result<Cow<'_, Json>> {
     if system.is_none() && !list.items().iter().any(is_sharegpt) {
         return Ok(Cow::Borrowed(list));
     }
+    ensure_memory(1, [row])?;
     let turns = list.items().iter().enumerate().map(|(index, turn)| match is_sharegpt(turn) {
         true => from_sharegpt(turn, index),
         false => Ok(turn.clone()),

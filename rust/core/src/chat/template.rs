@@ -3,6 +3,8 @@
 //! Messages come in OpenAI's shape, which many templates cannot read. As vLLM and llama.cpp do, we
 //! convert them first. What a template takes is found by rendering small chats with it.
 
+use std::collections::HashSet;
+
 use omnitok_jinja::Value;
 use once_cell::race::OnceBool;
 
@@ -26,7 +28,8 @@ const ROLES: [&str; 5] = ["user", "system", "developer", "assistant", "tool"];
 
 pub struct Template {
     compiled: omnitok_jinja::Template,
-    source: String,
+    /// The words in its source, among which is each key of a message that it reads.
+    words: HashSet<String>,
     /// The variables such as `bos_token`.
     tokens: Vec<(Value, Value)>,
     has_developer: bool,
@@ -43,7 +46,10 @@ impl Template {
             tokens.filter_map(|(name, it)| Some(((&**name).into(), it.as_deref()?.into())));
         Ok(Self {
             compiled: omnitok_jinja::Template::new(source, &model.name)?,
-            source: source.to_owned(),
+            words: source
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .map(String::from)
+                .collect(),
             tokens: tokens.collect(),
             has_developer: source.contains("'developer'") || source.contains("\"developer\""),
             shows: Default::default(),
@@ -55,10 +61,8 @@ impl Template {
         self.compiled.reads(variable)
     }
 
-    /// Whether its source has this word, as it must to read a message's key of that name.
     pub fn mentions(&self, word: &str) -> bool {
-        let is_letter = |c: char| c.is_alphanumeric() || c == '_';
-        self.source.split(|c| !is_letter(c)).any(|found| found == word)
+        self.words.contains(word)
     }
 
     pub fn render(&self, chat: &Chat) -> Result<String> {

@@ -33,7 +33,7 @@ impl Harmony {
         let mut prompt = Prompt::default();
         prompt.add("system", &self.system(chat)?, "<|end|>");
         let instructions = chat.messages.first().filter(|first| is_instruction(first));
-        prompt.add_developer(instructions.map_or("", content), chat.tools.as_deref())?;
+        prompt.add_developer(instructions.map_or("", content), chat)?;
 
         let is_answer = |message: &Json| is_reply(message) && calls(message).is_empty();
         let last_answer = chat.messages.iter().rposition(is_answer);
@@ -47,7 +47,9 @@ impl Harmony {
             }
             match role(message) {
                 "user" => prompt.add("user", content(message), "<|end|>"),
-                _ if is_instruction(message) => prompt.add_developer(content(message), None)?,
+                _ if is_instruction(message) => {
+                    prompt.add_developer(content(message), &Chat::default())?
+                }
                 _ if is_answer(message) => {
                     let end = if ends_chat { "<|return|>" } else { "<|end|>" };
                     prompt.add("assistant<|channel|>final", content(message), end);
@@ -105,13 +107,21 @@ impl Prompt {
         self.0.extend(["<|start|>", header, "<|message|>", text, end]);
     }
 
-    fn add_developer(&mut self, instructions: &str, tools: Option<&[Json]>) -> Result<()> {
+    /// Adds instructions, with the tools and the response format of `chat`.
+    fn add_developer(&mut self, instructions: &str, chat: &Chat) -> Result<()> {
         let mut sections = Vec::new();
         if !instructions.is_empty() {
             sections.push(format!("# Instructions\n\n{instructions}"));
         }
-        if let Some(tools) = tools.filter(|tools| !tools.is_empty()) {
+        if let Some(tools) = chat.tools.as_ref().filter(|tools| !tools.is_empty()) {
             sections.push(format!("# Tools\n\n## functions\n\n{}", typescript::namespace(tools)?));
+        }
+        if let Some(format) = chat.response_format.as_ref().and_then(|it| it.get("json_schema")) {
+            let name = format.text("name").unwrap_or("response");
+            let note =
+                format.text("description").map(|it| format!("// {it}\n")).unwrap_or_default();
+            let schema = format.get("schema").map(ToString::to_string).unwrap_or_default();
+            sections.push(format!("# Response Formats\n\n## {name}\n\n{note}{schema}"));
         }
         if !sections.is_empty() {
             self.add("developer", &sections.join("\n\n"), "<|end|>");

@@ -69,3 +69,24 @@ fn gpt_oss_keeps_reasoning_until_it_leads_to_an_answer() {
     let continued = text(&chats, &chat, r#"{"continue_final_message": true}"#).unwrap();
     assert!(continued.ends_with("<|channel|>final<|message|>It is high."));
 }
+
+#[test]
+fn gpt_oss_reads_the_schema_of_its_reply() {
+    let tokenizer = crate::tokenizer::from_pretrained("gpt-oss", &LoadOptions::default()).unwrap();
+    let chats = Chats::new(&tokenizer);
+    let total = |body| chats.counter().total(&json(body), Default::default()).unwrap();
+    let section = r#"<|start|>developer<|message|># Response Formats
+
+## tide
+
+{"type":"number"}<|end|>"#;
+    let added = tokenizer.count(section.into(), Default::default()).unwrap();
+    for body in [
+        r#"{"input": "Hi", "text": {"format":
+            {"type": "json_schema", "name": "tide", "schema": {"type": "number"}}}}"#,
+        r#"{"messages": [{"role": "user", "content": "Hi"}], "response_format":
+            {"type": "json_schema", "json_schema": {"name": "tide", "schema": {"type": "number"}}}}"#,
+    ] {
+        assert_eq!(total(body), total(r#"{"input": "Hi"}"#) + added, "{body}");
+    }
+}
