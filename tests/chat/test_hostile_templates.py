@@ -22,6 +22,11 @@ def doubling(expression, start="'ab'"):
     return f"{{% set n = namespace(x={start}) %}}{loop}{{{{ n.x }}}}"
 
 
+def repeating(statement):
+    loops = f"{{% for a in r %}}{{% for b in r %}}{statement}{{% endfor %}}{{% endfor %}}"
+    return "{% set r = range(10**5) %}{% set n = namespace(x=none) %}" + loops
+
+
 HOSTILE = [
     "{{ 'a' * 10**12 }}",
     "{{ 10**12 * [1] }}",
@@ -53,6 +58,13 @@ HOSTILE = [
     "{{ ('a' * 10**6)|wordwrap(1) }}",
     "a" * (2 << 20),
     "{% set a = [0] * 10**6 %}" + "{% if 1 in a %}{% endif %}" * 50,
+    # minijinja's compiler would work out the first, and overflow its stack on the second.
+    "{{ [0] * 10**8 ~ '' }}",
+    "{{ " + "not " * 10**5 + "1 }}",
+    # Each of these values is small enough, but they add up.
+    repeating("{% set n.x = namespace(x=n.x, y='a' * 10**6) %}"),
+    repeating("{% with %}{% macro f() %}{{ a }}{% endmacro %}{% endwith %}"),
+    repeating("a" * 10**5),
 ]
 
 #: Each counts a request for every model in a list of folders, and prints what comes of it.
@@ -86,8 +98,7 @@ def test_each_ends_in_an_error_under_a_cap_on_memory(tmp_path, front):
     done = run_capped(*runner, script, *folders)
     assert (done.returncode, done.stderr) == (0, "")
     for source, line in zip(HOSTILE, done.stdout.splitlines(), strict=True):
-        # Only jinja2 took long over this `strip`, whose result is an empty text.
-        assert "the chat template of" in line or ".strip(" in source, source[:80]
+        assert "the chat template of" in line, source[:80]
 
 
 @pytest.mark.parametrize(

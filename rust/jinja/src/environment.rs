@@ -7,10 +7,11 @@ use std::fmt::Write;
 
 use minijinja::value::{Kwargs, Object, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, State, Value, functions, tests};
+use omnitok_error::interrupt;
 
 use crate::arguments::{self, text_of};
 use crate::budget::{self, ITEM_BYTES, READ_BYTES_PER_STEP};
-use crate::error::{Result, failure, refusal, unsupported};
+use crate::error::{Result, carry, failure, refusal, unsupported};
 use crate::values::{self, Dict, Namespace, as_dict, as_slice, iterate};
 use crate::{filters, methods, operators, print};
 
@@ -80,6 +81,8 @@ fn add_instructions(environment: &mut Environment) {
     });
     environment.add_filter("(list)", list);
     environment.add_filter("(iterable)", |value: &Value| {
+        // A loop may call none of our other functions.
+        interrupt::check().map_err(carry)?;
         let is_ready = as_slice(value).is_some() || values::is_range(value);
         if is_ready { Ok(value.clone()) } else { list(value) }
     });
