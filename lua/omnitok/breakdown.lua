@@ -74,32 +74,25 @@ local function show(request, total, place_of)
     table.insert(items, count > 0 and item or nil)
   end
   for _, part in ipairs(parts) do
-    add(
-      place_of(part.path),
-      part.num_tokens,
-      part.kind,
-      part.path,
-      part.name ~= part.path and part.name or ""
-    )
+    local name = part.name ~= part.path and part.name or ""
+    add(place_of(part.path), part.num_tokens, part.kind, part.path, name)
   end
   local groups = request.count.groups or {}
   for _, group in ipairs(#groups < #parts and groups or {}) do
     add({ module = "in all" }, group.num_tokens, group.kind, group.name)
   end
   for _, what in ipairs(request.hidden) do
-    table.insert(
-      items,
-      vim.tbl_extend("force", place_of(what), { text = "not counted: " .. what, type = "W" })
-    )
+    local warning = { text = "not counted: " .. what, type = "W" }
+    table.insert(items, vim.tbl_extend("force", place_of(what), warning))
   end
   quickfix.show(figures.summary(total), items)
 end
 
---- Within a task.
+--- Within a task: lists a chat's next request.
 ---@param buf integer
 local function show_chat(buf)
-  local preview = previews.await(buf)
   local total = totals.await(require("omnitok.tracker").get(buf))
+  local preview = previews.get(buf)
   if not total or not preview.result.count then
     local cause = previews.failures[preview.plugin.name] or "it has no model that loads"
     error(("omnitok: this chat's request cannot be counted (%s)"):format(cause), 0)
@@ -109,7 +102,7 @@ local function show_chat(buf)
   end)
 end
 
---- Within a task.
+--- Within a task: lists the request in a buffer, with an entry at each part's JSON.
 ---@param buf integer
 local function show_json(buf)
   local lines = api.nvim_buf_get_lines(buf, 0, -1, true)
@@ -119,8 +112,8 @@ local function show_json(buf)
     error(named .. "; use this command in a chat, or on a request's JSON", 0)
   end
   local tokenizer = models.load(model_for(buf, named ~= "" and named or nil)):await_tokenizer()
-  local request, positions =
-    previews.count({ body = text, hidden = {} }, tokenizer), positions_in(lines)
+  local request = previews.count({ body = text, hidden = {} }, tokenizer)
+  local positions = positions_in(lines)
   show(request, totals.of_request(request), function(path)
     return vim.tbl_extend("force", { bufnr = buf, lnum = 1 }, positions[path] or {})
   end)

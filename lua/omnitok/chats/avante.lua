@@ -112,7 +112,8 @@ function M.request(buf)
     { utils.tokens, "calculate_tokens", no_tokens },
     { require("avante.providers.claude"), "refresh_token", chats.do_nothing },
   }, function()
-    return provider_without_key():parse_curl_args(prompts_for((utils.extract_shortcuts(draft)))).body
+    local prompts = prompts_for((utils.extract_shortcuts(draft)))
+    return provider_without_key():parse_curl_args(prompts).body
   end)
   return { body = body, hidden = hidden }
 end

@@ -9,17 +9,15 @@ local api = vim.api
 
 local M = {}
 
---- Within a task: a file's text.
+--- Reads a file at once. Polling for each of a thousand small files would take seconds.
 ---@param path string
 ---@return string
 local function read(path)
-  local job = library.require().read_file(path, config.MAX_MIB.omnitok)
-  task.wait(job)
-  local text, err = job:take()
+  local text, err = library.require().read_file(path, config.MAX_MIB.omnitok):take()
   return text or error(("omnitok: %s: %s"):format(path, err), 0)
 end
 
---- Within a task: a member's text, or each range of it. An open file is read from its buffer.
+--- A member's text, or each range of it. An open file is read from its buffer.
 ---@param source omnitok.Source
 ---@param buf? integer
 ---@return { text: string, first?: integer, last?: integer }[]

@@ -235,9 +235,15 @@ function M.refresh(tokenizer)
   local counted = total.stale
   total.stale, total.is_queued, total.is_counting = {}, false, true
   M.watch_members()
-  local result = count(vim.tbl_keys(counted), tokenizer)
-  merge(total, counted, result)
+  local ok, result = pcall(count, vim.tbl_keys(counted), tokenizer)
+  if ok then
+    merge(total, counted, result)
+  end
   total.is_complete, total.is_counting = true, false
+  if not ok then
+    total.inexact = vim.tbl_extend("force", total.inexact, counted)
+    error(result, 0)
+  end
   -- A file may have changed between reading its folder and starting to watch it.
   if M.watch_members() then
     total.stale = vim.tbl_extend("force", total.stale, counted)
