@@ -15,6 +15,7 @@ LAYERS = [
     ["tokenizer"],
     ["budget", "column", "document", "request"],
     ["chat"],
+    ["chat_rows"],
 ]
 ROW = {module: row for row, modules in enumerate(LAYERS) for module in modules}
 

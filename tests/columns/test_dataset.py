@@ -191,8 +191,8 @@ def test_the_rows_over_a_budget_are_named():
     status, output, error = run("count", "--field", "text", "--budget-each", "3", a, b)
     assert (status, output) == (1, "912\n")
     assert error.splitlines()[1:] == [
-        f"omnitok: {a}, row 3 (line 4): 4 tokens: 1 over the budget of 3",
-        f"omnitok: {b}, row 901: 5 tokens: 2 over the budget of 3",
+        f"omnitok: {a}, row 3 (line 4): 4 tokens for gpt-4o: 1 over the budget of 3",
+        f"omnitok: {b}, row 901: 5 tokens for gpt-4o: 2 over the budget of 3",
     ]
     assert run("count", "--field", "text", "--budget-each", "5", a, b)[0] == 0
 

@@ -14,7 +14,7 @@ from devkit.texts import random_texts
 from omnitok import dataset
 from tests.cli.shell import run
 from tests.columns import disruptions
-from tests.columns.data_files import contents, write
+from tests.columns.data_files import chat_model, chat_rows, contents, read_chats, write, write_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 
@@ -79,6 +79,22 @@ def test_count_and_the_command(client, paths):
     assert status == 0, error
     assert contents("there") == contents("here")
     assert dataset.encode(paths, "there", **GPT2, client=client).skipped == len(paths)
+
+
+def test_shards_of_chats_equal_encode_chat(client, tmp_path):
+    tok, rows = chat_model(tmp_path / "model"), chat_rows(90)
+    paths = [write_rows(tmp_path / name, rows) for name in ("a.jsonl", "b.parquet", "c.arrow")]
+    options = {"field": "messages", "model": tok}
+    summary = dataset.encode(paths, tmp_path / "out", **options, client=client)
+    expected = [
+        tuple(tok.encode_chat(it["messages"], tools=it.get("tools")))
+        if it["messages"]
+        else ([], [])
+        for it in rows
+    ]
+    assert list(map(read_chats, summary.shards)) == [expected] * 3
+    assert dataset.encode(paths, tmp_path / "out", **options, client=client).skipped == 3
+    assert dataset.count(paths, **options, client=client) == dataset.count(paths, **options)
 
 
 def test_a_workers_error_is_the_jobs(client, paths):

@@ -23,7 +23,7 @@ class Report:
 
     def __init__(self, tokenizer: Tokenizer, arguments: Namespace) -> None:
         self._arguments = arguments
-        self._model = tokenizer._reference.shown()
+        self._model = tokenizer.name
         given = vars(arguments)
         window = given.get("context_window") or tokenizer.context_window
         self._budget = options.in_tokens(given.get("budget"), window, self._model)
@@ -45,7 +45,7 @@ class Report:
             else:
                 output.write_line(str(summary.num_tokens))
                 if not summary.exact:
-                    output.report(f"the count for {self._model} is an estimate")
+                    output.report_estimate(self._model)
         if summary.null_rows:
             share = f"{summary.null_rows:,} of {counted(summary.rows, 'row')}"
             verb = "has" if summary.null_rows == 1 else "have"
@@ -100,8 +100,8 @@ class Report:
         is_over = False
         for subject, number, budget in [*checks, ("", summary.num_tokens, self._budget)]:
             if budget is not None and number > budget:
-                excess = f"{number - budget:,} over the budget of {budget:,}"
-                output.report(f"{subject}{_mark(summary)}{counted(number, 'token')}: {excess}")
+                size = f"{subject}{_mark(summary)}{counted(number, 'token')}"
+                output.report_excess(size, self._model, number, budget)
                 is_over = True
         return is_over
 

@@ -65,6 +65,7 @@ def run(arguments: Namespace) -> int:
     tokenizer = options.load_model(arguments)
     report = Report(tokenizer, arguments)
     with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
         summary = _run_job(tokenizer, report.budget_each, arguments)
     status = report.write(summary)
     for warning in caught:

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from omnitok.dataset.summary import Summary
-from omnitok.errors import UnsupportedError
+from omnitok.errors import UnsupportedError, needs_native
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -110,17 +110,19 @@ def _job(
         raise UnsupportedError(
             f"data sets need {error.name}: pip install 'omnitok[datasets]'"
         ) from error
-    from omnitok import column
-    from omnitok.dataset.jobs import Job
     from omnitok.loading import from_pretrained
     from omnitok.tokenizer import Tokenizer
 
     if not isinstance(field, str):
         raise TypeError(f"field must be str, not {type(field).__name__}")
     tokenizer = model if isinstance(model, Tokenizer) else from_pretrained(model)
-    column.native(tokenizer._backend, "a data set")
+    if tokenizer.backend != "native":
+        raise needs_native("a data set")
+    from omnitok.dataset.batches import Encoder
+    from omnitok.dataset.jobs import Job
+
     encoding = None if encoding is None else codecs.lookup(encoding).name
-    return Job(tokenizer, field, encoding, bool(parse_special), bool(add_special_tokens))
+    return Job(Encoder(tokenizer, bool(parse_special), bool(add_special_tokens)), field, encoding)
 
 
 def _listed(paths: _Path | Iterable[_Path]) -> list[str]:

@@ -60,7 +60,7 @@ class Batch(NamedTuple):
     """Neighbouring rows of one input."""
 
     values: Any
-    """An Arrow column of texts, or a list in which a row is a text, a chat's body or `None`."""
+    """An Arrow column of texts, or a list in which a row is a text, a chat or `None`."""
     bytes_read: int
     """How far into the file the reader has come."""
     lines: Sequence[int | None] | None = None

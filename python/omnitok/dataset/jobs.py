@@ -6,20 +6,19 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from omnitok import column
 from omnitok.dataset import inputs, planning, publishing, shards
+from omnitok.dataset.batches import Encoder
 from omnitok.dataset.inputs import Batch, Input
 from omnitok.dataset.reading import Reader
 from omnitok.dataset.shards import Record, Shard
 from omnitok.dataset.summary import Row, Tally
-from omnitok.errors import FormatError
+from omnitok.errors import Error, FormatError, LimitError, UnsupportedError
 from omnitok.tokenizer import Tokenizer
 
 #: How often a shard is begun, if other runs keep removing its temporary files.
@@ -40,18 +39,19 @@ class Written(NamedTuple):
 class Job:
     """The options that apply to every input."""
 
-    tokenizer: Tokenizer
+    encoder: Encoder
     field: str
     encoding: str | None
-    parse_special: bool
-    add_special_tokens: bool
     budget_each: int | None = None
     dtype: str = ""
-    eos_id: int | None = None
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.encoder.tokenizer
 
     def for_shards(self, dtype: DTypeLike | None, eos: bool) -> Job:
         """Return the job with these options, or raise `ValueError` if they do not fit the model."""
-        vocab, name = self.tokenizer.vocab, self.tokenizer._reference.shown()
+        vocab, name = self.tokenizer.vocab, self.tokenizer.name
         eos_id = vocab.eos_id if eos else None
         if eos and eos_id is None:
             raise ValueError(f"{name} has no EOS token to end rows with; use eos=False or --no-eos")
@@ -68,17 +68,19 @@ class Job:
                 f"dtype {chosen.name} is too small for {name}, whose ids go up to {highest:,}; "
                 f"use {fitting}"
             )
-        return dataclasses.replace(self, dtype=chosen.name, eos_id=eos_id)
+        encoder = dataclasses.replace(self.encoder, eos_id=eos_id)
+        return dataclasses.replace(self, encoder=encoder, dtype=chosen.name)
 
-    def options(self, has_chats: bool = False) -> dict[str, Any]:
+    def options(self, has_chats: bool) -> dict[str, Any]:
         """Return all that decides a shard's bytes, besides its input."""
         return {
             "dtype": self.dtype,
-            "eos_id": None if has_chats else self.eos_id,
+            "eos_id": None if has_chats else self.encoder.eos_id,
             "field": self.field,
-            "parse_special": self.parse_special,
-            "add_special_tokens": self.add_special_tokens and not has_chats,
-            "tokenizer": self.tokenizer._backend.fingerprint,
+            "parse_special": self.encoder.parse_special,
+            "add_special_tokens": self.encoder.add_special_tokens and not has_chats,
+            "tokenizer": self.tokenizer._fingerprint,
+            **({"chat": self.encoder.chat_fingerprint()} if has_chats else {}),
             **({"encoding": self.encoding} if self.encoding else {}),
         }
 
@@ -86,16 +88,13 @@ class Job:
         """Return the figures of an input's rows."""
         tally = Tally(exact=self.tokenizer.exact)
         for batch in self._batches(source, tally, advance):
-            if tally.has_chats:
-                raise FormatError(f"the field {self.field!r} holds chats, not text; name another")
-            else:
-                counts = self.tokenizer.count_column(batch.values, **self._special_tokens())
-            lengths = numpy.asarray(counts._values)
+            with _naming_the_row(source, tally, batch):
+                lengths, more = self.encoder.count(batch.values, tally.has_chats)
             if self.budget_each is not None:
                 for index in numpy.flatnonzero(lengths > self.budget_each).tolist():
                     row = _row(source, tally, batch, index)
                     tally.over_budget.append(row._replace(num_tokens=int(lengths[index])))
-            tally.add(_tally_of(lengths, counts._null_count))
+            tally.add(more)
         return tally
 
     def encode(self, shard: Shard, advance: Advance) -> Written:
@@ -124,12 +123,12 @@ class Job:
     def _would_write(self, path: str, record: Record, tally: Tally) -> bool:
         options = {"encoding": None, **self.options(tally.has_chats)}
         differing = [key for key, value in options.items() if record.get(key) != value]
-        if differing != ["parse_special"] or self.parse_special or tally.has_chats:
+        if differing != ["parse_special"] or self.encoder.parse_special or tally.has_chats:
             return not differing
         # A shard that was made with `parse_special` is the same without it, unless some row held a
         # special token's text. Then it has more special ids than its rows' BOS and EOS.
         special = list(self.tokenizer.vocab.special.values())
-        in_each_row = numpy.isin(self._encode_texts([""]).ids, special).sum()
+        in_each_row = numpy.isin(self.encoder.encode([""], False)[0].ids, special).sum()
         found, dtype = 0, numpy.dtype(self.dtype).newbyteorder("<")
         with open(path, "rb") as file:
             while block := file.read(1 << 22):
@@ -140,15 +139,10 @@ class Job:
         tally = Tally(exact=self.tokenizer.exact)
         with shards.Writer(shard, self.dtype) as writer:
             for batch in self._batches(shard.source, tally, advance):
-                if tally.has_chats:
-                    raise FormatError(
-                        f"the field {self.field!r} holds chats, not text; name another"
-                    )
-                else:
-                    rows, mask = self._encode_texts(batch.values), None
-                offsets = numpy.asarray(rows.offsets)
-                writer.append(numpy.asarray(rows.ids), offsets, mask)
-                tally.add(_tally_of(numpy.diff(offsets), rows._null_count))
+                with _naming_the_row(shard.source, tally, batch):
+                    rows, more = self.encoder.encode(batch.values, tally.has_chats)
+                writer.append(*rows)
+                tally.add(more)
             options = self.options(tally.has_chats)
             files = writer.finish(options, tally)
             _refuse_if_changed(shard.source)
@@ -176,25 +170,21 @@ class Job:
             yield batch
             advance(batch.bytes_read)
 
-    def _special_tokens(self) -> dict[str, bool]:
-        return {"parse_special": self.parse_special, "add_special_tokens": self.add_special_tokens}
-
-    def _encode_texts(self, texts: column.Texts) -> Any:
-        from omnitok import _native
-
-        backend = column.native(self.tokenizer._backend, "a data set")
-        options = self.parse_special, self.add_special_tokens, self.eos_id
-        return _native.encode_column(backend, texts, *options)
-
 
 def _row(source: Input, before: Tally, batch: Batch, index: int) -> Row:
     return Row(source.path, before.rows + index + 1, batch.lines[index] if batch.lines else None)
 
 
-def _tally_of(lengths: NDArray[Any], null_count: int) -> Tally:
-    """Return the tally of a batch, whose null rows have a length of zero."""
-    others = numpy.sort(lengths)[null_count:] if null_count else lengths
-    return Tally(Counter(others.tolist()), null_count)
+@contextlib.contextmanager
+def _naming_the_row(source: Input, before: Tally, batch: Batch) -> Iterator[None]:
+    """Add the file and the row to the error for a chat that the core refuses."""
+    try:
+        yield
+    except (ValueError, TypeError, UnsupportedError, LimitError) as error:
+        if (index := getattr(error, "row", None)) is None:
+            raise
+        kind = type(error) if isinstance(error, Error) else FormatError
+        raise kind(f"{_row(source, before, batch, index).place}: {error}") from None
 
 
 def _refuse_if_changed(source: Input) -> None:

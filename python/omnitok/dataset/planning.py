@@ -58,7 +58,7 @@ def records(folder: str) -> Generator[tuple[str, Record]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.endswith(RECORD) and (record := shards.read_record(entry.path)):
-                yield entry.name.removesuffix(RECORD), record
+                yield entry.name.removesuffix(RECORD), shards.without_lengths(record)
 
 
 def _unfinished_records(folder: str) -> Iterator[tuple[str, Record]]:
@@ -83,6 +83,8 @@ def refuse_another_model(
 def _difference(record: Record, options: dict[str, Any]) -> str | None:
     if record.get("tokenizer") != options["tokenizer"]:
         return "another model"
+    if "chat" in record.keys() & options.keys() and record["chat"] != options["chat"]:
+        return "another chat template"
     if record.get("dtype") != options["dtype"]:
         return f"the dtype {record.get('dtype')}, not {options['dtype']}"
     return None

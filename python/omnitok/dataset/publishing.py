@@ -61,7 +61,7 @@ def unfinished_record(folder: str, name: str) -> Record | None:
 
 
 def release(shard: Shard) -> None:
-    """Remove the claims that killed writers of a finished shard have left."""
+    """Remove this input's claims, except one that is all that shows whose some files are."""
     for name in shard.possible_names():
         if os.path.isdir(_claim(shard.folder, name)):
             with contextlib.suppress(OSError), _turn(shard, name, shards.digest(shard.source.path)):
@@ -129,7 +129,7 @@ def _move_in(shard: Shard, name: str, written: dict[str, str], turn: str) -> boo
         is_moved = name in shard.moved_from and not os.path.exists(record["input"]["path"])
         if not (is_moved and arrays <= same):
             return False
-    elif record != shard.replaces:
+    elif shards.without_lengths(record) != shard.replaces:
         raise FileExistsError(
             f"another run has just written {paths[IDS]} from other data or options, and it was kept"
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from omnitok.dataset import inputs, planning, publishing, shards
@@ -13,7 +13,7 @@ from omnitok.dataset.inputs import Input
 from omnitok.dataset.jobs import Advance, Job
 from omnitok.dataset.reading import Reader
 from omnitok.dataset.shards import Shard
-from omnitok.dataset.summary import Summary, summarize
+from omnitok.dataset.summary import Summary, Tally, summarize
 from omnitok.progress import Bar
 
 if TYPE_CHECKING:
@@ -26,7 +26,12 @@ _SHARD_ENDINGS = (shards.IDS, shards.OFFSETS, shards.MASK, shards.RECORD)
 
 def count(job: Job, paths: list[str], client: Client | None) -> Summary:
     sources, left_out = _find(job, paths, None)
-    return summarize(_run_all(job.count, sources, client, "Counting"), left_out=left_out)
+    total = Tally()
+    for _, tally in _run_all(job.count, sources, client, "Counting"):
+        total.add(tally)
+    order = {source.path: index for index, source in enumerate(sources)}
+    total.over_budget.sort(key=lambda row: order[row.path])
+    return summarize(total, left_out=left_out)
 
 
 def encode(job: Job, paths: list[str], folder: str, client: Client | None) -> Summary:
@@ -34,32 +39,36 @@ def encode(job: Job, paths: list[str], folder: str, client: Client | None) -> Su
         raise FileExistsError(f"{folder} is a file; name a folder for the shards")
     sources, left_out = _find(job, paths, os.path.realpath(folder))
     os.makedirs(folder, exist_ok=True)
-    planned = planning.plan(sources, folder, job.options())
-    earlier = [job.finished(shard) for shard in planned]
-    pending = [shard for shard, done in zip(planned, earlier, strict=True) if not done]
+    planned = planning.plan(sources, folder, job.options(True))
+    total, names = Tally(), {}
+    for shard in planned:
+        if written := job.finished(shard):
+            names[shard.source] = written.name
+            total.add(written.tally)
+    pending = [shard for shard in planned if shard.source not in names]
 
-    # A stream cannot be read again, so its temporary files are left to the run that made them.
-    files = [shard for shard in planned if not shard.source.is_stream]
-    names = [name for shard in files for name in shard.possible_names()]
-    shards.remove_temporary_files(folder, names)
-    results = iter(_run_all(job.encode, pending, client, "Encoding"))
-    written = [done or next(results) for done in earlier]
-    shards.remove_temporary_files(folder, names)
+    _tidy(folder, planned)
+    for shard, written in _run_all(job.encode, pending, client, "Encoding"):
+        names[shard.source] = written.name
+        total.add(written.tally)
+    _tidy(folder, planned)
 
-    moved = []
-    for shard, (name, _) in zip(planned, written, strict=True):
-        publishing.release(shard)
-        moved += [shard.source.path] if name in shard.moved_from else []
-    if moved:
+    if moved := [it.source.path for it in planned if names[it.source] in it.moved_from]:
         _warn("these inputs have moved, and keep the shards that they had", moved, 4)
     if pending:
-        planning.refuse_another_model(folder, planning.records(folder), job.options())
-    return summarize(
-        (tally for _, tally in written),
-        left_out=left_out,
-        shards=tuple(os.path.join(folder, name + shards.IDS) for name, _ in written),
-        skipped=len(planned) - len(pending),
-    )
+        planning.refuse_another_model(folder, planning.records(folder), job.options(True))
+    paths = [shard.path(names[shard.source]) for shard in planned]
+    skipped = len(planned) - len(pending)
+    return summarize(total, left_out=left_out, shards=tuple(paths), skipped=skipped)
+
+
+def _tidy(folder: str, planned: list[Shard]) -> None:
+    """Remove what killed writers left. A writer that is still alive starts its shard again."""
+    # A stream cannot be read again, so its files are left to the run that made them.
+    files = [shard for shard in planned if not shard.source.is_stream]
+    shards.remove_temporary_files(folder, [name for it in files for name in it.possible_names()])
+    for shard in files:
+        publishing.release(shard)
 
 
 def _find(job: Job, paths: list[str], out: str | None) -> tuple[list[Input], tuple[str, ...]]:
@@ -87,33 +96,36 @@ def _run_all(
     tasks: Sequence[_Task],
     client: Client | None,
     label: str,
-) -> list[_Result]:
-    """Return each task's result, in order. The first error ends the job."""
-    sources = [task if isinstance(task, Input) else task.source for task in tasks]
-    total_bytes = sum(source.size for source in sources) or None
-    results: dict[int, _Result] = {}
+) -> Iterator[tuple[_Task, _Result]]:
+    """Yield each task with its result, in any order. The first error ends the job."""
+    total_bytes = sum(_source(task).size for task in tasks) or None
     with Bar(label, lambda: total_bytes) as bar:
-        for index, source in enumerate(sources):
-            if client is None or source.is_stream:
-                results[index] = work(tasks[index], bar.update)
-                bar.finish_file(source.size)
-        if client is not None:
-            from distributed import as_completed
+        for task in tasks:
+            if client is None or _source(task).is_stream:
+                yield task, work(task, bar.update)
+                bar.finish_file(_source(task).size)
+        if client is None:
+            return
 
-            rest = [index for index in range(len(tasks)) if index not in results]
-            pickled = [pickle.dumps((work, tasks[index])) for index in rest]
-            futures = client.map(_run_pickled, pickled, key="omnitok-" + os.urandom(8).hex())
-            index_of = dict(zip(futures, rest, strict=True))
-            try:
-                bar.show()
-                for future in as_completed(futures, loop=client.loop):
-                    results[index_of[future]] = future.result()
-                    bar.finish_file(sources[index_of[future]].size)
-                    # Otherwise the cluster would redo the task if its worker died.
-                    future.release()
-            finally:
-                client.cancel(futures)
-    return [results[index] for index in range(len(tasks))]
+        from distributed import as_completed
+
+        files = [task for task in tasks if not _source(task).is_stream]
+        pickled = [pickle.dumps((work, task)) for task in files]
+        futures = client.map(_run_pickled, pickled, key="omnitok-" + os.urandom(8).hex())
+        task_of = dict(zip(futures, files, strict=True))
+        try:
+            bar.show()
+            for future in as_completed(futures, loop=client.loop):
+                yield task_of[future], future.result()
+                bar.finish_file(_source(task_of[future]).size)
+                # Otherwise the cluster would redo the task if its worker died.
+                future.release()
+        finally:
+            client.cancel(futures)
+
+
+def _source(task: Input | Shard) -> Input:
+    return task if isinstance(task, Input) else task.source
 
 
 def _run_pickled(pickled: bytes) -> Any:

@@ -83,6 +83,11 @@ def read_record(path: str) -> Record | None:
         return None
 
 
+def without_lengths(record: Record) -> Record:
+    """Return a record without its histogram, which is too large to keep for thousands of shards."""
+    return {key: value for key, value in record.items() if key != "lengths"}
+
+
 def sizes(record: Record | None) -> dict[str, int]:
     """Return the size of each array that a record stands for, by its ending."""
     return dict(zip((IDS, OFFSETS, MASK), (record or {}).get("sizes", ()), strict=False))
@@ -199,7 +204,7 @@ def temporary_path(shard: Shard) -> str:
 
 
 def remove_temporary_files(folder: str, names: Iterable[str]) -> None:
-    """Remove what killed writers left of these shards. A writer that is alive starts again."""
+    """Remove the temporary files of the shards with these names."""
     shortened = {_shortened(name, _TEMPORARY_BYTES) for name in names}
     for file in os.listdir(folder):
         if (found := _TEMPORARY.fullmatch(file)) and found[1] in shortened:

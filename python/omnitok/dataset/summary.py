@@ -6,7 +6,6 @@ import bisect
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 _PERCENTILES = (0, 25, 50, 75, 90, 95, 99, 100)
@@ -97,11 +96,8 @@ class Summary:
     """How many of those shards an earlier run had finished."""
 
 
-def summarize(tallies: Iterable[Tally], **more: Any) -> Summary:
-    """Return the summary of all the tallies. `more` has its other fields."""
-    total = Tally()
-    for tally in tallies:
-        total.add(tally)
+def summarize(total: Tally, **more: Any) -> Summary:
+    """Return the summary of a whole job. `more` has the fields that a tally lacks."""
     return Summary(
         rows=total.rows,
         null_rows=total.null_rows,

@@ -15,6 +15,7 @@ from omnitok.dataset.inputs import MissingFieldError
 from omnitok.errors import FormatError, LimitError
 
 _BOM = "\ufeff"
+_WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
 _SEPARATORS = ",;\t|"
 #: The separator for a file with one column, in which a comma may be text.
 _NO_SEPARATOR = "\x1f"
@@ -31,7 +32,8 @@ class TextFile:
     """A file of text. A BOM tells its encoding, which is otherwise `encoding` or UTF-8."""
 
     def __init__(self, stream: Any, head: bytes, encoding: str | None) -> None:
-        self._encoding = encoding or json.detect_encoding(head)
+        found = json.detect_encoding(head)
+        self._encoding = found if found in _WITH_BOM else encoding or found
         self._head = head.decode(self._encoding, "replace").lstrip(_BOM)
         # A bad byte becomes a surrogate, so that it is found with its row and not ahead of it.
         self._text = io.TextIOWrapper(io.BufferedReader(stream), self._encoding, "surrogateescape")

@@ -16,6 +16,7 @@
 mod budget;
 mod cache;
 mod chat;
+mod chat_rows;
 mod column;
 mod document;
 mod engine;
@@ -32,6 +33,7 @@ use omnitok_error as error;
 
 pub use budget::{Chunk, Keep, TextFormat};
 pub use chat::{Assembler, ChatBackend, ChatEncoding, ChatModel, ChatOptions, ChatToken, Chats};
+pub use chat_rows::{ChatCounts, RowError};
 pub use column::{Field, IdColumn, InputOptions, ModelInputs, Pad, Padding, Side, Truncation};
 pub use document::{Buffer, Document, Position, Section, Unit};
 pub use error::{Error, Result, interrupt, memory};

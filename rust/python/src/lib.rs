@@ -6,6 +6,7 @@ mod capsules;
 mod catalog;
 mod chat;
 mod chat_callbacks;
+mod chat_rows;
 mod column;
 mod decoder;
 mod document;
@@ -35,6 +36,8 @@ mod _native {
     use super::catalog::{catalog_entry, catalog_model, catalog_names};
     #[pymodule_export]
     use super::chat::Chats;
+    #[pymodule_export]
+    use super::chat_rows::{chat_fingerprint, count_chats, encode_chats};
     #[pymodule_export]
     use super::column::{CountColumn, IdColumn, count_column, encode_column};
     #[pymodule_export]

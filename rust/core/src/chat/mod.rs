@@ -27,6 +27,7 @@ mod tests;
 use format::Formats;
 pub use mask::ChatEncoding;
 pub use model::{Assembler, ChatBackend, ChatModel, ChatToken};
+pub(crate) use rows::request as request_of_row;
 
 use crate::error::{Error, Result};
 use crate::request::{Counter, Json, RequestOptions, Server};
