@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from omnitok._fallback.adapter.document import Document
     from omnitok._fallback.chat import FallbackChats
     from omnitok.backends.vocab import Vocab
-    from omnitok.chat import ChatEncoding
+    from omnitok.chat.training import ChatEncoding
     from omnitok.chat.model import Model
     from omnitok.chunk import Chunk
     from omnitok.column import Texts
@@ -459,9 +459,10 @@ class Tokenizer:
         `body` is for Chat Completions, Responses, Anthropic's Messages or Gemini, as a dict, an
         SDK's objects or JSON. What cannot be counted offline is an error, unless `skip_unknown`.
         """
+        from omnitok._sdk import as_sent
         from omnitok.request import RequestCount
 
-        total, exact, skipped, parts = self._chats.count_request(body, bool(skip_unknown))
+        total, exact, skipped, parts = self._chats.count_request(as_sent(body), bool(skip_unknown))
         return RequestCount(self._chat_model.name, total, exact, skipped, parts.rows)
 
     def trim_request(
@@ -471,10 +472,12 @@ class Tokenizer:
 
         It keeps the system prompt, the tools and the last user turn, and each call with its result.
         """
-        from omnitok import chat
+        from omnitok import _sdk, chat
 
-        max_tokens = _token_count("max_tokens", max_tokens)
-        return chat.trimmed(body, *self._chats.trim_request(body, max_tokens, bool(skip_unknown)))
+        options = _token_count("max_tokens", max_tokens), bool(skip_unknown)
+        return _sdk.trimmed(
+            body, lambda sent: chat.trimmed(sent, *self._chats.trim_request(sent, *options))
+        )
 
     def count_messages(
         self,
@@ -496,6 +499,9 @@ class Tokenizer:
                 the model's template leaves out.
             ValueError: The chat is malformed, or the template refuses it.
         """
+        from omnitok._sdk import tools_as_sent
+
+        tools = tools_as_sent(tools)
         return self._chats.count_messages((messages, tools, parse_special, template_options))
 
     if TYPE_CHECKING:
@@ -587,7 +593,7 @@ class Tokenizer:
             ValueError: The chat has no reply to train on, or the template refuses it.
             UnsupportedError: The template leaves out a reply, a call, a result or the tools.
         """
-        from omnitok.chat import ChatEncoding
+        from omnitok.chat.training import ChatEncoding
 
         chat = messages, tools, parse_special, template_options
         return ChatEncoding(*self._chats.encode_chat(chat))

@@ -130,6 +130,24 @@ def test_betas_go_as_a_header(service, fields):
     assert sent(service).keys().isdisjoint(fields)
 
 
+@pytest.mark.parametrize("service", ["anthropic", "openai", "gemini"], indirect=True)
+@pytest.mark.parametrize("key", ["documents", "next_year"])
+def test_what_a_server_has_no_place_for_is_refused_or_listed(service, key):
+    body = {**bodies.chat(), key: [{"text": "Tides."}]}
+    with pytest.raises(omnitok.UnsupportedError, match=key):
+        service.tok.count_request(body)
+    found = service.tok.count_request(body, skip_unknown=True)
+    assert (found.skipped, found.exact, key in sent(service)) == ([key], False, False)
+
+
+@pytest.mark.parametrize("service", ["gemini"], indirect=True)
+def test_a_converted_body_keeps_its_resolution_beside_its_schema(service):
+    config = {"media_resolution": "LOW", "response_schema": {"type": "STRING"}}
+    service.tok.count_request({"contents": "Hello", "config": config})
+    generation = sent(service)["generationConfig"]
+    assert generation.keys() == {"mediaResolution", "responseMimeType", "responseJsonSchema"}
+
+
 @pytest.mark.slow
 def test_each_argument_of_an_sdk_is_taken_by_the_counting_route_or_is_known_here():
     from anthropic.types.beta import message_count_tokens_params, message_create_params

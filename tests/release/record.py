@@ -1,6 +1,7 @@
-"""Writes a release's public surface and pickles: `python -m tests.release.record CHECKOUT`.
+"""Writes a release's surface, examples and stored data: `python -m tests.release.record CHECKOUT`.
 
 Python must import the omnitok of that checkout, where `make` has built the Neovim library.
+Afterwards, delete the surface and the examples of the release before it, and empty `changes.py`.
 """
 
 import json
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import omnitok
 from devkit import fixtures
-from tests.release import stored, surface
+from tests.release import manual, stored, surface
 
 
 def main(checkout):
@@ -18,6 +19,7 @@ def main(checkout):
     out = Path(__file__).with_name(omnitok.__version__)
     out.mkdir(exist_ok=True)
     fronts = {"python": surface.python(), "shell": surface.shell(), "lua": surface.lua(checkout)}
+    fronts["variables"] = surface.variables(checkout)
     for front, lines in fronts.items():
         (out / f"{front}.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
 
@@ -29,8 +31,15 @@ def main(checkout):
         }
         for name, thing in stored.others(folder).items():
             pickles[name] = {"pickle": stored.dumps(thing, folder)}
-    lines = (json.dumps({"name": name, **pickles[name]}) for name in sorted(pickles))
-    (out / "pickles.jsonl").write_text("".join(f"{line}\n" for line in lines))
+        (out / "cache.json").write_text(json.dumps(stored.filled_cache(folder), indent=1) + "\n")
+    write_lines(
+        out / "pickles.jsonl", ({"name": name, **pickles[name]} for name in sorted(pickles))
+    )
+    write_lines(out / "examples.jsonl", manual.examples(checkout))
+
+
+def write_lines(path, rows):
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 if __name__ == "__main__":

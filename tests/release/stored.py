@@ -1,13 +1,17 @@
-"""The objects whose pickles are kept, and the paths in those pickles made portable."""
+"""Makes what users store, pickles and a download cache, in a form that works on any machine."""
 
 import json
+import os
 import pickle
 import shutil
+from unittest import mock
 
 import omnitok
 from devkit import fixtures, models
+from omnitok import dataset
 from omnitok.compat import tiktoken, vllm
 from omnitok.logprobs import FlatLogprobs, Logprob
+from tests.sources.stores import REPO, Server
 
 TEXT = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
 QWEN_OPTIONS = {"pattern": r"\p{L}+|\p{N}|\s+|.", "special_tokens": {"<|end|>": 151643}}
@@ -68,8 +72,8 @@ def tokenizers(folder):
         "qwen.tiktoken": load(folder / "qwen.tiktoken", **QWEN_OPTIONS),
         **{name: load(name) for name in ("gpt-4o", "cl100k_base", "p50k_edit", "gpt-oss-20b")},
         **{name: load(name, estimate=True) for name in ("claude-sonnet-4-5", "gemini-2.5-pro")},
+        "fairseq by its file": load(folder / "fairseq/sentencepiece.bpe.model"),
         "python backend": load("gpt-4", backend="python"),
-        "python backend, estimate": load("claude-sonnet-4-5", backend="python", estimate=True),
         "python backend, folder": load(folder / "gpt2", backend="python"),
         "tiktoken backend": load("gpt-4", backend="tiktoken"),
         "tokenizers backend": load(folder / "bert", backend="tokenizers"),
@@ -81,7 +85,15 @@ def others(folder):
     tok, ranks = omnitok.from_pretrained("gpt-4o"), {bytes([byte]): byte for byte in range(256)}
     logprobs = FlatLogprobs()
     logprobs.append({7: Logprob(-0.5, 1, "a")})
+    chat = [{"role": "user", "content": TEXT}, {"role": "assistant", "content": "Yes."}]
+    count = tok.count_request({"messages": chat})
+    (folder / "rows.jsonl").write_text('{"text": "Hello, world!"}\n{"text": null}\n')
     return {
+        "RequestCount": count,
+        "RequestPart": count.parts[0],
+        "ChatEncoding": omnitok.from_pretrained(folder / "smollm2").encode_chat(chat),
+        "Summary": dataset.count([folder / "rows.jsonl"], field="text", model="gpt2"),
+        "RemoteError": omnitok.RemoteError("refused", 401),
         "Encoding": tok.encode(TEXT),
         "Chunk": tok.chunk(TEXT, 8),
         "FlatLogprobs": logprobs,
@@ -90,6 +102,28 @@ def others(folder):
             "own", pat_str=r"\S+|\s", mergeable_ranks=ranks | {b"he": 256}, special_tokens={}
         ),
         "vllm": vllm.get_tokenizer(str(folder / "smollm2")),
+    }
+
+
+#: A model whose ids depend on more than one file, and which lacks most of the optional ones.
+CACHED_FILES = {
+    "vocab.json": b'{"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3}',
+    "merges.txt": b"#version: 0.2\na b\n",
+    "config.json": b'{"model_type": "gpt2", "n_positions": 7}',
+}
+
+
+def filled_cache(folder):
+    """Download that model. Return each path in the cache, with its text or its link's target."""
+    with Server() as server, mock.patch.dict(os.environ, HF_ENDPOINT=server.url):
+        server.publish(CACHED_FILES)
+        omnitok.from_pretrained(REPO, download_dir=(cache := folder / "cache"))
+    return {
+        str(path.relative_to(cache)): (
+            {"link": str(path.readlink())} if path.is_symlink() else {"text": path.read_text()}
+        )
+        for path in sorted(cache.rglob("*"))
+        if path.is_file()
     }
 
 

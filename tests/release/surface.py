@@ -10,11 +10,12 @@ import omnitok
 import omnitok.cli
 from devkit import neovim
 from devkit.fixtures import ROOT
+from tests.release import manual
 
-MODULES = ["backends", "compat.tiktoken", "compat.vllm", "grammar", "logprobs"]
+MODULES = ["backends", "compat.tiktoken", "compat.vllm", "dataset", "grammar", "logprobs"]
 _SPECIAL_METHODS = {"__call__", "__iter__", "__len__", "__getitem__", "__eq__", "__bool__"}
 #: These are public types that users get and never make.
-_NO_CONSTRUCTOR = {"omnitok.Tokenizer", "omnitok.grammar.Grammar"}
+_NO_CONSTRUCTOR = {"omnitok.Tokenizer", "omnitok.RequestCount", "omnitok.grammar.Grammar"}
 
 _LUA = """
 vim.cmd("runtime plugin/omnitok.lua")
@@ -117,3 +118,7 @@ def _help(*command):
 
 def lua(plugin=ROOT):
     return set(neovim.run_lua(_LUA, plugin=plugin)[0])
+
+
+def variables(checkout=ROOT):
+    return manual.variables(checkout)

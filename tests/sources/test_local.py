@@ -10,6 +10,7 @@ import pytest
 
 import omnitok
 from devkit import models
+from tests.chat.chats import said
 from tests.sources.loads import AS_A_USER, ids, start_load
 from tests.sources.stores import REPO, expected
 
@@ -52,9 +53,9 @@ def test_what_cannot_be_read_is_named(public, locked):
     assert "check its permissions" in start_load(public, AS_A_USER).communicate()[1]
 
 
-def pull(root, manifest, **layer):
-    """Lay out Llama 3's vocabulary as `ollama pull` would."""
-    gguf = models.gguf("llama-bpe").read_bytes()
+def pull(root, manifest, vocabulary="llama-bpe", **layer):
+    """Lay out a real vocabulary as `ollama pull` would."""
+    gguf = models.gguf(vocabulary).read_bytes()
     digest = hashlib.sha256(gguf).hexdigest()
     model = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
     licence = {"mediaType": "application/vnd.ollama.image.license", "digest": f"sha256:{'0' * 64}"}
@@ -131,6 +132,26 @@ def test_ollamas_parameters_set_the_window_and_no_layer_may_be_missing():
     Path(f".ollama/models/blobs/sha256-{hashlib.sha256(b'{}').hexdigest()}").unlink()
     with pytest.raises(omnitok.FormatError, match="missing"):
         ids("ollama:layers:plain")
+
+
+@pytest.mark.slow
+def test_ollamas_system_prompt_and_messages_are_counted_and_its_template_is_an_estimate():
+    system, earlier = said("system", "Answer in rhyme. " * 100), said("user", "What is a tide?")
+    asked, own = said("user", "And a neap tide?"), said("system", "Be brief.")
+
+    def count(tag, *messages, **layers):
+        pull(".ollama/models", manifest := f"registry.ollama.ai/library/chat/{tag}", "qwen2")
+        add_layers(manifest, **layers)
+        found = omnitok.from_pretrained(f"ollama:chat:{tag}").count_request({"messages": messages})
+        return found.total, found.exact
+
+    layers = {"system": system["content"], "messages": [earlier]}
+    assert count("layers", asked, **layers) == count("plain", system, earlier, asked)
+    assert count("layers", own, asked, **layers)[0] < count("plain", system, asked)[0]
+    total, exact = count("plain", asked)
+    assert exact
+    assert count("template", asked, template="{{ .Prompt }}") == (total, False)
+    assert count("renderer", asked, config={"renderer": "phi"}) == (total, False)
 
 
 @pytest.mark.parametrize(

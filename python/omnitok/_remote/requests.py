@@ -24,9 +24,9 @@ Body = dict[str, Any]
 #: among them. Names are in snake case, though Google's API also takes camel case.
 GENERATION_SETTINGS = frozenset(
     """
-    api_base api_key base_url headers
-    access_programs anthropic_version automatic_function_calling background background_options
-    candidate_count diagnostics extra_query fallback_credit_token fallbacks frequency_penalty
+    access_programs anthropic_version api_base api_key automatic_function_calling background
+    background_options base_url candidate_count diagnostics extra_query fallback_credit_token
+    fallbacks frequency_penalty headers
     http_options include inference_geo labels logit_bias logprobs max_completion_tokens
     max_output_tokens max_tokens max_tool_calls metadata model moderation n presence_penalty
     prompt_cache_key prompt_cache_options prompt_cache_retention response_logprobs
@@ -54,15 +54,23 @@ def count(backend: RemoteBackend, request: Request, skip_unknown: bool) -> tuple
         )
     converted, skipped = request.for_server(counting.shape, skip_unknown)
     given = json.loads(request.json())
-    # Other headers than this one may hold a key for another host.
+    # Of the caller's headers only this one is passed on, since another may hold a key.
     for name, value in (given.pop("extra_headers", None) or {}).items():
         if name.lower() == "anthropic-beta" and counting.shape == "anthropic":
             given["betas"] = [value]
-    body = _without_settings(_only(given, given.keys() - skipped))
+    body = _without_settings({key: given[key] for key in given if key not in skipped})
     body = _as_googles_api(body) if counting.shape == "gemini" else body
     if converted is not None:
-        body = _only(body, counting.settings) | json.loads(converted)
+        body = _converted_body(json.loads(converted), _only(body, counting.settings))
     return counting.ask(backend, body), skipped
+
+
+def _converted_body(prompt: Body, settings: Body) -> Body:
+    """Join a converted prompt and the settings that it keeps. Gemini has a field with both."""
+    if generation := settings.get("generationConfig"):
+        generation.pop("responseSchema", None)  # The prompt has it as `responseJsonSchema`.
+        prompt["generationConfig"] = generation | prompt.get("generationConfig", {})
+    return settings | prompt
 
 
 def _without_settings(body: Body) -> Body:
