@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use omnitok::{Json, LoadOptions, Request, RequestOptions, Shape, Tokenizer};
+use omnitok::{Counter, Json, LoadOptions, Request, RequestOptions, Shape, Tokenizer, TrimOptions};
 
 const OPTIONS: RequestOptions = RequestOptions { skip_unknown: true, parse_special: false };
 
@@ -53,10 +53,16 @@ pub fn check(input: &[u8]) -> bool {
     let Ok(count) = tokenizer.count_request(&request, OPTIONS) else { return false };
     assert_eq!(count.parts.iter().map(|part| part.num_tokens).sum::<usize>(), count.total);
 
-    assert_eq!(tokenizer.trim_request(&request, count.total, OPTIONS).unwrap(), None);
-    if let Ok(Some(kept)) = tokenizer.trim_request(&request, count.total.saturating_sub(1), OPTIONS)
-    {
-        assert!(kept.is_sorted() && !kept.is_empty());
+    let trimmed = |max_tokens| {
+        let options = TrimOptions { skip_unknown: true, ..TrimOptions::default() };
+        Counter::Rules(tokenizer).trim(&body, max_tokens, options).map(|it| it.applied_to(&body))
+    };
+    if body.clone().with_extra_body() == body {
+        assert_eq!(trimmed(count.total).unwrap(), body);
+    }
+    if let Ok(shorter) = trimmed(count.total.saturating_sub(1)) {
+        let total = Counter::Rules(tokenizer).total(&shorter.with_extra_body(), OPTIONS);
+        assert!(total.unwrap() < count.total.max(1));
     }
     for shape in [Shape::Chat, Shape::Responses, Shape::Anthropic, Shape::Gemini] {
         if let Some(written) = request.for_server(shape, true).unwrap().body {

@@ -126,11 +126,11 @@ function Tokenizer:count_request(body, opts)
   return require("omnitok.request").count(native_of(self), body, opts)
 end
 
---- A copy of a request, less as many of its oldest turns as it takes to fit.
+--- Returns a copy of a request that fits. Old tool results are cleared, and then old turns go.
 ---@param body table|string
 ---@param max_tokens integer
----@param opts? omnitok.RequestOptions
----@return table
+---@param opts? omnitok.TrimOptions
+---@return table|string
 function Tokenizer:trim_request(body, max_tokens, opts)
   return require("omnitok.request").trim(native_of(self), body, max_tokens, opts)
 end

@@ -24,6 +24,15 @@ class RequestPart(NamedTuple):
     num_tokens: int
 
 
+class RequestGroup(NamedTuple):
+    """The parts of a request that have the same kind and name, such as one tool's results."""
+
+    kind: str
+    name: str
+    num_tokens: int
+    num_parts: int
+
+
 class RequestCount:
     """What `Tokenizer.count_request` finds."""
 
@@ -54,6 +63,13 @@ class RequestCount:
         if self._parts is None:
             self._parts = list(map(RequestPart._make, self._rows()))
         return self._parts
+
+    @property
+    def groups(self) -> list[RequestGroup]:
+        """The parts summed by their `kind` and `name`, the largest first."""
+        from omnitok._native import request_groups
+
+        return list(map(RequestGroup._make, request_groups(self.parts)))
 
     def cost(self, *, output_tokens: int = 0, cached_tokens: int = 0) -> Decimal:
         """Return the request's list price in US dollars.

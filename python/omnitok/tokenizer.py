@@ -466,18 +466,32 @@ class Tokenizer:
         return RequestCount(self._chat_model.name, total, exact, skipped, parts.rows)
 
     def trim_request(
-        self, body: object, max_tokens: int, *, skip_unknown: bool = False
+        self,
+        body: object,
+        max_tokens: int,
+        *,
+        keep: Literal["ends", "end"] = "ends",
+        free_at_least: int = 0,
+        skip_unknown: bool = False,
     ) -> dict[str, Any]:
-        """A new body that counts at most `max_tokens`, less as few of its oldest turns as may be.
+        """Shorten a request's history until it fits in `max_tokens`. Returns a copy.
 
-        It keeps the system prompt, the tools and the last user turn, and each call with its result.
+        The oldest tool results are cleared first, and then the oldest calls and turns go. The
+        first and the last user message stay, and so does the newest call with its result.
+        `keep="end"` only drops the oldest turns. With `free_at_least`, it cuts in batches of that
+        many tokens, so that the provider's cache keeps hitting as the history grows.
+
+        >>> said = [{"role": "user", "content": text} for text in ("Hi! " * 50, "Bye!")]
+        >>> tok.trim_request({"messages": said}, 50, keep="end")
+        {'messages': [{'role': 'user', 'content': 'Bye!'}]}
+
+        Raises `ValueError` if what must stay does not fit, and what `count_request` raises.
         """
-        from omnitok import _sdk, chat
+        from omnitok._sdk import trimmed
 
-        options = _token_count("max_tokens", max_tokens), bool(skip_unknown)
-        return _sdk.trimmed(
-            body, lambda sent: chat.trimmed(sent, *self._chats.trim_request(sent, *options))
-        )
+        sizes = _token_count("max_tokens", max_tokens), _token_count("free_at_least", free_at_least)
+        options = sizes[0], keep, sizes[1], bool(skip_unknown)
+        return trimmed(body, lambda sent: self._chats.trim_request(sent, *options))
 
     def count_messages(
         self,

@@ -73,7 +73,7 @@ def test_messages_are_counted_and_a_history_is_trimmed(service):
     assert tok.count_messages(**bodies.chat()) == tok.count_request(bodies.chat()).total
     budget = tok.count_request(service.shape(30)).total
     del service.requests[:]
-    history = tok.trim_request(service.shape(100), budget)[SHAPES[service.shape]]
+    history = tok.trim_request(service.shape(100), budget, keep="end")[SHAPES[service.shape]]
     assert len(history) == len(service.shape(30)[SHAPES[service.shape]])
     assert len(service.requests) <= 5
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 from typing import TYPE_CHECKING, Any
 
 from omnitok._sdk import to_plain
@@ -38,13 +37,3 @@ def connect(model: Model, backend_name: str, backend: Any) -> Chats | FallbackCh
 
         return Chats.of_tokenizer(backend, Assembler(model.name, backend), to_plain)
     return Chats.of_tokenizer(backend, None, to_plain)
-
-
-def trimmed(body: object, key: str, kept: list[int] | None) -> dict[str, Any]:
-    """Copy the body, keeping only the items of `body[key]` that `kept` lists, or else all."""
-    if isinstance(body, bytes):
-        body = body.decode(errors="replace")
-    fields: Any = json.loads(body.lstrip("\ufeff")) if isinstance(body, str) else body
-    if not isinstance(items := to_plain(fields.get(key)), list):
-        return dict(fields)
-    return {**fields, key: list(items) if kept is None else [items[index] for index in kept]}

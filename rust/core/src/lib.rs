@@ -42,8 +42,8 @@ pub use load::LoadOptions;
 pub use omnitok_catalog::CATALOG;
 pub use omnitok_fetch::{FetchOptions, shown as shown_name};
 pub use request::{
-    Counter, Json, Opened, PartKind, Request, RequestCount, RequestOptions, RequestPart, Server,
-    Shape, Written,
+    Counter, Json, KeepHistory, Opened, PartKind, Patch, Request, RequestCount, RequestGroup,
+    RequestOptions, RequestPart, Server, Shape, TrimOptions, Written,
 };
 pub use request::{PdfPage, set_pdf_reader};
 pub use spec::{ChatInfo, Framing, ModelInfo, SpecialIds};

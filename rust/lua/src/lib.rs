@@ -16,6 +16,7 @@ mod preview;
 mod request;
 mod stamp;
 mod tokenizer;
+mod trim;
 
 use std::path::PathBuf;
 

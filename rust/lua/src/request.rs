@@ -10,25 +10,17 @@ pub fn count(chats: &Chats, body: LuaValue, skip_unknown: bool) -> Result<Count>
     chats.counter().count(&json(body)?, options).map(Count)
 }
 
-/// The key of the body's history, and the indexes in it to keep, unless all of it fits.
-pub fn trim(
-    chats: &Chats,
-    body: LuaValue,
-    max_tokens: usize,
-    skip_unknown: bool,
-) -> Result<(&'static str, Option<Vec<usize>>)> {
-    let (body, options) = (json(body)?, RequestOptions { skip_unknown, ..Default::default() });
-    let (key, kept) = chats.counter().trim(&body, max_tokens, options)?;
-    Ok((key, kept.map(|it| it.iter().map(|at| at + 1).collect())))
+/// Reads the body that an SDK would send, given this table or this JSON text.
+pub fn json(body: LuaValue) -> Result<Json> {
+    given(body).map(Json::with_extra_body)
 }
 
 /// Reads a body from JSON text, or copies it from a table.
-pub fn json(body: LuaValue) -> Result<Json> {
+pub fn given(body: LuaValue) -> Result<Json> {
     match body {
         LuaValue::String(text) => Json::parse(&text.as_bytes()),
         table => Json::copy(Held::new(table), open),
     }
-    .map(Json::with_extra_body)
 }
 
 /// A value that waits to be copied. LuaJIT lends Rust only some thousands of strings and tables at
@@ -102,6 +94,13 @@ pub struct Count(pub RequestCount);
 
 impl IntoLua for Count {
     fn into_lua(self, lua: &Lua) -> LuaResult<LuaValue> {
+        let groups = lua.create_table()?;
+        for group in self.0.groups() {
+            let table = lua.create_table_from([("kind", group.kind), ("name", group.name)])?;
+            table.raw_set("num_tokens", group.num_tokens)?;
+            table.raw_set("num_parts", group.num_parts)?;
+            groups.raw_push(table)?;
+        }
         let RequestCount { total, exact, parts, skipped } = self.0;
         let (count, listed) = (lua.create_table()?, lua.create_table()?);
         for part in parts {
@@ -113,6 +112,7 @@ impl IntoLua for Count {
         count.raw_set("total", total)?;
         count.raw_set("exact", exact)?;
         count.raw_set("parts", listed)?;
+        count.raw_set("groups", groups)?;
         count.raw_set("skipped", skipped)?;
         count.into_lua(lua)
     }

@@ -127,8 +127,13 @@ impl LuaUserData for Tokenizer {
         methods.add_method("count_request", |lua, this, (body, skip_unknown)| {
             answer(lua, || request::count(this.chats(), body, skip_unknown))
         });
-        methods.add_method("trim_request", |lua, this, (body, max_tokens, skip_unknown)| {
-            answer(lua, || request::trim(this.chats(), body, max_tokens, skip_unknown))
+        methods.add_method("trim_request", |lua, this, arguments: (_, _, String, _, _, _)| {
+            let (body, max_tokens, keep, free_at_least, skip_unknown, values) = arguments;
+            answer(lua, || {
+                let options =
+                    omnitok::TrimOptions { keep: keep.parse()?, free_at_least, skip_unknown };
+                crate::trim::trim(this.chats(), body, max_tokens, options, values)
+            })
         });
         methods.add_method("count_later", |_, this, (text, flags): (LuaString, Flags)| {
             let (text, options) = (text.as_bytes().to_vec(), this.options(flags));

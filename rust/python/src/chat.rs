@@ -82,16 +82,20 @@ impl Chats {
         count.map(|it| (it.total, it.exact, it.skipped, Parts(it.parts))).map_err(to_python)
     }
 
-    fn trim_request(
+    fn trim_request<'py>(
         &self,
-        body: &Bound<PyAny>,
+        body: &Bound<'py, PyAny>,
         max_tokens: usize,
+        keep: &str,
+        free_at_least: usize,
         skip_unknown: bool,
-    ) -> PyResult<(&'static str, Option<Vec<usize>>)> {
-        let (py, options) = (body.py(), RequestOptions { skip_unknown, ..Default::default() });
-        let body = request::body(body, self.to_plain.bind(py))?;
-        detach_if_long(py, usize::MAX, || self.chats.counter().trim(&body, max_tokens, options))
-            .map_err(to_python)
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, keep) = (body.py(), keep.parse().map_err(to_python)?);
+        let options = omnitok::TrimOptions { keep, free_at_least, skip_unknown };
+        let given = request::given(body, self.to_plain.bind(py))?;
+        let trim = || self.chats.counter().trim(&given, max_tokens, options);
+        let patch = detach_if_long(py, usize::MAX, trim).map_err(to_python)?;
+        crate::trim::patched(body, &patch, self.to_plain.bind(py))
     }
 
     fn count_messages(&self, chat: Chat) -> PyResult<usize> {

@@ -25,6 +25,7 @@ mod rows;
 mod surrogates;
 mod text;
 mod tokenizer;
+mod trim;
 mod vocab;
 
 /// The native backend of omnitok. It is private: use the `omnitok` package.
@@ -53,6 +54,9 @@ mod _native {
     use super::input::{Files, Reader, last_cut, parse_amount};
     #[pymodule_export]
     use super::instructions::count_instructions;
+
+    #[pymodule_export]
+    use super::request::{request_groups, request_shape};
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {

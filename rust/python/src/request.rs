@@ -1,6 +1,6 @@
 //! A request's body from Python, and its count back.
 
-use omnitok::{Json, Opened, RequestPart, Shape, memory};
+use omnitok::{Json, Opened, RequestGroup, RequestPart, Shape, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -8,15 +8,26 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 use crate::errors::to_python;
 use crate::text::{Input, detach_if_long};
 
-/// Reads a body from JSON text, or copies it from Python's objects.
+/// Reads the body that an SDK would send, given these arguments or this JSON text.
 pub fn body(body: &Bound<PyAny>, to_plain: &Bound<PyAny>) -> PyResult<Json> {
+    given(body, to_plain).map(Json::with_extra_body)
+}
+
+/// Reads a body from JSON text, or copies it from Python's objects.
+pub fn given(body: &Bound<PyAny>, to_plain: &Bound<PyAny>) -> PyResult<Json> {
     if !body.is_instance_of::<PyString>() && !body.is_instance_of::<PyBytes>() {
-        return copy(body, to_plain).map(Json::with_extra_body);
+        return copy(body, to_plain);
     }
     let input = Input::new(body)?;
     let bytes = input.text().as_bytes();
-    detach_if_long(body.py(), bytes.len(), || Json::parse(bytes).map(Json::with_extra_body))
-        .map_err(to_python)
+    detach_if_long(body.py(), bytes.len(), || Json::parse(bytes)).map_err(to_python)
+}
+
+/// Returns the name of the API that a body is for, so that the command can tell if it needs a model.
+#[pyfunction]
+pub fn request_shape(text: &str) -> PyResult<&'static str> {
+    let body = Json::parse(text.as_bytes()).map_err(to_python)?.with_extra_body();
+    Ok(omnitok::Request::read(&body).map_err(to_python)?.shape().name())
 }
 
 /// Copies a value. `to_plain` gives the data of an object that is not built in, or else the object.
@@ -62,6 +73,16 @@ impl Parts {
     fn rows(&self) -> Vec<(&str, &str, &str, usize)> {
         self.0.iter().map(|it| (it.kind.name(), &*it.path, &*it.name, it.num_tokens)).collect()
     }
+}
+
+/// Sums parts by their kind and name. Each part is a row of [`Parts`], and so is kept in a pickle.
+#[pyfunction]
+pub fn request_groups(
+    parts: Vec<(String, String, String, usize)>,
+) -> Vec<(String, String, usize, usize)> {
+    let groups =
+        RequestGroup::of(parts.iter().map(|(kind, _, name, size)| (&**kind, &**name, *size)));
+    groups.iter().map(|it| (it.kind.into(), it.name.into(), it.num_tokens, it.num_parts)).collect()
 }
 
 type OpenedObject<'py> = Opened<Bound<'py, PyAny>>;

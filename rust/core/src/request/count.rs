@@ -1,5 +1,8 @@
 //! A request's count, and where its tokens go.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
 /// What a part of a request is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -59,6 +62,44 @@ pub struct RequestCount {
     pub parts: Vec<RequestPart>,
     /// The paths of what was left out, because it cannot be counted offline.
     pub skipped: Vec<String>,
+}
+
+/// The parts of a request that have the same kind and name, such as all the results of one tool.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RequestGroup<'a> {
+    /// The [name](PartKind::name) of their kind.
+    pub kind: &'a str,
+    /// Their role, or the name of their tool or schema.
+    pub name: &'a str,
+    /// The sum of their tokens.
+    pub num_tokens: usize,
+    /// How many there are.
+    pub num_parts: usize,
+}
+
+impl<'a> RequestGroup<'a> {
+    /// Sums parts, each given as its kind, its name and its tokens. The largest group comes first,
+    /// and equal ones are in the order of the request.
+    pub fn of(parts: impl IntoIterator<Item = (&'a str, &'a str, usize)>) -> Vec<Self> {
+        let (mut groups, mut indexes) = (Vec::new(), HashMap::new());
+        for (kind, name, num_tokens) in parts {
+            let index = *indexes.entry((kind, name)).or_insert_with(|| {
+                groups.push(Self { kind, name, num_tokens: 0, num_parts: 0 });
+                groups.len() - 1
+            });
+            groups[index].num_tokens += num_tokens;
+            groups[index].num_parts += 1;
+        }
+        groups.sort_by_key(|group| Reverse(group.num_tokens));
+        groups
+    }
+}
+
+impl RequestCount {
+    /// Sums the parts by their kind and name, the largest group first.
+    pub fn groups(&self) -> Vec<RequestGroup<'_>> {
+        RequestGroup::of(self.parts.iter().map(|it| (it.kind.name(), &*it.name, it.num_tokens)))
+    }
 }
 
 pub fn total(parts: &[RequestPart]) -> usize {

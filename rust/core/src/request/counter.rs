@@ -6,7 +6,6 @@ use omnitok_catalog::{CATALOG, billing};
 
 use super::bill::Bill;
 use super::count::{self, PartKind, RequestCount};
-use super::trim::{self, Turns};
 use super::{Json, Request, RequestOptions};
 use crate::error::Result;
 use crate::load::LoadOptions;
@@ -68,9 +67,7 @@ impl Counter<'_> {
             Self::Prompt(model) => {
                 let PromptCount { total, is_estimate, skipped } =
                     model.count_prompt(body, &request, options)?;
-                let count_text = |text: &str| model.count_text(text);
-                let mut parts =
-                    Bill::new(&request, &request.all_messages(), None, &count_text)?.parts;
+                let mut parts = self.estimate(&request)?.parts;
                 let left_out: HashSet<&str> = skipped.iter().map(String::as_str).collect();
                 for part in &mut parts {
                     let path = if part.kind == PartKind::Tool { "tools" } else { &part.path };
@@ -80,9 +77,7 @@ impl Counter<'_> {
             }
             Self::Server(server) => {
                 let (total, skipped) = server.count(body, options.skip_unknown)?;
-                let bill =
-                    estimate(server.model(), &request).map_or_else(|| request.by_length(), Ok);
-                (total, false, skipped, bill?.parts)
+                (total, false, skipped, self.estimate(&request)?.parts)
             }
         };
         let exact = skipped.is_empty() && !is_estimate;
@@ -99,36 +94,25 @@ impl Counter<'_> {
         })
     }
 
-    /// Returns the key of a body's history, and the indexes in it to keep for the request to count
-    /// at most `max_tokens`. There are none if it fits as it is.
-    pub fn trim(
-        &self,
-        body: &Json,
-        max_tokens: usize,
-        options: RequestOptions,
-    ) -> Result<(&'static str, Option<Vec<usize>>)> {
-        let request = Request::read(body)?;
-        let key = request.shape().history_key();
-        if let Self::Rules(tokenizer) = self {
-            return Ok((key, tokenizer.trim_request(&request, max_tokens, options)?));
+    /// Bills each part of a request by itself. Only a provider's rules make those add up to the total.
+    pub(super) fn estimate(&self, request: &Request) -> Result<Bill> {
+        let messages = request.all_messages();
+        match *self {
+            Self::Rules(it) => {
+                it.bill(request, &messages, Some(&it.rules()?), RequestOptions::default())
+            }
+            Self::Prompt(model) => {
+                Bill::new(request, &messages, None, &|text| model.count_text(text))
+            }
+            Self::Server(server) => {
+                by_rules(server.model(), request).map_or_else(|| request.by_length(), Ok)
+            }
         }
-        let turns = Turns::new(&request, &request.by_length()?.message_totals());
-        let kept = turns.fit(max_tokens, self.total(body, options)?, |kept| {
-            let field = |(name, value): &(String, Json)| {
-                let items = || trim::items(kept).into_iter().map(|it| value.items()[it].clone());
-                (
-                    name.clone(),
-                    if name == key { Json::Array(items().collect()) } else { value.clone() },
-                )
-            };
-            self.total(&Json::Object(body.fields().iter().map(field).collect()), options)
-        })?;
-        Ok((key, kept))
     }
 }
 
 /// Bills a request by the catalog's rules for a server's model, if it has rules that can.
-fn estimate(model: &str, request: &Request) -> Option<Bill> {
+fn by_rules(model: &str, request: &Request) -> Option<Bill> {
     let rules = billing::find(&CATALOG.find(model)?)?;
     let options = LoadOptions { estimate: true, ..LoadOptions::default() };
     let local = tokenizer::from_pretrained(model, &options).ok()?;

@@ -20,13 +20,13 @@ mod write;
 use omnitok_catalog::billing::{self, Rules};
 
 use bill::Bill;
-pub use count::{PartKind, RequestCount, RequestPart};
+pub use count::{PartKind, RequestCount, RequestGroup, RequestPart};
 pub use counter::{Counter, PromptCount, PromptCounter, Server};
 use form::Message;
 pub use form::{Request, Shape};
 pub use json::{Json, Opened, Style};
 pub use pdf::{PdfPage, set_pdf_reader};
-use trim::Turns;
+pub use trim::{KeepHistory, Patch, TrimOptions};
 pub use write::{Origin, Written};
 
 use crate::error::{Error, Result};
@@ -57,22 +57,6 @@ impl Tokenizer {
         let bill = self.bill(request, &request.all_messages(), Some(&rules), options)?;
         let skipped = form::skipped_paths(&bill.skipped, options.skip_unknown)?;
         Ok(RequestCount { total: bill.total(), exact: false, parts: bill.parts, skipped })
-    }
-
-    /// The indexes of the items under [`Shape::history_key`] to keep, for the request to count at
-    /// most `max_tokens`. `None` means that it fits as it is.
-    pub fn trim_request(
-        &self,
-        request: &Request,
-        max_tokens: usize,
-        options: RequestOptions,
-    ) -> Result<Option<Vec<usize>>> {
-        let rules = self.rules()?;
-        let bill = |messages: &[&Message]| self.bill(request, messages, Some(&rules), options);
-        let whole = bill(&request.all_messages())?;
-        form::skipped_paths(&whole.skipped, options.skip_unknown)?;
-        let turns = Turns::new(request, &whole.message_totals());
-        turns.fit(max_tokens, whole.total(), |kept| Ok(bill(kept)?.total()))
     }
 
     fn rules(&self) -> Result<Rules<'static>> {
