@@ -1,4 +1,4 @@
-"""Compiles a grammar for a vocabulary, or only checks it before one is loaded."""
+"""Compiles a grammar for a vocabulary, or checks a grammar before any model is loaded."""
 
 import operator
 from collections.abc import Iterable
@@ -19,6 +19,8 @@ _MAX_VOCAB_SIZE = 1 << 22
 class GuidanceBackend:
     """Compiles grammars for one model. Threads may share it.
 
+    >>> backend = GuidanceBackend(from_pretrained("gpt2"))
+
     Args:
         tok: The model's tokenizer.
         vocab_size: The width of the model's logits, if that is not `len(tok.vocab)`.
@@ -26,6 +28,10 @@ class GuidanceBackend:
         disable_additional_properties: Close every object that lists its properties and has no
             `additionalProperties`.
         eos_ids: The tokens that end an output, if that is not just `tok.vocab.eos_id`.
+
+    Raises:
+        UnsupportedError: The model has no EOS token, and `eos_ids` names none.
+        LimitError: `vocab_size` is over 2²².
     """
 
     def __init__(
@@ -55,9 +61,15 @@ class GuidanceBackend:
         )
 
     def compile_grammar(self, kind: str, spec: object = None) -> Grammar:
-        """A grammar at its start. A bad or unsupported `spec` is a `GrammarError`.
+        """Compile a grammar for one output.
 
         `kind` is `json`, `json_object`, `regex`, `grammar`, `choice` or `structural_tag`.
+
+        >>> backend.compile_grammar("regex", "[0-9]+").accept_tokens([16, 17])
+        True
+
+        Raises:
+            GrammarError: `spec` is invalid, or asks for something that cannot be enforced.
         """
         grammar = Grammar(self._vocabulary, self._writer.write(kind, spec))
         if grammar.error:
@@ -68,7 +80,11 @@ class GuidanceBackend:
         return grammar
 
     def allocate_token_bitmask(self, rows: int) -> Bitmask:
-        """A mask for a batch of `rows` outputs, which allows every token."""
+        """Make a mask for a batch of `rows` outputs. At first it allows every token.
+
+        >>> backend.allocate_token_bitmask(2).shape
+        (2, 1571)
+        """
         return np.full((rows, word_count(len(self._vocabulary.tokens))), -1, np.int32)
 
 
@@ -79,9 +95,15 @@ def validate_request(
     disable_any_whitespace: bool = False,
     disable_additional_properties: bool = False,
 ) -> None:
-    """Raise what `compile_grammar` would under these options, with no tokenizer at hand.
+    """Check a grammar without a tokenizer, so that a server can refuse it early.
 
-    It cannot check the special tokens that a Lark grammar names, or that some token can start.
+    Two checks are left to `compile_grammar`: that the special tokens which a Lark grammar names
+    exist, and that some token can start the output.
+
+    >>> validate_request("json", {"type": "object"})
+
+    Raises:
+        GrammarError: `spec` is invalid, or asks for something that cannot be enforced.
     """
     writer = SourceWriter(disable_any_whitespace, disable_additional_properties, special={})
     source = writer.write(kind, spec)

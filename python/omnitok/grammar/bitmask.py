@@ -16,6 +16,16 @@ def apply_token_bitmask(logits: NDArray[np.floating[Any]], mask: Bitmask) -> Non
     """Set the logit of each forbidden token to minus infinity, in place.
 
     Each argument is one row or a batch of rows. Logits past the mask's end are forbidden.
+
+    >>> import numpy
+    >>> logits = numpy.zeros(3)
+    >>> apply_token_bitmask(logits, numpy.array([0b101], numpy.int32))
+    >>> logits.tolist()
+    [0.0, -inf, 0.0]
+
+    Raises:
+        TypeError: `logits` is not an array of floats, or `mask` is not an array of `int32`.
+        ValueError: The two have different numbers of rows.
     """
     if not (isinstance(logits, np.ndarray) and logits.dtype.kind == "f"):
         raise TypeError("logits must be a numpy array of floats")

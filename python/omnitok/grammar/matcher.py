@@ -1,7 +1,7 @@
-"""One output's progress through a grammar.
+"""Follows one output's progress through a grammar.
 
-llguidance's matcher fails for good on a token that it rejects, an id out of range, or an EOS after
-it has stopped. So it is fed only tokens that it has approved, and never an EOS.
+llguidance's matcher never recovers from a token that it rejects, an id out of range, or an EOS
+after it has stopped. So it is fed only tokens that it has approved, and never an EOS.
 """
 
 import ctypes
@@ -23,7 +23,12 @@ _LIMITS = LLParserLimits(verbose_errors=False)
 
 
 class Grammar:
-    """Follows one output, for one thread. It comes from `GuidanceBackend.compile_grammar`."""
+    """Follows one output, on one thread. It comes from `GuidanceBackend.compile_grammar`.
+
+    >>> backend = GuidanceBackend(from_pretrained("gpt2"))
+    >>> grammar = backend.compile_grammar("choice", ["yes", "no"])
+    >>> yes, eos = 8505, 50256
+    """
 
     def __init__(self, vocabulary: Vocabulary, source: str) -> None:
         self._vocabulary = vocabulary
@@ -35,16 +40,27 @@ class Grammar:
 
     @property
     def error(self) -> str | None:
-        """Why the grammar has failed, if it has: a step was past llguidance's limits, or no
-        token spells what must come next. It accepts nothing until `rollback` or `reset`."""
+        """Why the grammar has failed, or `None`.
+
+        It fails if a step is past llguidance's limits, or if no token spells what must come next.
+        It then accepts nothing until `rollback` or `reset`.
+        """
         return self._matcher.get_error() or None
 
     def is_terminated(self) -> bool:
-        """Whether an EOS has been accepted."""
+        """Tell whether an EOS has been accepted.
+
+        >>> grammar.accept_tokens([yes, eos]), grammar.is_terminated()
+        (True, True)
+        """
         return self._terminated
 
     def validate_tokens(self, tokens: Iterable[SupportsIndex]) -> list[int]:
-        """The longest start of `tokens` that would be accepted. The grammar does not advance."""
+        """Return the longest prefix of `tokens` that would be accepted, without advancing.
+
+        >>> grammar.validate_tokens([yes, yes])
+        [8505]
+        """
         ids = [operator.index(token) for token in tokens]
         if self._terminated or self._matcher.is_error():
             return []
@@ -59,7 +75,11 @@ class Grammar:
         return ids[: self._matcher.validate_tokens(ids)]
 
     def accept_tokens(self, tokens: Iterable[SupportsIndex]) -> bool:
-        """Advance by all of `tokens`, or return false and advance by none."""
+        """Advance by all of `tokens` and return true, or advance by none and return false.
+
+        >>> grammar.accept_tokens([yes, yes]), grammar.accept_tokens([yes])
+        (False, True)
+        """
         ids = [operator.index(token) for token in tokens]
         if self.validate_tokens(ids) != ids:
             return False
@@ -74,7 +94,17 @@ class Grammar:
         return True
 
     def rollback(self, n: int) -> None:
-        """Undo the last `n` accepted tokens. An EOS counts as one."""
+        """Undo the last `n` accepted tokens. An EOS counts as one.
+
+        >>> grammar.accept_tokens([yes, eos])
+        True
+        >>> grammar.rollback(1)
+        >>> grammar.is_terminated()
+        False
+
+        Raises:
+            ValueError: Fewer than `n` tokens have been accepted.
+        """
         accepted = len(self._fed) + self._terminated
         if not 0 <= operator.index(n) <= accepted:
             raise ValueError(f"cannot roll back {n} tokens: {accepted} have been accepted")
@@ -87,11 +117,30 @@ class Grammar:
             self._replay()
 
     def reset(self) -> None:
-        """Return to the start."""
+        """Undo all the accepted tokens.
+
+        >>> grammar.accept_tokens([yes])
+        True
+        >>> grammar.reset()
+        >>> grammar.accept_tokens([yes])
+        True
+        """
         self.rollback(len(self._fed) + self._terminated)
 
     def fill_bitmask(self, mask: Bitmask, row: int = 0) -> None:
-        """Write the tokens that may come next into a row. At the end, or on failure, it is EOS."""
+        """Write the tokens that may come next into a row of `mask`.
+
+        Once the output has ended, or the grammar has failed, only EOS is allowed.
+
+        >>> mask = backend.allocate_token_bitmask(1)
+        >>> grammar.fill_bitmask(mask)
+        >>> int(mask[0, yes // 32]) >> yes % 32 & 1
+        1
+
+        Raises:
+            TypeError: `mask` is not an array of `int32`.
+            ValueError: `mask` was made for a vocabulary of another size.
+        """
         if getattr(mask, "dtype", None) != _INT32:
             raise TypeError("mask must be an int32 array, from allocate_token_bitmask")
         if mask.shape[1:] != self._row_shape:
@@ -106,7 +155,7 @@ class Grammar:
                 words.view(np.uint32)[id // 32] |= 1 << id % 32
         else:
             # `from_buffer` refuses a row that is read-only or not contiguous, and llguidance checks
-            # the size. Its `compute_bitmask` needs no pointer, but takes half as long again.
+            # the size. Its `compute_bitmask` needs no pointer, but is 50% slower.
             address = ctypes.addressof(ctypes.c_char.from_buffer(words))
             self._matcher.unsafe_compute_mask_ptr(address, words.nbytes)
 

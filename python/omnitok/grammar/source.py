@@ -1,4 +1,4 @@
-"""From a request to the source text of a llguidance grammar."""
+"""Writes a request as the source text of a llguidance grammar."""
 
 import json
 import re
@@ -28,7 +28,7 @@ _NAMED_SUBSCHEMAS = (
 
 
 class _GrammarLimitError(GrammarError, LimitError):
-    """Either of the two catches it."""
+    """Callers may catch it as either of its bases."""
 
 
 class _PastLimit(Exception):
@@ -86,10 +86,10 @@ class SourceWriter:
         return json.dumps(schema)
 
     def _structural_tag(self, spec: object) -> str:
-        """Lark for free text in which each trigger opens a structure.
+        """Write a Lark grammar for free text in which each trigger opens a structure.
 
-        llguidance's `StructTag` goes by the shape `<...>` to tell special tokens, for all the
-        triggers at once, and never in an `end`. Here the vocabulary tells.
+        llguidance's own `StructTag` takes anything shaped like `<...>` for a special token, decides
+        that for all the triggers at once, and finds none in an `end`. This asks the vocabulary.
         """
         request = _json(spec)
         triggers = _field(request, "triggers", list)
@@ -155,7 +155,7 @@ def _check_size(char_count: int) -> None:
 
 
 def _json(spec: object) -> Any:
-    """The value of JSON text, or a copy of a value."""
+    """Parse `spec` if it is JSON text, and otherwise copy it."""
     text = spec if isinstance(spec, str | bytes) else _dumped(spec)
     _check_size(len(text))
     try:
@@ -165,7 +165,7 @@ def _json(spec: object) -> Any:
 
 
 def _dumped(value: object) -> str:
-    """A value that shares its parts can be far longer as text, so it is measured first."""
+    """Write a value as JSON. It is measured first, since shared parts can make the text huge."""
     waiting, char_count = [value], 0
     while waiting:
         item = waiting.pop()
@@ -193,7 +193,7 @@ def _choices(spec: object) -> str:
 
 
 def _close_objects(schema: object) -> None:
-    """Forbid other properties wherever a schema lists some and is silent on the rest."""
+    """Forbid other properties in each object that lists properties and does not say otherwise."""
     if isinstance(schema, list):
         for item in schema:
             _close_objects(item)

@@ -12,13 +12,13 @@ from omnitok.background import Background
 
 T = TypeVar("T")
 
-#: What the largest stack holds. A JSON schema needs no such bound: llguidance has one for its size.
+#: The levels of nesting that the largest stack holds. llguidance limits a JSON schema itself.
 MAX_LEVELS = 1 << 15
 
 #: A level was measured at under 6 kB, and Windows gives a thread less than 256 MiB.
 _LEVEL_BYTES = 16 << 10
 _MIN_MIB, _MAX_MIB = 8, 255
-#: What the caller's own stack is trusted to hold.
+#: The levels that the caller's own stack is trusted to hold.
 _FREE_LEVELS = 64
 
 #: The size of a new thread's stack is a setting of the whole process.
@@ -26,12 +26,12 @@ _setting_size = threading.Lock()
 
 
 def level_count(source: str) -> int:
-    """How deep it could nest at most: its rules, keys and brackets, which JSON may escape."""
+    """Count the rules, keys and brackets, escaped or not. The source nests no deeper than that."""
     return sum(map(source.count, (":", "(", "[", "~", r"\u00")))
 
 
 def with_room_for(source: str, compile: Callable[[], T]) -> T:
-    """What `compile` returns or raises."""
+    """Call `compile` on a stack that is large enough for `source`."""
     if (levels := level_count(source)) <= _FREE_LEVELS:
         return compile()
     with _setting_size:

@@ -36,8 +36,9 @@ class Vocabulary:
     def _spell(self, text: bytes) -> list[int]:
         """Tokens that spell exactly `text`, as it would stand in the middle of an output.
 
-        Where a grammar forces text, llguidance allows only these. So they must not bear
-        SentencePiece's leading space, which a line break put first absorbs, nor be normalized.
+        Where a grammar forces text, llguidance allows only these tokens. So they must not be
+        normalized, and must not have the space that SentencePiece adds at the start of a text.
+        Encoding the text after a line break avoids that space.
         """
         for lead in (b"", b"\n"):
             ids = self._tok.encode(lead + text, parse_special=False).tokens
@@ -56,7 +57,7 @@ class Vocabulary:
         return tail if b"".join(self.tokens[id] for id in tail) == text else None
 
     def _greedy(self, text: bytes) -> list[int]:
-        """The longest token at each place, up to a byte that no token spells."""
+        """Take the longest token at each place, and stop at a byte that no token spells."""
         ids: list[int] = []
         start = 0
         while True:

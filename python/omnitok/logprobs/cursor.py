@@ -1,4 +1,4 @@
-"""The text that a token would add to a sequence. Only the sequence's own tokens are context."""
+"""Finds the text that a candidate token would add after the tokens that were chosen."""
 
 import codecs
 from collections.abc import Iterable
@@ -13,14 +13,14 @@ class Cursor:
         self._tok = tok
         self._vocab = tok.vocab
         self._pending = b""
-        # What to decode a token after. None is a context that leaves its bytes as they are.
+        # The ids that the next token is decoded after. With None, its own bytes are used.
         self._context: list[int] | None = [] if at_start else None
         self._context_length = 0
         for id in ids:
             self.advance(id)
 
     def token_bytes(self, id: int) -> bytes:
-        """Empty past the vocabulary's end, since models pad their logits."""
+        """The token's bytes. An id past the vocabulary has none, since models pad their logits."""
         return self._vocab.token_bytes(id) if id < len(self._vocab) else b""
 
     def peek(self, id: int) -> str:
@@ -36,7 +36,11 @@ class Cursor:
         self._context_length = len(self._tok.decode_bytes(self._context or []))
 
     def _added_bytes(self, id: int) -> bytes:
-        """A decoder may drop a token's space: at the start, or before WordPiece's punctuation."""
+        """The bytes that `id` adds here.
+
+        They may lack the token's space, which a decoder drops at the start of a text, and which
+        WordPiece drops before punctuation.
+        """
         own = self.token_bytes(id)
         if self._context is None or not _is_whole(own):
             return own

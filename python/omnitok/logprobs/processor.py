@@ -24,13 +24,15 @@ class _Row(NamedTuple):
 class LogprobsProcessor:
     """Collects the logprobs of one request.
 
+    >>> processor = LogprobsProcessor(from_pretrained("gpt2"), logprobs=1, prompt_logprobs=0)
+
     Args:
         tok: The model's tokenizer. With None, entries have neither text nor bytes.
         logprobs: How many alternatives to keep for each sampled token. -1 is all; None is off.
         prompt_logprobs: The same, for the prompt's tokens.
         flat: Keep positions in a `FlatLogprobs`, not in a list.
-        prompt: The ids that the output continues. Without them it starts a text, where
-            SentencePiece drops a leading space.
+        prompt: The ids that the output continues. Without them, the output starts a text,
+            and a SentencePiece model drops its leading space.
 
     Attributes:
         logprobs: The sampled positions, or None if off.
@@ -67,8 +69,18 @@ class LogprobsProcessor:
         logprobs: Iterable[Iterable[SupportsFloat]],
         ranks: Iterable[SupportsIndex],
     ) -> None:
-        """Add sampled positions. Each has a row of ids and a row of logprobs, with the chosen
-        token first and then the likeliest in order, and has the chosen token's rank."""
+        """Add sampled positions.
+
+        Each position has a row of ids, a row of logprobs and the chosen token's rank. A row starts
+        with the chosen token, and goes on with the likeliest tokens in order.
+
+        >>> processor.update_sample([[17250, 0]], [[-1.5, -0.5]], [2])
+        >>> processor.logprobs[0][17250]
+        Logprob(logprob=-1.5, rank=2, decoded_token='Hi', token_bytes=b'Hi')
+
+        Raises:
+            ValueError: `logprobs` is off, or the rows differ in number or in length.
+        """
         if self._sample_count is None or self.logprobs is None or self.cumulative_logprob is None:
             raise ValueError("logprobs are off; make the processor with logprobs=0 or more")
         for row in _rows(token_ids, logprobs, ranks, self._sample_count):
@@ -81,7 +93,13 @@ class LogprobsProcessor:
         logprobs: Iterable[Iterable[SupportsFloat]],
         ranks: Iterable[SupportsIndex],
     ) -> None:
-        """Add the prompt's next positions, from its second token on, as in `update_sample`."""
+        """Add the prompt's next positions, as in `update_sample`. They start at its second token.
+
+        >>> processor.update_prompt([[17250]], [[-1.5]], [2])
+
+        Raises:
+            ValueError: `prompt_logprobs` is off, or the rows differ in number or in length.
+        """
         if self._prompt_count is None:
             raise ValueError(
                 "prompt logprobs are off; make the processor with prompt_logprobs=0 or more"
@@ -90,16 +108,30 @@ class LogprobsProcessor:
             _record(row, self._prompt_cursor, self._prompt_positions)
 
     def pop_prompt_logprobs(self) -> _Positions | None:
-        """The prompt's positions since the last call, or None if off."""
+        """Return the prompt's positions since the last call, or `None` if they are off.
+
+        Nothing predicts the prompt's first token, so its position is `None`.
+
+        >>> processor.update_prompt([[17250]], [[-1.5]], [2])
+        >>> processor.pop_prompt_logprobs()
+        [None, {17250: Logprob(logprob=-1.5, rank=2, decoded_token='Hi', token_bytes=b'Hi')}]
+        """
         if self._prompt_count is None:
             return None
         positions, self._prompt_positions = self._prompt_positions, self._new_positions()
         return positions
 
     def openai_content(self, start: int = 0) -> list[dict[str, Any]]:
-        """The sampled positions from `start` on, as OpenAI's `logprobs.content`.
+        """Return the sampled positions from `start` on, as OpenAI's `logprobs.content`.
 
-        Without a tokenizer, the token 7 reads `token_id:7`.
+        Without a tokenizer, the token 7 is written as `token_id:7`.
+
+        >>> processor.update_sample([[17250, 0]], [[-1.5, -0.5]], [2])
+        >>> processor.openai_content()
+        [{'token': 'Hi', 'logprob': -1.5, 'bytes': [72, 105], 'top_logprobs': [...]}]
+
+        Raises:
+            ValueError: `logprobs` is off.
         """
         if self.logprobs is None:
             raise ValueError("logprobs are off; make the processor with logprobs=0 or more")
@@ -107,7 +139,7 @@ class LogprobsProcessor:
         content = []
         for position in filter(None, self.logprobs[start:]):
             chosen, *rivals = position.items()
-            # In a tie of ranks, the chosen token is the one that missed the top.
+            # In a tie the rival comes first, since the sampler put it among the likeliest.
             top = sorted([*rivals, chosen], key=lambda pair: pair[1].rank or 0)[:limit]
             top_logprobs = [_openai_entry(*pair) for pair in top]
             content.append({**_openai_entry(*chosen), "top_logprobs": top_logprobs})
@@ -124,7 +156,7 @@ def _alternative_count(option: str, count: int | None) -> int | None:
 
 
 def _values(row: Iterable[Any]) -> Any:
-    """An array converts itself far faster than its items convert."""
+    """Convert an array in one call, which is far faster than item by item."""
     return row.tolist() if hasattr(row, "tolist") else row
 
 
@@ -141,7 +173,7 @@ def _rows(
     ranks: Iterable[SupportsIndex],
     alternative_count: int,
 ) -> list[_Row]:
-    """All of an update's rows, checked before any is recorded, without surplus columns."""
+    """Check all of an update's rows before any is recorded, and drop the surplus columns."""
     id_rows = [_ids(row) for row in token_ids]
     logprob_rows = [[float(value) for value in _values(row)] for row in logprobs]
     chosen_ranks = [operator.index(rank) for rank in _values(ranks)]

@@ -11,25 +11,27 @@ use once_cell::race::OnceBox;
 
 use crate::error::memory;
 
-/// The text that a thread takes at a time, and that repays starting one: about a quarter of a
-/// millisecond of work.
+/// How much text a thread takes at a time. It is about a quarter of a millisecond of work, which is
+/// enough to be worth starting a thread.
 const SHARE_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
 
 /// Results are handed over after this much text. Python takes its lock for each delivery.
 const DELIVERY_BYTES: usize = if cfg!(test) { 32 } else { 768 << 10 };
 
-/// What an item costs besides its text, in bytes that would take as long.
+/// The fixed cost of an item, as the number of bytes of text that would take as long.
 const ITEM_BYTES: usize = if cfg!(test) { 1 } else { 32 };
 
-/// With less memory free than this, one thread does the rest. Others would pile up results,
-/// until an allocation failed that cannot report it.
+/// With less memory free than this, one thread does the rest of the work. More threads would pile
+/// up results until an allocation failed, which ends the process.
 const HEADROOM_BYTES: usize = 40 << 20;
 
-/// The shares between two checks for that. A check for each would cost a tenth of the time.
+/// How many shares are done between two checks for free memory. Checking for every share would cost
+/// a tenth of the time.
 const CHECKED_SHARES: usize = 16;
 
 thread_local! {
-    /// Whether this thread is doing a share of some work, which already has all the cores.
+    /// Whether this thread is doing a share of some work. That work already uses all the cores, so
+    /// nested work starts no threads.
     static IS_SHARING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -44,8 +46,8 @@ pub fn thread_count() -> usize {
     chosen.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
 }
 
-/// Hands `deliver` the result of `work` on each item: in order, some at a time, and on this
-/// thread while the others go on. An error from it stops them all.
+/// Runs `work` on each item, on all cores. `deliver` gets the results in order, some at a time. It
+/// runs on the calling thread while the other threads go on, and an error from it stops them all.
 pub fn for_each<T: Sync, R: Send, E>(
     items: &[T],
     byte_count: impl Fn(&T) -> usize,
@@ -56,7 +58,8 @@ pub fn for_each<T: Sync, R: Send, E>(
     if shares.len() < 2 {
         return deliver(items.iter().map(work).collect());
     }
-    // An item that is most of the work does better with all the cores to itself.
+    // If one item is most of the work, run the items in turn, so that it can use all the cores
+    // itself.
     let sizes = || shares.iter().map(|share| share.byte_count);
     let is_lopsided = 3 * sizes().max().unwrap_or(0) > 2 * sizes().sum::<usize>();
     let thread_count = if is_lopsided { 1 } else { shares.len().min(thread_count()) };
@@ -77,8 +80,8 @@ pub fn for_each<T: Sync, R: Send, E>(
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for _ in 1..thread_count {
-            // A helper ends when the receiver has gone. If the system refuses one, the others
-            // take its shares.
+            // A thread ends when the receiver is dropped. If the system refuses to start one, the
+            // other threads take its shares.
             let (sender, do_a_share) = (sender.clone(), &do_a_share_ahead);
             let help = move || while do_a_share().is_some_and(|done| sender.send(done).is_ok()) {};
             let _ = thread::Builder::new().spawn_scoped(scope, help);

@@ -32,7 +32,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// The text as it is read, copied only if it needs repair.
+    /// The text with U+FFFD for its invalid bytes. Valid text is not copied.
     pub fn repaired(self) -> Cow<'a, str> {
         self.as_str().map_or_else(|| String::from_utf8_lossy(self.as_bytes()), Cow::Borrowed)
     }

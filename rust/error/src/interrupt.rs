@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
-/// The time between two questions, each of which may have to wait for an interpreter.
+/// The time between two calls to the binding, each of which may have to wait for an interpreter's
+/// lock.
 pub const INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
@@ -23,7 +24,7 @@ thread_local! {
     static STATE: Cell<State> = const { Cell::new(State::Unwatched) };
 }
 
-/// Runs `work`, whose checks fail from the moment that `wants_to_stop` says so.
+/// Runs `work`. Once `wants_to_stop` returns true, every [`check`] within `work` fails.
 pub fn watch<R>(wants_to_stop: fn() -> bool, work: impl FnOnce() -> R) -> R {
     struct Restore(State);
     impl Drop for Restore {
@@ -36,7 +37,7 @@ pub fn watch<R>(wants_to_stop: fn() -> bool, work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Fails if the user wants to stop. It costs a look at the clock.
+/// Fails if the user wants to stop. Most calls only read the clock.
 #[inline]
 pub fn check() -> Result<()> {
     match STATE.get() {

@@ -5,10 +5,11 @@ use std::hint::black_box;
 
 use crate::{Error, Result};
 
-/// A process that lacks less than this cannot go on in any case.
+/// Smaller sizes are not checked, since a process without this much memory cannot go on anyway.
 const SMALL_BYTES: usize = 1 << 20;
 
-/// Fails unless so many bytes can be allocated now. `purpose` completes "no memory for".
+/// Fails unless `byte_count` bytes can be allocated now. `purpose` completes the message "no memory
+/// for".
 #[inline]
 pub fn ensure(byte_count: usize, purpose: &'static str) -> Result<()> {
     if byte_count < SMALL_BYTES {

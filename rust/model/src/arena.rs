@@ -3,17 +3,17 @@
 use crate::hardware::{Pages, bits_where, ones, prefetch};
 use crate::packed::PackedIds;
 
-/// The first word in use: 64 kB below the huge pages, so that a short text takes little memory.
+/// The first word in use. Starting 64 kB below the huge pages lets a short text use little memory.
 const START: usize = if cfg!(test) { 0 } else { Pages::<u32>::HUGE - (16 << 10) };
 
-/// The words in all, with 12 MB on huge pages.
+/// The arena's size in words. The last 12 MB are on huge pages.
 const END: usize = if cfg!(test) { 600 } else { 7 * Pages::<u32>::HUGE };
 
 /// A bump allocator of 32-bit words, which is cleared whole when it fills up.
 pub struct Arena {
     words: Pages<u32>,
     len: usize,
-    /// This batch's lists of ids that are too long for the arena, or found no room.
+    /// The lists of ids in this batch that are too long for the arena, or found it full.
     spills: Vec<Vec<u32>>,
 }
 
@@ -44,7 +44,7 @@ impl Arena {
         PackedIds::in_arena(count, offset)
     }
 
-    /// The same for ids that may be very many, which are then not copied.
+    /// Like [`add`](Self::add), but a list that does not fit is kept as it is and not copied.
     pub fn add_vec(&mut self, ids: Vec<u32>) -> PackedIds {
         if ids.len() <= PackedIds::MAX_TOKENS && self.len + ids.len() <= END {
             return self.add(ids.into_iter());
@@ -53,7 +53,7 @@ impl Arena {
         PackedIds::spilled(self.spills.len() - 1)
     }
 
-    /// The offset that the next piece would get, if there is room for this one.
+    /// The offset at which `piece` would be stored, or `None` if there is no room for it.
     #[inline(always)]
     pub fn offset_for(&self, piece: &[u8]) -> Option<u32> {
         (self.len + 1 + piece.len().div_ceil(4) <= END).then_some(self.len as u32)
@@ -68,7 +68,8 @@ impl Arena {
         self.len += 1 + piece.len().div_ceil(4);
     }
 
-    /// The packed ids at `offset`, if the piece stored there, whose length is equal, is this one.
+    /// The packed ids at `offset`, if the piece stored there is `piece`. The caller has already
+    /// compared their lengths.
     #[inline(always)]
     pub fn ids_for(&self, piece: &[u8], offset: u32) -> Option<PackedIds> {
         let (&piece_ids, rest) = self.words[offset as usize..].split_first()?;
@@ -85,7 +86,7 @@ impl Arena {
         self.words.get_mut(offset as usize)
     }
 
-    /// Ends a batch. Returns true if it was nearly full, and has been cleared.
+    /// Ends a batch, and clears the arena if it is nearly full. Returns whether it did.
     #[inline(always)]
     pub fn clear_if_full(&mut self) -> bool {
         self.spills.clear();
@@ -109,15 +110,15 @@ impl Arena {
         packed.iter().map(count).sum()
     }
 
-    /// The ids of a batch that is one piece with very many, which then need no copying.
+    /// Takes the list of ids, without copying it, if the batch is a single piece whose ids spilled.
     pub fn take_spill(&mut self, packed: &[PackedIds]) -> Option<Vec<u32>> {
         self.spills.pop_if(|_| matches!(packed, [only] if only.is_spilled()))
     }
 
     /// Appends the `token_count` ids of the first `len` pieces.
     ///
-    /// Most pieces pack to their own id, so the runs between the others are copied as they are.
-    /// Each copy has a fixed size, and the next one overwrites what was too much.
+    /// Most pieces are one token and pack to their own id, so runs of them are copied as they are.
+    /// Each copy has a fixed size, and the next copy overwrites the excess.
     #[inline(always)]
     pub fn write(&self, packed: &[PackedIds], len: usize, token_count: usize, ids: &mut Vec<u32>) {
         const FEW: usize = 8;

@@ -49,7 +49,8 @@ impl Bpe {
     }
 
     /// Like [`new`](Self::new), for a [`TrieModel`](crate::TrieModel) whose pieces are normalized
-    /// before they are divided. The caches hold raw pieces, so only a new one pays for that.
+    /// before they are divided. The caches hold pieces as they were before normalizing, so only an
+    /// uncached piece is normalized.
     pub fn with_normalizer(
         compiled: impl AsRef<[u8]> + Send + Sync + 'static,
         normalizer: Box<Normalizer>,
@@ -87,7 +88,7 @@ impl Bpe {
         self.tables().root() as usize
     }
 
-    /// The length past which WordPiece takes a word for unknown.
+    /// WordPiece treats a word with more characters than this as unknown.
     pub fn max_word_chars(&self) -> Option<usize> {
         match self.tables().method {
             Method::WordPiece { max_word_chars, .. } => Some(max_word_chars as usize),
@@ -101,7 +102,8 @@ impl Bpe {
         Some(self.tables().token(id)).filter(|token| !token.is_empty())
     }
 
-    /// Appends the ids' tokens, up to a gap or an id that is `set_aside`. Returns how many it took.
+    /// Appends the bytes of each id, and stops at an unused id or one that is `set_aside`. Returns
+    /// how many ids it decoded.
     #[inline]
     pub fn decode(
         &self,
@@ -109,7 +111,8 @@ impl Bpe {
         set_aside: impl Fn(u32) -> bool,
         bytes: &mut Vec<u8>,
     ) -> usize {
-        /// How many ids ahead a token's bytes are prefetched; its bounds, twice as many.
+        /// How many ids ahead a token's bytes are prefetched. Its bounds are prefetched twice as
+        /// far ahead.
         const LOOKAHEAD: usize = 16;
         /// A copy of a fixed size is much quicker, even if most of it is dropped again.
         const COPIED: usize = 16;
@@ -137,8 +140,8 @@ impl Bpe {
         ids.len()
     }
 
-    /// The token that `piece` encodes to, if it encodes to just one that spells it. In a trie, any
-    /// token that spells it.
+    /// The id of `piece`, if it encodes to a single token. For a model with a trie, any token that
+    /// spells `piece` is returned.
     pub fn whole_piece(&self, piece: &[u8]) -> Option<u32> {
         match self.tables().method {
             Method::MergeBytes | Method::MergeChars => self.tables().whole_piece(piece),

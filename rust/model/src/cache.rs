@@ -15,11 +15,11 @@ use crate::packed::PackedIds;
 
 const WAYS: usize = 4;
 
-/// Pieces that are read together: few enough that their lines stay in the L1 cache.
+/// How many pieces are read together. It is small enough that their cache lines stay in L1.
 const GROUP: usize = 64;
 
-/// The sizes that the table grows through as it fills, in entries: 32 kB, so that a first
-/// count touches little memory, and then one huge page and two.
+/// The sizes that the table grows through as it fills, in entries. It starts at 32 kB, so that a
+/// first count touches little memory, and then takes one huge page, and then two.
 const SIZES: &[usize] = if cfg!(test) { &[4, 8, 64] } else { &[1 << 11, 1 << 17, 1 << 18] };
 
 /// Longer pieces rarely repeat, so they are not cached.
@@ -31,7 +31,7 @@ pub const NOWHERE: u32 = u32::MAX;
 pub struct Cache {
     /// A short key's value is its [`PackedIds`]. A long one's is its offset in the arena.
     entries: Pages<Entry>,
-    /// Random, so that text cannot be prepared against it.
+    /// The seed is random, so that nobody can prepare text whose pieces collide.
     seed: u64,
     insertions: usize,
     pub arena: Arena,
@@ -47,11 +47,11 @@ impl Cache {
         })
     }
 
-    /// Probes each piece's primary slot. Writes the hits to `packed`, and up to three values past
-    /// them, and lists the other pieces in `misses`. A long piece always misses.
+    /// Probes each piece's primary slot. Writes the hits to `packed`, which may get up to three
+    /// extra values at its end, and lists the other pieces in `misses`. A long piece always misses.
     ///
     /// Every piece comes through here. One loop makes the keys of a group and prefetches their
-    /// slots, and the next compares four at a time. One scalar loop is 40% slower.
+    /// slots, and the next compares four at a time. A single scalar loop is 40% slower.
     #[inline(always)]
     pub fn read(
         &self,
@@ -102,7 +102,8 @@ impl Cache {
         let line = &mut self.entries.as_chunks_mut::<WAYS>().0[primary / WAYS];
         let (found, free) = (key.matches(line), Key::default().matches(line));
         let victim = (primary ^ (self.insertions % WAYS).max(1)) % WAYS;
-        // The way that has the key, or else a free one, or else each of the others in turn.
+        // Prefer the way that has the key, and then a free way. Otherwise evict the other ways in
+        // rotation.
         let choices = found | free << WAYS | 1 << (2 * WAYS + victim);
         let (way, is_found) = (choices.trailing_zeros() as usize % WAYS, found != 0);
         let value = select_unpredictable(is_found, line[way].value, value);
@@ -140,7 +141,8 @@ impl Cache {
         self.arena.ids_for(piece, offset).map_or((new, NOWHERE), |ids| (ids, offset))
     }
 
-    /// Replaces a piece's placeholder with its ids, unless evicted. A long piece has an `offset`.
+    /// Replaces a piece's placeholder with its ids, unless it has been evicted. For a long piece,
+    /// `offset` is its place in the arena.
     #[inline(always)]
     pub fn resolve(&mut self, key: Key, offset: u32, ids: PackedIds) {
         if let Some(word) = self.arena.word(offset) {
@@ -192,7 +194,8 @@ impl Cache {
 mod tests {
     use super::*;
 
-    /// A `read` that missed everything would still give the right ids.
+    /// Comparing ids does not test this, since a `read` that missed everything gives the right ids
+    /// too.
     #[test]
     fn reading_finds_just_what_is_in_a_primary_slot() {
         let (rng, mut cache, mut hit_count) =

@@ -1,9 +1,9 @@
 //! Turns a [`Model`] into tables.
 //!
-//! Many pairs may spell one token, but only one of them ever makes it. Until a merge crosses
-//! the edge of a stretch of text, the merges inside it come in the same order whatever lies
-//! outside; so a token is always made by the last merge in the encoding of its own bytes. Only
-//! that pair is kept. The table shrinks, and all three kinds of [`Merges`] become one.
+//! Many pairs may spell one token, but only one of them ever makes it. The merges inside a stretch
+//! of text happen in the same order whatever surrounds it, until a merge crosses its edge. So a
+//! token is always made by the last merge in the encoding of its own bytes, and only that pair is
+//! kept. This shrinks the table, and reduces all three kinds of [`Merges`] to one.
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
@@ -26,10 +26,10 @@ impl Model {
         let ids = self.ids()?;
         let (pairs, reachable) = self.pairs(&ids)?;
         let mut whole = if self.whole_pieces { ids.values().copied().collect() } else { reachable };
-        // In the order in which the tokens lie in memory.
+        // Sorting by id visits the tokens in the order in which they lie in memory.
         whole.sort_unstable();
         let piece_table = perfect_hash::build(Entry::default(), |seed| {
-            // A piece is UTF-8, so no token with 0xFF is ever one.
+            // A piece is valid UTF-8, so it can never equal a token that holds the byte 0xFF.
             let tokens = whole.iter().map(|&id| (&self.tokens[id as usize], id));
             let entry = |(token, id): (&Vec<u8>, u32)| {
                 let key = Key::new(token, seed);
@@ -113,7 +113,8 @@ impl Model {
     /// The pairs worth keeping, and the tokens that their own bytes merge into.
     fn pairs(&self, ids: &Ids) -> Result<(Pairs, Vec<u32>), Error> {
         let order = Order::of(self, ids)?;
-        // Shortest first, so that every merge but a token's last is known when its turn comes.
+        // Take the shortest tokens first, so that all of a token's merges but the last are known
+        // when its turn comes.
         let mut by_length: Vec<(&[u8], u32)> =
             ids.iter().map(|(&token, &id)| (token, id)).collect();
         by_length.sort_unstable_by_key(|&(token, id)| (token.len(), id));
@@ -215,7 +216,8 @@ impl<'a> Order<'a> {
     }
 }
 
-/// Each token's rank, renumbered to fit beside an id; nothing if the ids can serve as ranks.
+/// Each token's rank, renumbered to fit beside an id. The table is empty if the ids can serve as
+/// ranks.
 fn rank_table(pairs: &Pairs, token_count: usize) -> Vec<u32> {
     let mut merges: Vec<(u32, u32)> = pairs.values().copied().collect();
     merges.sort_unstable();
@@ -241,7 +243,8 @@ pub fn token_bounds(tokens: &[impl AsRef<[u8]>]) -> Result<Vec<u32>, Error> {
     if tokens.len() > MAX_TOKENS { Err(Error::TooLarge) } else { Ok(bounds) }
 }
 
-/// The table of `triples`: two neighbours, and what they make.
+/// Builds the pair table from `triples`, each of which is two adjacent tokens and the token that
+/// they merge into.
 pub fn pair_table<I: Iterator<Item = (u32, u32, u32)>>(
     triples: impl Fn() -> I,
 ) -> Result<Built<u64>, Error> {

@@ -77,8 +77,9 @@ pub fn with_best_instructions<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// A zeroed array on pages of its own, which take memory only once they are used. They are huge
-/// ones if the system will: that spares the TLB, and 512 small ones take ten times as long to get.
+/// A zeroed array on its own pages, which take memory only once they are used. It asks the system
+/// for huge pages. Those spare the TLB, and getting one takes a tenth of the time of 512 small
+/// pages.
 pub struct Pages<T>(MmapMut, PhantomData<T>);
 
 impl<T: Pod> Pages<T> {

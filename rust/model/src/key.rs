@@ -6,9 +6,11 @@ use wide::u32x4;
 use crate::hardware::chunk_at;
 use crate::hash::{SPREAD, fold, hash_bytes};
 
-/// A *short* piece is its own key: its bytes inverted, then zeros. UTF-8 has no 0xFF, so the
-/// zeros give its length. A *long* piece has a zero byte, a hash and its length, so whoever finds
-/// its key must still compare the piece. No piece has the default key.
+/// The key of a piece.
+///
+/// A *short* piece is its own key: its bytes inverted, and then zeros. UTF-8 has no 0xFF, so the
+/// zeros give its length. The key of a *long* piece is a zero byte, a hash and the length, so after
+/// finding such a key the caller must still compare the piece. No piece has the default key.
 #[repr(C, packed(4))]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Key {
@@ -16,7 +18,7 @@ pub struct Key {
     tail: u32,
 }
 
-/// A key with what it stands for. Four fill a cache line.
+/// A key and its value. Four entries fill a cache line.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Entry {
@@ -24,8 +26,9 @@ pub struct Entry {
     pub value: u32,
 }
 
-/// The bytes to keep, for each length up to the first long one. That keeps no head and some tail,
-/// which is neither a short, a long nor the default key.
+/// For each length of a piece, a mask of the bytes that its key keeps. The last mask serves all
+/// long pieces. It keeps only a byte of the tail, which gives a key that equals no real key and is
+/// not the default.
 static MASKS: [u128; Key::SHORT_BYTES + 2] = {
     let (mut masks, mut len) = ([0xFF << 64; _], 0);
     while len <= Key::SHORT_BYTES {
@@ -36,7 +39,7 @@ static MASKS: [u128; Key::SHORT_BYTES + 2] = {
 };
 
 impl Key {
-    /// Nearly all the pieces of code and English have no more.
+    /// The length of the longest short piece. Nearly all pieces of code and English are short.
     pub const SHORT_BYTES: usize = size_of::<Self>();
 
     pub fn new(piece: &[u8], seed: u64) -> Self {
@@ -51,7 +54,8 @@ impl Key {
         Self { head: (hash_bytes(piece, seed) | 1) << 8, tail: piece.len() as u32 }
     }
 
-    /// The key of `text[start..end]`, then zeros. For a long piece, a key that no piece has.
+    /// The key of `text[start..end]`, padded with zeros. For a long piece, this returns a key that
+    /// no piece has.
     #[inline(always)]
     pub fn if_short(text: &[u8], start: usize, end: usize) -> u32x4 {
         let bytes: u32x4 = match chunk_at::<16>(text, start) {
@@ -101,7 +105,7 @@ impl From<u32x4> for Key {
     }
 }
 
-/// The fewer than 16 bytes from `start` to the end of the text.
+/// The bytes from `start` to the end of the text, when there are fewer than 16.
 #[inline(always)]
 fn last_bytes(text: &[u8], start: usize) -> u128 {
     cold();

@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::hash::{SPREAD, fold};
 use crate::model::Error;
 
-/// With these, o200k's buckets fit in 200 kB and are found in tens of milliseconds.
+/// With these values, o200k's buckets fit in 200 kB and take tens of milliseconds to build.
 const KEYS_PER_BUCKET: usize = 4;
 const KEYS_PER_SPARE_SLOT: usize = 8;
 
@@ -97,8 +97,8 @@ pub fn build<T: Copy>(
     vacant: T,
     entries: impl Fn(u64) -> Vec<(u64, T)>,
 ) -> Result<Built<T>, Error> {
-    // A seed fails only if two hashes are equal or a bucket is unusually full. A vocabulary on
-    // which they all fail was made for that.
+    // A seed fails only if two hashes are equal or a bucket is unusually full. All the seeds fail
+    // only for a vocabulary that was crafted to make them.
     let mut seeds = (1..=SEED_COUNT).map(|number| fold(number ^ SPREAD, SPREAD));
     seeds.find_map(|seed| place(seed, vacant, entries(seed))).ok_or(Error::Colliding)
 }
@@ -122,7 +122,7 @@ fn place<T: Copy>(seed: u64, vacant: T, mut entries: Vec<(u64, T)>) -> Option<Bu
         }
         let pilot = (0..=u16::MAX).find(|&pilot| {
             let indexes = keys.iter().map(|&(hash, _)| slot_index(hash, pilot, slot_count));
-            // Nearly all pilots fail here, and with one branch for each that is easy to predict.
+            // Nearly all pilots fail this test, which has a single branch that is easy to predict.
             if indexes.clone().fold(0, |any, index| any | taken[index / 64] >> (index % 64)) & 1
                 == 1
             {

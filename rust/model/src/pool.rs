@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-/// The most values that are kept. One is made only when all before it are in use.
+/// The most values that are kept. A new value is made only when all the others are in use.
 const SLOTS: usize = 256;
 
 /// Places for values that each serve one thread at a time.
@@ -15,7 +15,7 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T> Pool<T> {
-    /// Lends `work` a place, which it fills if that is empty. It never waits for another thread,
+    /// Lends `work` a slot, which `work` fills if it is empty. This never waits for another thread,
     /// so it is safe after `fork`.
     #[inline]
     pub fn with<R>(&self, work: impl FnOnce(&mut Option<Box<T>>) -> R) -> R {

@@ -69,13 +69,14 @@ pub struct Tables<'a> {
     pub byte_ids: &'a [u32; 256],
     /// The symbol of each ASCII character that has just one. All else is [`NONE`].
     pub ascii_ids: &'a [u32; 256],
-    /// What each two ASCII bytes merge into. The first merges are the commonest, and need no hash.
+    /// For each pair of ASCII bytes, the token that they merge into. These first merges are the
+    /// commonest, and this table spares them a hash.
     pub byte_pairs: &'a [u32; 1 << 14],
     /// Where merging may start from a whole character. Empty in a trie.
     pub whole_chars: &'a [WholeChar],
     /// Unigram's score for each token, then for an unknown character, and then minus infinity.
     pub scores: &'a [f64],
-    /// For Unigram, a hashed set of each two characters that some token has side by side.
+    /// For Unigram, a hashed set of the pairs of characters that are adjacent in some token.
     pub neighbours: &'a [u64],
     pub method: Method,
     pub unknown_id: u32,
@@ -210,7 +211,8 @@ impl<'a> Tables<'a> {
         unpack(*self.pairs.slot(pair_hash(key, self.pairs.seed)), key)
     }
 
-    /// The same in three steps, each of which prefetches what the next reads.
+    /// Starts the lookup of [`merged`](Self::merged) in three steps, each of which prefetches what
+    /// the next one reads.
     #[inline(always)]
     pub fn pair(&self, left: u32, right: u32) -> Pair {
         let key = pair_key(left, right);
@@ -219,7 +221,7 @@ impl<'a> Tables<'a> {
         Pair { key, index: index as u32 }
     }
 
-    /// The second step.
+    /// The second step, which finds the pair's slot.
     #[inline(always)]
     pub fn locate(&self, pair: &mut Pair) {
         let hash = pair_hash(pair.key, self.pairs.seed);
@@ -228,7 +230,7 @@ impl<'a> Tables<'a> {
         pair.index = index as u32;
     }
 
-    /// The third step.
+    /// The third step, which reads the merged token or [`NONE`] from the slot.
     #[inline(always)]
     pub fn result(&self, pair: Pair) -> u32 {
         unpack(self.pairs.slots[pair.index as usize], pair.key)
@@ -249,7 +251,7 @@ impl<'a> Tables<'a> {
 #[repr(C, packed(4))]
 pub struct Pair {
     key: u64,
-    /// Of their bucket at first, and then of their slot.
+    /// The index of their bucket after the first step, and of their slot after the second.
     index: u32,
 }
 
@@ -261,7 +263,7 @@ fn take<'a, T: Pod>(rest: &mut &'a [u8], byte_count: u64) -> Result<&'a [T], Err
     bytemuck::try_cast_slice(section).map_err(|_| Error::BadTables)
 }
 
-/// Two neighbours, above room for an id. An entry has the id that they merge into there.
+/// Packs two adjacent ids into the high bits. A table entry keeps the merged id in the low bits.
 #[inline(always)]
 pub fn pair_key(left: u32, right: u32) -> u64 {
     (u64::from(left) << ID_BITS | u64::from(right)) << ID_BITS

@@ -1,7 +1,9 @@
-//! Tiling, as Claude does it: of all the ways to spell some bytes in tokens, one with the fewest.
+//! Tiling, as Claude does it: of all the ways to spell some bytes in tokens, it finds one with the
+//! fewest tokens.
 //!
 //! The tokens are in a trie like that of [`crate::trie`], but over bytes. Each single byte is a
-//! token whose id is the byte, so any text has a tiling, and a walk's first step is free.
+//! token whose id is the byte. So any text has a tiling, and the first step of a walk needs no
+//! lookup.
 
 use foldhash::{HashMap, HashMapExt};
 use omnitok_error::interrupt;
@@ -12,7 +14,7 @@ use crate::model::{Error, MAX_TOKENS, NONE};
 use crate::perfect_hash;
 use crate::tables::{Compiled, Method, Tables};
 
-/// Bytes for which room is kept after a long piece.
+/// After a piece with more bytes than this, the buffer is freed.
 const KEPT_BYTES: usize = 1 << 16;
 
 /// A vocabulary whose text is tiled.
@@ -54,7 +56,8 @@ impl TilingModel {
     }
 }
 
-/// The number of each prefix of a token: its id if it is a token, or else one past all the ids.
+/// Numbers each prefix of a token. A prefix that is itself a token gets its id, and the others get
+/// numbers past all the ids.
 fn nodes(tokens: &[Vec<u8>]) -> Result<HashMap<&[u8], u32>, Error> {
     let mut nodes = HashMap::with_capacity(3 * tokens.len());
     for (token, id) in tokens.iter().zip(0..) {
@@ -87,7 +90,7 @@ struct Path {
 /// A buffer that is reused from one piece to the next.
 #[derive(Default)]
 pub struct Tiler {
-    /// By the number of bytes that they spell.
+    /// The best path to each place, indexed by the number of bytes before it.
     paths: Vec<Path>,
 }
 

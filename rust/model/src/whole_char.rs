@@ -1,10 +1,11 @@
-//! Starting from a character's token, not from its bytes, where that provably changes nothing.
-//! It spares most of the merges in text that is not ASCII.
+//! Lets merging start from a character's token, and not from its bytes, where that provably gives
+//! the same result. This saves most of the merges in text that is not ASCII.
 //!
-//! While a character's own merges are under way, no merge of a later rank happens anywhere. So its
-//! bytes become its token unless an earlier merge first joins a part of it to a neighbour. For each
-//! character we record beside which bytes such a merge exists. And having the token from the start
-//! changes nothing if every merge that takes it ranks after its own.
+//! Two things could change the result. First, a merge might join one of the character's bytes to a
+//! neighbour before the character is complete. Only a merge of an earlier rank can do that, so for
+//! each character the table records the neighbouring bytes for which such a merge exists. Second, a
+//! merge might use the character's token before its turn. So a character is left out of the table
+//! unless every merge that uses its token ranks after the merges that make it.
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
@@ -17,12 +18,13 @@ use crate::model::NONE;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct WholeChar {
     id: u32,
-    /// A [`bit`] for each such byte before the character, and after it.
+    /// The bytes that might break it up, as a set of [`bit`]s: those before it, and those after it.
     conflicts: [u16; 2],
 }
 
-/// Neighbours share bits, which can only make a safe place look unsafe. ASCII has its own,
-/// since a space before a character is the commonest conflict.
+/// The bit for a neighbouring byte. Several bytes share each bit, which can only make a safe place
+/// look unsafe. ASCII has a bit to itself, since a space before a character is the commonest
+/// conflict.
 #[inline(always)]
 fn bit(neighbour: u8) -> u16 {
     static BITS: [u16; 256] = {
@@ -74,13 +76,14 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
     for (rank, part) in made.values().flat_map(|&(rank, parts)| parts.map(|part| (rank, part))) {
         first_uses.entry(part).and_modify(|first| *first = rank.min(*first)).or_insert(rank);
     }
-    // The latest of the merges that make a token of up to three bytes.
+    // The highest rank among the merges that make a token of up to three bytes.
     let done_by = |id: u32| {
         let (rank, parts) = made[&id];
         parts.iter().filter_map(|part| made.get(part)).fold(rank, |a, &(b, _)| a.max(b))
     };
 
-    // For each fragment and side, the merges that take it: their rank, and the byte beside it.
+    // For each fragment of a character and each side, the merges that join it to a neighbour: their
+    // rank, and the neighbouring byte.
     let mut takers: HashMap<(u32, usize), Vec<(u32, u8)>> = HashMap::default();
     for &(rank, [left, right]) in made.values() {
         let (left_bytes, right_bytes) = (&tokens[left as usize], &tokens[right as usize]);
@@ -102,7 +105,8 @@ pub fn table(tokens: &[Vec<u8>], pairs: &Pairs) -> Vec<WholeChar> {
             continue;
         }
         let conflicts = [0, 1].map(|side| {
-            // Down the character's edge, each part is at risk until its own merge comes.
+            // Follow the character's parts down this side. Each part can be taken by a neighbour
+            // until its own merge happens.
             let (mut whole, mut conflicts) = (id, 0);
             while let Some(&(_, parts)) = made.get(&whole) {
                 let rank = done_by(whole);

@@ -8,9 +8,14 @@ use pyo3::sync::MutexExt;
 
 use crate::errors::to_python;
 
-/// Decodes ids as they arrive. Its lock is for Python without the GIL, where threads may share it.
+/// Decodes ids as they arrive.
+///
+/// >>> decoder = from_pretrained("gpt-4").stream_decoder()
 #[pyclass(frozen, module = "omnitok._native")]
-pub struct StreamDecoder(Mutex<omnitok::StreamDecoder>);
+pub struct StreamDecoder(
+    // The lock is for Python without the GIL, where threads may share a decoder.
+    Mutex<omnitok::StreamDecoder>,
+);
 
 impl StreamDecoder {
     pub fn new(decoder: omnitok::StreamDecoder) -> Self {
@@ -24,7 +29,12 @@ impl StreamDecoder {
 
 #[pymethods]
 impl StreamDecoder {
-    /// The text that this token completes.
+    /// Add a token, and return the text that it completes.
+    ///
+    /// >>> [decoder.push(id) for id in [11410, 99, 222]]
+    /// [' ', '', '🦀']
+    ///
+    /// Raises `ValueError` if the id is not in the vocabulary, and leaves the decoder unchanged.
     fn push(&self, id: &Bound<PyAny>) -> PyResult<String> {
         let py = id.py();
         match id.extract::<u32>() {
@@ -37,7 +47,10 @@ impl StreamDecoder {
         }
     }
 
-    /// The rest of the text, with U+FFFD for a character that was never finished.
+    /// Return the rest of the text, with U+FFFD for a character that was never finished.
+    ///
+    /// >>> decoder.push(11410), decoder.finish()
+    /// (' ', '�')
     fn finish(&self, py: Python) -> PyResult<String> {
         self.lock(py).finish().map_err(to_python)
     }

@@ -12,7 +12,9 @@ use crate::lock::Lock;
 use crate::surrogates::{self, Surrogates};
 use crate::text::{Input, detach_if_long};
 
-/// A text whose count follows edits. Positions are indexes into `text`.
+/// A text that keeps its count up to date as it is edited. Positions are indexes into `text`.
+///
+/// >>> document = from_pretrained("gpt-4o").document("Hello, world!")
 #[pyclass(frozen, module = "omnitok._native")]
 pub struct Document(Lock<State>);
 
@@ -85,7 +87,13 @@ impl Document {
         })
     }
 
-    /// Puts `text` in the place of the characters from `start` up to `end`.
+    /// Replace the characters from `start` up to `end` with `text`.
+    ///
+    /// >>> document.replace(7, 12, "wide world")
+    /// >>> document.text, document.num_tokens
+    /// ('Hello, wide world!', 5)
+    ///
+    /// Raises `ValueError` if the range is not within the document.
     fn replace(&self, start: Index, end: Index, text: &Bound<PyAny>) -> PyResult<()> {
         let input = Input::new(text)?;
         self.run(text.py(), input.byte_count(), |state| {
@@ -93,12 +101,22 @@ impl Document {
         })
     }
 
-    /// The number of tokens of the characters from `start` up to `end`, encoded on their own.
+    /// Count the characters from `start` up to `end`, encoded as a text of their own.
+    ///
+    /// >>> document.count(0, 6)
+    /// 2
+    ///
+    /// Raises `ValueError` if the range is not within the document.
     fn count(&self, py: Python, start: Index, end: Index) -> PyResult<usize> {
         self.run(py, 0, |state| state.count(state.range(start, end)?).map_err(to_python))
     }
 
-    /// The `(start, end)` of the token with this index, in characters.
+    /// Find the `(start, end)` of the token with this index, in characters.
+    ///
+    /// >>> document.token_span(2)
+    /// (6, 12)
+    ///
+    /// Raises `IndexError` if there is no such token.
     fn token_span(&self, py: Python, index: Index) -> PyResult<Span> {
         self.run(py, 0, |state| {
             let document = &state.document;

@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString};
 
 /// A model's tokens. Its length is one more than the highest id.
+///
+/// >>> vocab = from_pretrained("gpt2").vocab
 #[pyclass(frozen, module = "omnitok._native")]
 pub struct Vocab(omnitok::Vocab);
 
@@ -33,17 +35,30 @@ impl Vocab {
         self.0.id_count()
     }
 
-    /// The bytes that a token stands for in running text. A gap in the numbering has none.
+    /// Return the bytes that a token stands for in running text, or `b""` for an unused id.
+    ///
+    /// >>> vocab.token_bytes(995)
+    /// b' world'
+    ///
+    /// Raises `ValueError` if the id is out of range.
     fn token_bytes(&self, id: &Bound<PyAny>) -> PyResult<Cow<'_, [u8]>> {
         Ok(self.0.token_bytes(self.in_range(id)?).unwrap_or_default())
     }
 
-    /// A token as the model's files spell it. A gap in the numbering is empty.
+    /// Return a token as the model's files spell it, or `""` for an unused id.
+    ///
+    /// >>> vocab.token(995)
+    /// 'Ġworld'
+    ///
+    /// Raises `ValueError` if the id is out of range.
     fn token(&self, id: &Bound<PyAny>) -> PyResult<String> {
         Ok(self.0.token(self.in_range(id)?).unwrap_or_default())
     }
 
-    /// The inverse of `token` for a `str`, and of `token_bytes` for `bytes`.
+    /// Find the id of a token's spelling or of its bytes. Returns `None` if there is no such token.
+    ///
+    /// >>> vocab.id("Ġworld"), vocab.id(b" world")
+    /// (995, 995)
     fn id(&self, token: &Bound<PyAny>) -> PyResult<Option<u32>> {
         if let Ok(bytes) = token.cast::<PyBytes>() {
             return Ok(self.0.id_of_bytes(bytes.as_bytes()));

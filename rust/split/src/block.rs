@@ -11,14 +11,15 @@ use crate::vector::Vector;
 
 pub const BLOCK: usize = 64;
 
-/// Stand-ins that only DeepSeek's pattern uses: a CJK letter, and anything else that is CJK.
+/// Placeholder bytes that only DeepSeek's pattern uses: one for a CJK letter, and one for any other
+/// CJK character.
 const CJK_LETTER: u8 = 0xA0;
 const CJK_OTHER: u8 = 0xA1;
 
 /// Bit `i` of each mask is about character `i`, and is clear past the end of the block.
 #[derive(Clone, Copy, Default)]
 pub struct Classes {
-    /// The characters that the block has.
+    /// A bit for every character in the block.
     pub all: u64,
     pub upper: u64,
     pub lower: u64,
@@ -33,15 +34,15 @@ pub struct Classes {
     pub slash: u64,
     /// Filled in for BERT only.
     pub ascii_punctuation: u64,
-    /// This and the next are filled in for Gemma only.
+    /// Filled in for Gemma only.
     pub tab: u64,
-    /// The space of `> <`.
+    /// The space in `> <`. Filled in for Gemma only.
     pub space_between_tags: u64,
     /// Filled in for DeepSeek, Gemma and [`Pattern::Scripts`].
     pub ascii: u64,
-    /// This and the next are filled in for DeepSeek only.
+    /// Filled in for DeepSeek only.
     pub cjk_letter: u64,
-    /// [`Class::Other`], and CJK that is no letter.
+    /// [`Class::Other`], and the CJK characters that are not letters. Filled in for DeepSeek only.
     pub unusual: u64,
 }
 
@@ -105,8 +106,8 @@ pub struct Narrowed {
 }
 
 impl Narrowed {
-    /// Text that mixes widths would mispredict a branch at every word, so the characters are
-    /// found by a mask and decoded without one.
+    /// A branch on each character's width would be mispredicted at every word of mixed text. So a
+    /// mask finds where the characters start, and they are decoded without a branch.
     #[inline(always)]
     pub fn new<V: Vector>(pattern: Pattern, text: &str, load: impl Fn(&[u8; BLOCK]) -> V) -> Self {
         let mut block = Self { bytes: [0; BLOCK], byte_offsets: [0; BLOCK], len: 0 };

@@ -1,13 +1,13 @@
 //! The patterns as algebra on bit masks, for a block that begins where a piece does.
 //!
-//! `mask << 1` reads "follows one of these", and `mask >> 1` "precedes one". A start is claimed
-//! only on the evidence of characters inside the block, so whatever lies beyond cannot undo it;
-//! and up to the last start that is claimed, none is missed.
+//! `mask << 1` reads "follows one of these", and `mask >> 1` reads "precedes one of these". A
+//! piece's start is reported only if the characters inside the block prove it, so the text beyond
+//! the block cannot change it. No start is missed before the last one that is reported.
 
 use crate::block::Classes;
 use crate::pattern::Pattern;
 
-/// What a block shows.
+/// The boundaries that were found in a block.
 pub struct Found {
     /// The characters at which a piece starts, unless a contraction comes first.
     pub starts: u64,
@@ -36,7 +36,8 @@ fn gpt2(pattern: Pattern, c: &Classes) -> Found {
     let letter = c.upper | c.lower | c.caseless;
     let visible = c.all & !c.whitespace;
     let punctuation = visible & !letter & !c.number;
-    // SmolLM's digits are split off first, so whitespace before one ends its text.
+    // SmolLM splits off each digit first, so whitespace before a digit behaves as if the text ended
+    // there.
     let alone = if pattern == Pattern::SmolLm { c.number } else { 0 };
 
     let runs = (firsts(letter) | firsts(c.number) | firsts(punctuation)) & !(c.space << 1);
@@ -59,19 +60,21 @@ fn o200k(pattern: Pattern, c: &Classes) -> Found {
     let mut starts = words_and_the_rest(pattern, c, letter, c.newline | c.slash);
     starts |= c.upper & c.lower << 1;
     if caseless != 0 {
-        // A capital starts a word after small letters, even with caseless ones between. So do
-        // the capitals that end a run of letters, after a caseless one.
+        // A capital starts a word after small letters, even with caseless letters between them.
+        // Capitals at the end of a run of letters also start a word, if a caseless letter precedes
+        // them.
         starts |= c.upper & fill_forward(c.lower << 1, caseless) << 1;
         starts |= caseless << 1 & fill_backward((c.all & !letter) >> 1, c.upper);
-        // After punctuation, a mark is a letter or more punctuation by what came before.
+        // A mark after punctuation may count as a letter or as more punctuation, depending on
+        // earlier text. So stop before the first such mark.
         starts &= before_first(c.mark & !(letter | c.number | c.whitespace) << 1);
         return Found { starts, apostrophes: c.apostrophe & letter << 1 & up_to_last(starts) };
     }
     Found { starts, apostrophes: c.apostrophe & letter << 1 }
 }
 
-/// What Llama's and o200k's patterns share. Punctuation takes a newline after it, and then any
-/// run of `trailers`.
+/// The part that Llama's and o200k's patterns share. Punctuation takes a newline that follows it,
+/// and then any run of `trailers`.
 #[inline(always)]
 fn words_and_the_rest(pattern: Pattern, c: &Classes, letter: u64, trailers: u64) -> u64 {
     let punctuation = c.all & !(letter | c.number | c.whitespace);
@@ -97,7 +100,7 @@ fn deepseek(c: &Classes) -> Found {
         | firsts(c.cjk_letter)
         | digit_groups(Pattern::DeepSeek, c.number)
         | whitespace_starts(c, trailing, c.number | c.cjk_letter);
-    // A start may rest on the character after it.
+    // A start may depend on the character after it, so stop one character before an unusual one.
     Found { starts: starts & before_first(c.unusual) >> u32::from(c.unusual != 0), apostrophes: 0 }
 }
 
@@ -120,7 +123,7 @@ fn gemma(c: &Classes) -> Found {
         | visible & (c.newline | repeats(c.space) | c.number) << 1
         | c.number & !(c.space << 1)
         | (letter ^ letter << 1) & repeats(visible & c.ascii);
-    // The 32nd character of a run starts a piece too, which is left to the reference.
+    // The 32nd character of a run starts a piece too. That case is left to `plain`.
     let repeated = repeats(c.space) | repeats(line_feed) | repeats(c.tab);
     let too_long = [1, 2, 4, 8, 15].iter().fold(repeated, |mask, step| mask & mask << step);
     Found { starts: starts & before_first(too_long), apostrophes: 0 }
@@ -134,14 +137,14 @@ fn blanks(c: &Classes) -> Found {
     Found { starts, apostrophes: 0 }
 }
 
-/// Whitespace splits after its last newline, and gives its last character to what follows,
-/// unless that was `split_off` beforehand. `taken` belongs to the punctuation before it.
+/// Whitespace splits after its last newline. Its last character joins the next piece, unless that
+/// piece is in `split_off`. The characters in `taken` belong to the punctuation before them.
 #[inline(always)]
 fn whitespace_starts(c: &Classes, taken: u64, split_off: u64) -> u64 {
     let visible = c.all & !c.whitespace;
     let blank = c.whitespace & !c.newline;
     let indents = blank & c.newline << 1;
-    // Nearly every indent runs up to something visible, and then needs no search backwards.
+    // Nearly every indent ends at a visible character, and then no backward search is needed.
     let all_reach_text = blank.wrapping_add(indents) & !blank & !visible == 0
         && blank.checked_add(indents).is_some();
     let indents =
@@ -169,7 +172,8 @@ fn firsts(mask: u64) -> u64 {
     mask & !(mask << 1)
 }
 
-/// The bits of `runs` from each of `seeds` to the end of its run, by the carry of an addition.
+/// Sets the bits of `runs` from each bit of `seeds` to the end of its run, using the carry of an
+/// addition.
 #[inline(always)]
 fn fill_forward(seeds: u64, runs: u64) -> u64 {
     (runs.wrapping_add(seeds & runs) ^ runs | seeds) & runs

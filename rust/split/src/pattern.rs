@@ -25,16 +25,19 @@ pub enum Pattern {
     DeepSeek,
     /// A run of spaces and what follows it up to the next space.
     Words,
-    /// [`Words`](Self::Words), cut again between ASCII characters of different kinds: letters,
-    /// digits, symbols, and LF with tab. The last also part from all other characters.
+    /// [`Words`](Self::Words), cut again between ASCII characters of different kinds. The kinds are
+    /// letters, digits, symbols, and LF with tab. LF and tab are also cut from characters outside
+    /// ASCII.
     Scripts,
-    /// [`Scripts`](Self::Scripts) for Gemma 3, which has a token for each run of up to 31 spaces,
-    /// line feeds or tabs, none for several digits, and one with `> <` in it.
+    /// [`Scripts`](Self::Scripts), adapted to Gemma 3. Gemma has a token for each run of up to 31
+    /// spaces, line feeds or tabs. It has no token of several digits, and one token that holds `>
+    /// <`.
     Gemma,
-    /// Runs of space, tab, CR and LF, and the runs between them, which take a space before them.
-    /// No model splits just so, but these are safe cuts for Unigram's.
+    /// Runs of space, tab, CR and LF, and the runs of other characters, each of which takes a space
+    /// before it. No model defines this pattern, but its cuts are safe for Unigram models.
     Blanks,
-    /// [`Blanks`](Self::Blanks), with runs of ASCII punctuation apart: safe cuts for BERT.
+    /// [`Blanks`](Self::Blanks), with runs of ASCII punctuation as pieces of their own. These cuts
+    /// are safe for BERT.
     BlanksAndPunctuation,
 }
 
@@ -57,11 +60,11 @@ impl Pattern {
         Self::BlanksAndPunctuation,
     ];
 
-    /// The pattern's definition, as its publisher spells it. Each regex in turn splits the
-    /// pieces of the one before; a stretch that it does not match is a piece too.
+    /// The pattern's definition, as its publisher spells it. Each regex splits the pieces that the
+    /// one before it made, and a stretch that it does not match is a piece too.
     ///
-    /// All mean the same to tiktoken and to `tokenizers`, except [`Cl100k`](Self::Cl100k)'s,
-    /// which is in tiktoken's dialect.
+    /// The regexes mean the same to tiktoken and to `tokenizers`, except for
+    /// [`Cl100k`](Self::Cl100k)'s, which is in tiktoken's dialect.
     pub fn regexes(self) -> &'static [&'static str] {
         const GPT2: &str =
             r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
@@ -131,11 +134,11 @@ impl Pattern {
         published.or(spells(&[R50K]).then_some(Self::Gpt2))
     }
 
-    /// Whether any text with these two characters side by side has the same pieces as its two
-    /// halves, cut between them and split apart.
+    /// Whether a text may be cut between these two characters, which means that splitting the two
+    /// halves separately gives the same pieces as splitting the whole.
     ///
-    /// No cut follows a space, since a run of them is split by what comes after the run. Most
-    /// patterns treat all whitespace so, except the last of some line breaks.
+    /// No cut follows a space, since a run of spaces is split according to what comes after it.
+    /// Most patterns treat all whitespace that way, except for the end of a run of line breaks.
     pub fn can_cut(self, before: char, after: char) -> bool {
         match self {
             Self::Words => before != ' ' && after == ' ',
@@ -156,7 +159,8 @@ impl Pattern {
                 left != AsciiKind::Blank && left != right
             }
             _ => match (self.class_of(before), self.class_of(after)) {
-                // Where line breaks are pieces of their own, none takes what follows them.
+                // These patterns never join a line break to the visible text after it, except to a
+                // slash.
                 (Class::Newline, right) if !matches!(self, Self::Gpt2 | Self::SmolLm) => {
                     !right.is_whitespace() && after != '/'
                 }
@@ -178,7 +182,7 @@ impl Pattern {
         if self == Self::SmolLm && is_new() { Class::Number } else { Class::of(c) }
     }
 
-    /// Whether all characters beyond ASCII are alike to it.
+    /// Whether the pattern treats all characters outside ASCII alike.
     #[inline(always)]
     pub(crate) fn looks_only_at_ascii(self) -> bool {
         matches!(

@@ -15,7 +15,8 @@ const BATCH: usize = if cfg!(test) { 256 } else { 4096 };
 const MIN_BLOCK_BYTES: usize = 12;
 
 thread_local! {
-    /// The buffer of the last text. Making one for each costs a short call 4%.
+    /// The buffer that the last text used. Allocating one for each text makes a short call 4%
+    /// slower.
     static SPARE_BOUNDS: Cell<Vec<usize>> = const { Cell::new(Vec::new()) };
 }
 
@@ -45,7 +46,7 @@ impl<'a> Pieces<'a> {
         Self { pattern, text, simd, bounds, count: 0 }
     }
 
-    /// The next pieces, as ascending byte offsets: each two neighbours enclose one.
+    /// The next pieces, as ascending byte offsets. Each two adjacent offsets enclose a piece.
     pub fn next_batch(&mut self) -> Option<&[usize]> {
         self.bounds[0] = self.bounds[self.count];
         self.count = 0;
@@ -56,7 +57,8 @@ impl<'a> Pieces<'a> {
         Some(&self.bounds[..=self.count])
     }
 
-    /// Adds the pieces that the block at `start` shows, or else one piece. Returns their end.
+    /// Adds the pieces that the masks find in the block at `start`, or one piece from `plain` if
+    /// they find none. Returns where the last of them ends.
     #[inline(always)]
     fn advance<V: Vector>(&mut self, load: &impl Fn(&[u8; BLOCK]) -> V, start: usize) -> usize {
         let (pattern, rest) = (self.pattern, &self.text[start..]);
@@ -107,7 +109,8 @@ impl<'a> Pieces<'a> {
         start + byte_offset(starts.ilog2() as usize)
     }
 
-    /// Writes the positions in whole groups, to spare a branch for each: the excess is never read.
+    /// Writes the positions in groups of a fixed size, which saves a branch for each position. The
+    /// extra values are never read.
     #[inline(always)]
     fn push_all(&mut self, mut starts: u64, position: impl Fn(u64) -> usize) {
         let free = &mut self.bounds[self.count + 1..][..BLOCK];

@@ -1,6 +1,6 @@
-"""Decoding ids as they arrive, over `decode_bytes` alone: as the core does.
+"""Decodes ids as they arrive, for a backend that has only `decode_bytes`.
 
-A token's bytes are what it adds to the decoding of the one before it.
+To find a token's bytes, this decodes it after the token before it and takes what it adds.
 """
 
 import codecs
@@ -14,11 +14,11 @@ _UNFINISHED_BYTES = 3
 
 
 class StreamDecoder:
-    """Ids in, text out.
+    """Takes ids one at a time, and returns the text that each completes.
 
     Args:
-        decode: Gives the bytes of ids, with special tokens skipped or not.
-        may_change: Whether later ids can change how these, the last few, are decoded.
+        decode: Returns the bytes of some ids. Its second argument skips special tokens.
+        may_change: Tells whether later ids can still change how the given ids are decoded.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class StreamDecoder:
         self._skips = skip_special_tokens
         self._chars = codecs.getincrementaldecoder("utf-8")("replace")
         self._decoded: list[int] = []
-        # Of the prompt, only the tokens of an unfinished character wait.
+        # The prompt's text is not returned, except for a character that it leaves unfinished.
         end = self._end_of_whole_chars(prompt)
         self._waiting = prompt[:end]
         self._decode_waiting()

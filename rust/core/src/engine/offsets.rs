@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use omnitok_model::Bpe;
 
-/// Appends the bytes of each token, if their lengths add up to `bytes`, as they do unless a part of
-/// the text has no token. It is the quick way to what [`locate`] gives.
+/// The fast path of [`locate`]. Appends each token's range of bytes, and returns true, if the
+/// tokens' lengths add up to `bytes`. They do unless a part of the text has no token.
 pub fn by_lengths(
     bpe: &Bpe,
     ids: &[u32],
@@ -24,7 +24,7 @@ pub fn by_lengths(
     at == bytes.end
 }
 
-/// The bytes of each token in `text`, which the ids spell from `at` on.
+/// Finds each token's range of bytes in `text`. The ids spell the text from the offset `at`.
 pub fn locate(
     bpe: &Bpe,
     unknown_id: Option<u32>,
@@ -41,7 +41,8 @@ pub fn locate(
             at = (start + 1..bytes.len()).find(resumes).unwrap_or(bytes.len());
             return start..at;
         }
-        // A byte that has no token was dropped, even from the middle of another.
+        // The model drops a byte that has no token, even from the middle of another token. So skip
+        // the bytes that do not match.
         let mut start = None;
         for byte in token {
             at += bytes[at..].iter().take_while(|&other| other != byte).count();
@@ -66,7 +67,8 @@ pub fn to_chars(text: &str, ranges: &mut [Range<usize>]) {
     }
 }
 
-/// For each eight bytes of a text: the characters before them, and a 1 for each that starts one.
+/// For each eight bytes of a text: the number of characters before them, and a word with a 1 in
+/// each byte that starts a character.
 struct CharIndex(Vec<(usize, u64)>);
 
 impl CharIndex {

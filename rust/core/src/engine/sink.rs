@@ -10,7 +10,8 @@ pub const MAX_PIECE_BYTES: usize = 128 << 20;
 /// The most memory that encoding takes for each byte of a long piece.
 const MEMORY_PER_BYTE: usize = 24;
 
-/// The most text in a usual batch of pieces, for which the sink needs room before it knows the ids.
+/// The most text in a usual batch of pieces. The sink reserves room for a batch before it knows the
+/// number of ids.
 const BATCH_BYTES: usize = 32 << 10;
 
 /// The encoder writes a few values past the last id.
@@ -25,7 +26,8 @@ pub enum TokenSink {
 }
 
 impl TokenSink {
-    /// A sink for ids, with room for those of a usual text of this length if there is so much.
+    /// A sink for ids. It reserves room for the ids of a usual text of this length, if that much
+    /// memory is free.
     pub fn for_ids(byte_count: usize) -> Self {
         let mut ids = Vec::new();
         let _ = ids.try_reserve_exact(byte_count / 3 + byte_count.min(BATCH_BYTES) + SLACK);

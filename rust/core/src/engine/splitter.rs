@@ -1,4 +1,5 @@
-//! From text to pieces: by one of the patterns that we scan for, or else by a regex.
+//! Splits text into pieces, with a SIMD scanner if the pattern is a known one, and otherwise with a
+//! regex.
 
 use std::ops::Range;
 
@@ -9,14 +10,14 @@ use super::regex::{Regex, WorkLimit};
 use crate::error::Result;
 use crate::spec::{Dialect, Split};
 
-/// The pieces that a regex collects before it hands them on.
+/// How many pieces a regex collects before it hands them on.
 const BATCH: usize = 256;
 
 pub enum Splitter {
     Scanner(Pattern),
     /// [`Pattern::Words`], but not after one of these characters.
     GluedWords(Vec<char>),
-    /// Its pieces are not slices of the text, so it encodes them itself.
+    /// CLIP's pieces are not slices of the text, so this splitter encodes them itself.
     Clip(ClipWords),
     /// The matches are the pieces, and the rest is dropped, as in tiktoken.
     Matches(Regex),
@@ -35,7 +36,7 @@ impl Splitter {
             }
             Split::Regexes(dialect, regexes) => (dialect, regexes),
         };
-        // A possessive quantifier is where the dialects part.
+        // The two dialects read a possessive quantifier differently.
         let is_portable = |regex: &String| !regex.contains("++");
         let scanner = Pattern::recognize(&regexes)
             .filter(|_| dialect == Dialect::Tiktoken || regexes.iter().all(is_portable));
@@ -49,8 +50,9 @@ impl Splitter {
         }
     }
 
-    /// Visits the pieces in batches of ascending byte offsets; each two neighbours enclose one.
-    /// A regex starts the `limit`, which the caller keeps for the rest of its text.
+    /// Calls `visit` with batches of ascending byte offsets, in which each two adjacent offsets
+    /// enclose a piece. The first use of a regex starts the `limit`, which the caller keeps for the
+    /// rest of its text.
     #[inline]
     pub fn split(
         &self,

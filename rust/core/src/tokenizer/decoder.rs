@@ -1,8 +1,8 @@
-//! Decoding ids as they arrive.
+//! Decodes ids as they arrive.
 //!
-//! How a token is spelled depends on no more than the one before it: a space is dropped at the
-//! start, or put between words. So a token's bytes are what it adds to the decoding of that one,
-//! whatever the model. They are given out as they complete characters.
+//! In every model, a token's text depends at most on the token before it: a space may be dropped at
+//! the start, or put between words. So the decoder decodes each token after the previous one, and
+//! takes the bytes that it adds. It returns those bytes as soon as they form whole characters.
 
 use std::mem;
 
@@ -16,23 +16,24 @@ const REPLACEMENT: &[u8] = "\u{FFFD}".as_bytes();
 /// The most bytes, and so tokens, that an unfinished character has.
 const UNFINISHED_BYTES: usize = 3;
 
-/// Ids in, text out; see [`Tokenizer::stream_decoder`].
+/// Takes ids one at a time, and returns the text that each completes. See
+/// [`Tokenizer::stream_decoder`].
 pub struct StreamDecoder {
     tokenizer: Tokenizer,
     vocab: Vocab,
     skip_special_tokens: bool,
-    /// The `tokenizers` crate decodes a run of byte tokens as a whole, and one broken character
-    /// spoils all of it. So the run waits for its end.
+    /// The `tokenizers` crate decodes a run of byte tokens as a whole, and replaces all of it if
+    /// one character is broken. So on that engine, a run is held until it ends.
     holds_byte_tokens: bool,
-    /// The ids that were decoded last, and after them those that wait.
+    /// The ids that were decoded last, followed by the ids that are being held.
     ids: Vec<u32>,
     decoded_count: usize,
-    /// The start of a character.
+    /// The first bytes of a character that is not complete yet.
     unfinished: Vec<u8>,
 }
 
 impl Tokenizer {
-    /// Starts decoding the ids that follow `prompt`, whose own text is not given out.
+    /// Starts decoding the ids that follow `prompt`. The prompt's own text is not returned.
     pub fn stream_decoder(
         &self,
         prompt: &[u32],
@@ -80,7 +81,7 @@ impl StreamDecoder {
         &self.tokenizer
     }
 
-    /// Takes in a prompt. Of its byte tokens, only those of an unfinished character wait.
+    /// Reads a prompt, and holds only the byte tokens of a character that it leaves unfinished.
     fn pass_over(&mut self, prompt: &[u32]) -> Result<()> {
         let waiting = prompt.iter().rev().take(UNFINISHED_BYTES).take_while(|&&id| self.waits(id));
         let mut end = prompt.len();

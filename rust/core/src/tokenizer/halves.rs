@@ -1,4 +1,4 @@
-//! Lets the tests on real vocabularies check each cut that an engine takes for safe.
+//! Lets the tests check, on real vocabularies, each cut that an engine considers safe.
 
 use super::Tokenizer;
 use crate::engine::TokenSink;

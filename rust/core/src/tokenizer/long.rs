@@ -14,7 +14,7 @@ use crate::text::Sliceable;
 /// A share's length. Converting it may have to wait for an interpreter, so shares are large.
 const SHARE_UNITS: usize = if cfg!(test) { 20 } else { 400 << 10 };
 
-/// How far a safe cut is looked for. Failing that, two shares stay one.
+/// How far to search for a safe cut. If there is none, the share runs on into the next.
 const SEARCHED_UNITS: usize = if cfg!(test) { 8 } else { super::SEARCHED_BYTES };
 
 /// The most units that a character has.

@@ -21,7 +21,8 @@ use crate::parallel;
 use crate::spec::{Framing, ModelInfo};
 use crate::text::Text;
 
-/// How much text an engine gets at a time if it copies it or finds offsets, where safe cuts allow.
+/// How much text an engine gets at a time when it has to copy the text or find offsets. A window is
+/// longer if there is no safe cut near its end.
 const WINDOW_BYTES: usize = if cfg!(test) { 16 } else { 16 << 10 };
 
 /// How much of a long text a thread takes at a time.

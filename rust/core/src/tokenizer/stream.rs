@@ -11,7 +11,7 @@ use crate::text::Text;
 /// How much is copied and encoded at a time.
 const WINDOW_BYTES: usize = if cfg!(test) { 7 } else { 1 << 20 };
 
-/// The most text that is held for want of a safe cut.
+/// The most text that is held while no safe cut is found.
 const MAX_UNCUT_BYTES: usize = 1 << 30;
 
 /// The longest UTF-8 sequence.
@@ -64,8 +64,9 @@ impl Stream {
         Ok(())
     }
 
-    /// Fails now, not at the end, if what is held is one piece. A run of digits has no safe cut
-    /// either, but its pieces are short. The `tokenizers` engine cannot tell the two apart.
+    /// Fails at once, and not at the end of the text, if the held text is a single piece that is
+    /// too long. A run of digits has no safe cut either, but is allowed, since its pieces are
+    /// short. The `tokenizers` engine cannot tell the two cases apart, so there both fail.
     fn refuse_long_piece(&self) -> Result<()> {
         if self.tokenizer.engine_name() != "omnitok" {
             return Err(piece_too_long());

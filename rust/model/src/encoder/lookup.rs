@@ -13,8 +13,8 @@ use crate::packed::PackedIds;
 use crate::tables::Tables;
 
 impl Workspace {
-    /// Searches the cache for each miss, and lists the pieces that it lacks. Each leaves a
-    /// placeholder there, so that it is tokenized once however often the batch has it.
+    /// Searches the cache for each miss, and lists the pieces that it lacks. Each of those leaves a
+    /// placeholder in the cache, so that a piece that repeats in the batch is tokenized only once.
     #[inline(always)]
     pub(super) fn search_cache(&mut self, tables: &Tables, batch: Batch) {
         let short_count = self.make_keys(tables, batch);

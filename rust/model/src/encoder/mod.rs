@@ -26,10 +26,11 @@ use crate::tables::{Method, Tables};
 use crate::tiling::Tiler;
 use crate::trie::unigram::Unigram;
 
-/// Pieces in a batch: enough that the memory loads of its few misses overlap.
+/// The most pieces in a batch. It is large enough that the memory loads of its few misses overlap.
 const BATCH: usize = if cfg!(test) { 200 } else { 4096 };
 
-/// Or fewer, once they have this many bytes: the ids of long pieces are kept until a batch ends.
+/// A batch also ends once it has this many bytes, since the ids of its long pieces are kept until
+/// then.
 const BATCH_BYTES: usize = if cfg!(test) { 2000 } else { 256 << 10 };
 
 /// One thread's cache and buffers for one model.
@@ -65,9 +66,9 @@ struct Uncached {
 
 /// Encodes pieces for as long as one thread holds a workspace.
 ///
-/// Its methods take `bounds`, ascending byte offsets into `text`: each two neighbours enclose a
-/// piece, which is not empty and has less than 4 GiB. An interrupt cuts a long piece short, so the
-/// caller checks for one before it uses a result.
+/// Its methods take `bounds`, which are ascending byte offsets into `text`. Each two adjacent
+/// offsets enclose a piece, which is not empty and is smaller than 4 GiB. An interrupt cuts a long
+/// piece short, so the caller must check for one before it uses a result.
 pub struct Encoder<'a> {
     pub(crate) tables: &'a Tables<'a>,
     pub(crate) normalizer: Option<&'a Normalizer>,
@@ -159,7 +160,7 @@ impl Encoder<'_> {
             token_count += found;
             workspace.cache.make_room();
             if batch.is_long() && interrupt::check().is_err() {
-                // What was cut short may be in the cache.
+                // The incomplete ids of an interrupted piece may be in the cache.
                 workspace.cache.forget();
                 break;
             }
@@ -175,7 +176,7 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// The first batch of some pieces, of which there is at least one.
+    /// Takes the first batch from `bounds`, which must hold at least one piece.
     #[inline(always)]
     fn first(text: &'a str, bounds: &'a [usize]) -> Self {
         let (mut len, limit) = (BATCH.min(bounds.len() - 1), bounds[0] + BATCH_BYTES);
@@ -190,7 +191,7 @@ impl<'a> Batch<'a> {
         self.bounds.len() - 1
     }
 
-    /// Whether a loop over it can be long enough to check for an interrupt.
+    /// Whether the batch can take long enough to be worth a check for an interrupt.
     #[inline(always)]
     fn is_long(self) -> bool {
         self.bounds[self.len()] - self.bounds[0] > 1024

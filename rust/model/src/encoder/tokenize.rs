@@ -8,13 +8,14 @@ use crate::model::NONE;
 use crate::tables::{Method, Tables};
 use crate::trie::wordpiece;
 
-/// Pieces that are normalized together, and share Unigram's batches.
+/// How many pieces are normalized together, and then solved together by Unigram.
 const PIECES_TOGETHER: usize = 128;
 
-/// A longer piece is mostly a run, whose symbols would take longer to make than to merge.
+/// A longer piece is usually a repeating run. Making all its symbols first would take longer than
+/// merging them.
 const HUGE_PIECE_BYTES: usize = if cfg!(test) { 100 } else { 16 << 10 };
 
-/// Symbols or bytes for which room is kept after a long piece.
+/// After a piece with more symbols or bytes than this, its buffers are freed.
 const KEPT_SYMBOLS: usize = 1 << 16;
 
 impl Workspace {
@@ -22,7 +23,7 @@ impl Workspace {
     #[inline(always)]
     pub(super) fn merge(&mut self, tables: &Tables, batch: Batch) {
         let Self { cache, uncached, symbols, narrow_merger, wide_merger, .. } = self;
-        // A copy of its own spares the compiler reloading each field after each store.
+        // With a local copy, the compiler need not reload each field after each store.
         let tables = &{ *tables };
         let last = self.to_merge.last().copied();
         for &number in &self.to_merge {

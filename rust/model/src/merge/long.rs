@@ -1,9 +1,9 @@
-//! Merging a piece of any length, a window at a time.
+//! Merges a piece of any length, a window at a time.
 //!
-//! A row of tokens is the encoding of its text exactly when each two neighbours are the
-//! encoding of theirs. So we may merge again from the start of a recent token to some way
-//! ahead: if that token comes out again, it still agrees with the one before it, and the whole
-//! row is right. If it does not, we go back further.
+//! A row of tokens is the encoding of its text exactly when every two adjacent tokens are the
+//! encoding of their own text. So each window starts at a recent token and reaches some way ahead.
+//! If merging the window gives that token again, it still agrees with the token before it, and the
+//! whole row is right. If not, the window starts further back.
 
 use bytemuck::{Pod, cast_slice};
 use omnitok_error::interrupt;
@@ -12,19 +12,20 @@ use super::{HeapMerger, ShortMerger, from_whole_chars};
 use crate::model::NONE;
 use crate::tables::Tables;
 
-/// How many tokens are first merged again. Text ahead seldom reaches back past the last two.
+/// How many tokens a window first repeats. New text seldom changes more than the last two.
 const OVERLAP: usize = 3;
 
 /// The symbols or bytes between two checks for an interrupt.
 const CHECKED_UNITS: usize = 1 << 16;
 
-/// Buffers that are reused from one window to the next. After an interrupt, only a piece's first
-/// tokens come out.
+/// Buffers that are reused from one window to the next. After an interrupt, a merge returns only
+/// the piece's first tokens.
 #[derive(Default)]
 pub struct LongMerger {
     short: ShortMerger<64>,
     heap: HeapMerger,
-    /// The last window, its symbols and its tokens. In a run, one window is like the next.
+    /// The last window, its symbols and its tokens. In a repeating run, the next window is often
+    /// the same.
     window: Vec<u8>,
     symbols: Vec<u32>,
     tokens: Vec<u32>,
@@ -46,7 +47,8 @@ impl LongMerger {
         self.slide(tables, symbols, |window, symbols| symbols.extend(window), span)
     }
 
-    /// The same for bytes that each have a token, whose symbols are made a window at a time.
+    /// Like [`merge`](Self::merge), for a model that has a token for every byte. The symbols are
+    /// made a window at a time.
     #[inline(always)]
     pub fn merge_bytes(&mut self, tables: &Tables, piece: &[u8]) -> Vec<u32> {
         let to_symbols =
@@ -54,7 +56,8 @@ impl LongMerger {
         self.slide(tables, piece, to_symbols, |id, _| tables.token(id).len())
     }
 
-    /// `span` tells how many units a token has, given all those up to its end.
+    /// Merges `units`, which are symbols or bytes. `span` returns how many units a token covers,
+    /// given its id and all the units up to its end.
     #[inline(always)]
     fn slide<Unit: Pod>(
         &mut self,
@@ -63,7 +66,7 @@ impl LongMerger {
         to_symbols: impl Fn(&[Unit], &mut Vec<u32>),
         span: impl Fn(u32, &[Unit]) -> usize,
     ) -> Vec<u32> {
-        // Room that is never used costs nothing, and growing would copy.
+        // Reserve for the worst case: unused capacity costs nothing, and growing would copy.
         let mut ids = Vec::with_capacity(units.len());
         let (mut done, mut overlap, mut next_check) = (0, OVERLAP, CHECKED_UNITS);
         self.window.clear();
@@ -76,7 +79,7 @@ impl LongMerger {
             }
             let kept = ids.len().saturating_sub(overlap);
             let start = ids[kept..].iter().rfold(done, |end, &id| end - span(id, &units[..end]));
-            // Going as far ahead as back keeps the total cost in proportion to the length.
+            // The window reaches as far ahead as it went back, which keeps the total cost linear.
             let end = units.len().min(start + ShortMerger::<64>::CAPACITY.max(2 * (done - start)));
             if self.window != cast_slice::<_, u8>(&units[start..end]) {
                 cast_slice(&units[start..end]).clone_into(&mut self.window);

@@ -27,8 +27,9 @@ pub fn initial_symbols(tables: &Tables, piece: &str, symbols: &mut Vec<u32>) {
     }
 }
 
-/// Starts from bytes, but from a character's token wherever it is sure to form. Returns false if a
-/// byte has no token: dropping it would give its neighbours new neighbours.
+/// Makes a symbol for each byte, or one for a whole character where its token is sure to form.
+/// Returns false if a byte has no token, because skipping the byte would create pairs that are not
+/// in the text.
 #[inline(always)]
 fn from_whole_chars(tables: &Tables, piece: &[u8], symbols: &mut Vec<u32>) -> bool {
     let (mut rest, mut before) = (piece, 0);

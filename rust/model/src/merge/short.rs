@@ -20,7 +20,8 @@ const NO_MERGE: u32 = NONE << POSITION_BITS;
 #[derive(Clone)]
 #[repr(C, align(32))]
 pub struct MergeState<const WIDTH: usize> {
-    /// The rank of merging each token with the next, above its position: the least goes first.
+    /// For each token, the rank of merging it with the next in the high bits, and its position in
+    /// the low bits. The smallest key merges first.
     keys: [u32; WIDTH],
     /// The result of that merge.
     merged: [u32; WIDTH],
@@ -35,7 +36,7 @@ pub struct MergeState<const WIDTH: usize> {
 #[derive(Default)]
 pub struct ShortMerger<const WIDTH: usize> {
     states: Vec<MergeState<WIDTH>>,
-    /// How many are loaded.
+    /// How many pieces are loaded.
     len: usize,
     /// Room for all the pairs of those pieces. The first `lookup_count` are being looked up.
     lookups: Vec<PairLookup>,
@@ -95,13 +96,14 @@ impl<const WIDTH: usize> ShortMerger<WIDTH> {
         highest != NONE
     }
 
-    /// Merges the loaded pieces to the end, and hands them out. A round makes one merge in each,
-    /// in four passes, so that no pass waits for what it has itself just stored or asked for.
+    /// Merges the loaded pieces completely, and returns them. Each round makes one merge in every
+    /// piece. It takes four passes, so that no pass waits for memory that it has itself just
+    /// written or prefetched.
     #[inline(always)]
     pub fn run(&mut self, tables: &Tables) -> &[MergeState<WIDTH>] {
         let (states, lookups) = (&mut self.states[..take(&mut self.len)], &mut self.lookups[..]);
         let (mut lookup_count, mut busy_count) = (take(&mut self.lookup_count), states.len());
-        // Each piece that still merges, and where it does so next.
+        // Each piece that is not finished, and the position of its next merge.
         let mut busy: [[u8; 2]; TOGETHER] = std::array::from_fn(|state| [state as u8, 0]);
         while busy_count != 0 {
             for lookup in &mut lookups[..lookup_count] {
@@ -151,7 +153,8 @@ impl<const WIDTH: usize> MergeState<WIDTH> {
         ones(inner).map(|at| self.ids[at % WIDTH])
     }
 
-    /// Merges the token at a position with the next. Returns the two new pairs, with theirs.
+    /// Merges the token at a position with the next. Returns the two new pairs, each with its
+    /// position.
     #[inline(always)]
     fn merge(&mut self, at: usize) -> [(u8, u32, u32); 2] {
         let at = at % WIDTH;

@@ -1,8 +1,9 @@
-//! Viterbi's algorithm: of all the ways to spell a text in tokens, the one with the highest score.
+//! Viterbi's algorithm: of all the ways to spell a text in tokens, it finds the one with the
+//! highest score.
 //!
-//! Each step down the trie waits for memory. So the walks from many places, in several texts,
-//! advance together a character at a time, and the best paths are chosen afterwards from the
-//! tokens that they met.
+//! Each step down the trie waits for memory. So walks from many places, in several texts, advance
+//! together one character at a time. The best paths are chosen afterwards, from the tokens that the
+//! walks found.
 
 use std::hint::select_unpredictable;
 
@@ -13,13 +14,14 @@ use crate::hardware::{ones, prefetch};
 use crate::model::NONE;
 use crate::tables::{Pair, Tables};
 
-/// Walks that advance together.
+/// How many walks advance together.
 const WALKS: usize = 64;
 
-/// The characters between two checks for an interrupt, and for which room is kept afterwards.
+/// How many characters are solved between two checks for an interrupt. After a longer text, the
+/// buffers are freed.
 const MANY_CHARS: usize = 1 << 16;
 
-/// A lead is known only for a text with no more characters.
+/// The longest text for which [`Lattice::solve`] returns a correct lead.
 pub const MAX_LEAD_CHARS: usize = 32;
 
 /// The best way found to reach a place: its score, and its last token.
@@ -37,13 +39,14 @@ pub struct Lattice {
     chars: Vec<u32>,
     /// Where the next text starts.
     next: usize,
-    /// How many places have been walked from. Of the last [`WALKS`], the results are kept.
+    /// How many places have been walked from. Only the results of the last [`WALKS`] are kept.
     walked: usize,
-    /// For each number of characters less one, the node that each walk reached with them.
+    /// `nodes[n][walk]` is the node that the walk reached after `n + 1` characters.
     nodes: Vec<[u32; WALKS]>,
     /// How many steps each walk could take.
     depths: Vec<usize>,
-    /// Through the text that is being solved, by the number of characters that they spell.
+    /// The best path to each place in the current text, indexed by the number of characters before
+    /// it.
     paths: Vec<Path>,
 }
 
@@ -63,9 +66,11 @@ impl Lattice {
         (self.next, self.walked) = (0, 0);
     }
 
-    /// Replaces `tokens` with the best ones for the next text, and adds their scores to `sum`. An
-    /// unknown character is its code point plus the number of ids. Returns the least that any of
-    /// the tokens led a rival by, or `None` after an interrupt.
+    /// Replaces `tokens` with the best tokens for the next text, and adds their scores to `sum`. An
+    /// unknown character is written as its code point plus the number of ids.
+    ///
+    /// Returns the *lead*, which is the smallest margin by which the best path beat another at the
+    /// end of any token. Returns `None` after an interrupt.
     #[inline(always)]
     pub fn solve<S: Scoring>(
         &mut self,
@@ -139,8 +144,9 @@ impl Lattice {
         }
     }
 
-    /// Continues the best path to `start` by each token that starts there, and notes the score of
-    /// each path that loses. Of equal paths the first one found stays. Returns how far it reached.
+    /// Extends the best path to `start` with each token that starts there, and records the scores
+    /// of the losing paths in `rivals`. Of two equal paths, the first stays. Returns the furthest
+    /// place that it reached.
     #[inline(always)]
     fn extend_paths<S: Scoring>(
         &mut self,
@@ -153,7 +159,8 @@ impl Lattice {
         let depth = self.depths[walk].max(1);
         for (nodes, char_count) in self.nodes[..depth].iter().zip(1..) {
             let (node, end) = (nodes[walk], start + char_count as usize);
-            // After the ids' scores comes an unknown character's, and then one that never wins.
+            // The table has a score for each id, then one for an unknown character, and then one
+            // that never wins.
             let place = node.min(root + u32::from(char_count > 1));
             let score = S::add(so_far, tables.scores[place as usize]);
             let id = select_unpredictable(node < root, node, unknown);

@@ -1,7 +1,8 @@
 //! WordPiece and Unigram. Both ask which tokens start at a place in a word, which a trie answers.
 //!
-//! The trie lies in the pair table: a node and a character "merge" into the next node. A node
-//! that spells a token has its id for a number; the root and the other nodes come after them.
+//! The trie is stored in the pair table, where a node and a character "merge" into the next node. A
+//! node that spells a token is numbered with that token's id. The root and the other nodes are
+//! numbered after all the ids.
 
 mod lattice;
 mod segments;
@@ -27,7 +28,7 @@ type Edges = HashMap<(u32, u32), u32>;
 pub struct TrieModel {
     /// Each token, by id. An empty entry is a gap in the numbering.
     pub tokens: Vec<String>,
-    /// The token for what no other spells.
+    /// The token for text that no other token spells.
     pub unknown_id: u32,
     /// How a word is divided.
     pub division: Division,
@@ -38,7 +39,7 @@ pub struct TrieModel {
 pub enum Division {
     /// The longest token first. A word that cannot be finished so is unknown as a whole.
     WordPiece {
-        /// What the tokens start with that continue a word, such as `##`.
+        /// The prefix of the tokens that continue a word, such as `##`.
         prefix: String,
         /// A longer word is unknown.
         max_word_chars: u32,
@@ -79,8 +80,8 @@ impl TrieModel {
 }
 
 impl Model {
-    /// Builds the tables of SentencePiece's Unigram model over these tokens, with no regard to the
-    /// merges. Text reaches no token of more than `max_chars`.
+    /// Builds the tables of SentencePiece's Unigram model over these tokens, and ignores the
+    /// merges. A token of more than `max_chars` characters is never produced.
     pub fn compile_unigram(
         &self,
         scores: &[f32],
@@ -97,7 +98,7 @@ impl Model {
     }
 }
 
-/// A vocabulary on its way to tables.
+/// A vocabulary that is being compiled into tables.
 struct Trie<'a, T> {
     tokens: &'a [T],
     /// The tokens that text can spell, with their ids.

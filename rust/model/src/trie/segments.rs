@@ -1,5 +1,7 @@
-//! Where no token has two characters side by side, every path through Unigram's lattice passes
-//! between them. So text falls into segments that can be solved one after another.
+//! Cuts text into segments that Unigram can solve one after another.
+//!
+//! If two adjacent characters are never adjacent in any token, every path through the lattice has a
+//! boundary between them. A segment ends there.
 
 use crate::hash::SPREAD;
 use crate::tables::Tables;
@@ -9,8 +11,8 @@ pub const BATCH: usize = 64;
 
 const NEIGHBOUR_BITS: usize = 1 << 21;
 
-/// The set of each two characters that some token has side by side. Pairs that share a bit only
-/// make a segment longer.
+/// Builds a hashed set of the pairs of characters that are adjacent in some token. A collision is
+/// harmless: it only makes a segment longer.
 pub fn neighbours<'a>(tokens: impl Iterator<Item = &'a str>) -> Vec<u64> {
     let mut words = vec![0; NEIGHBOUR_BITS / 64];
     for (before, after) in tokens.flat_map(|token| token.chars().zip(token.chars().skip(1))) {
@@ -20,14 +22,15 @@ pub fn neighbours<'a>(tokens: impl Iterator<Item = &'a str>) -> Vec<u64> {
     words
 }
 
-/// What follows one character shares a few cache lines.
+/// The bit for a pair of characters. Pairs with the same first character share a few cache lines.
 #[inline(always)]
 fn neighbour_bit(before: char, after: char) -> usize {
     ((u64::from(before).wrapping_mul(SPREAD) >> 40) as usize ^ after as usize) % NEIGHBOUR_BITS
 }
 
-/// Visits the bounds of the segments of some pieces, until `visit` gives `None`. An empty segment
-/// ends each piece. If `by_word`, each space starts a segment.
+/// Cuts the pieces into segments, and calls `visit` with the bounds of each batch of them until it
+/// returns `None`. An empty segment marks the end of each piece. If `by_word` is true, each space
+/// starts a segment.
 #[inline(always)]
 pub fn for_each_batch(
     tables: &Tables,
@@ -39,7 +42,7 @@ pub fn for_each_batch(
     let words = &tables.neighbours[..NEIGHBOUR_BITS / 64];
     let (mut bounds, mut len) = ([pieces[0]; BATCH + 1], 1);
     let mut pieces = pieces.windows(2);
-    // The piece under way: its start, its other characters and the one before those.
+    // The current piece: its start, its remaining characters and the last character that was read.
     let mut piece = None;
     loop {
         while len < BATCH {

@@ -1,8 +1,9 @@
 //! Unigram, with a cache of solved [segments](super::segments), which repeat far more often than
 //! words do.
 //!
-//! Rounding settles near ties, so a segment's tokens can depend on the sum of the scores before
-//! it. Its cached tokens serve only while they lead by more than rounding can make up.
+//! When two paths nearly tie, floating-point rounding decides between them. So a segment's tokens
+//! can depend on the sum of the scores before it. A cached segment is reused only if its best path
+//! wins by more than the floating-point error.
 
 use bytemuck::{Pod, Zeroable, cast};
 use omnitok_error::interrupt;
@@ -14,8 +15,8 @@ use crate::hash::{SPREAD, fold};
 use crate::model::NONE;
 use crate::tables::{Method, Tables};
 
-/// The cache's entries at first, so that a first count touches little memory, and once it has
-/// solved as many segments: two huge pages.
+/// The cache's two sizes, in entries. It starts small, so that a first count touches little memory.
+/// After solving as many segments as it has entries, it grows to two huge pages.
 const SIZES: [usize; 2] = if cfg!(test) { [2, 8] } else { [1 << 9, 1 << 16] };
 
 /// The longest segment that is cached.
@@ -26,9 +27,9 @@ const CHECKED_BYTES: usize = 1 << 16;
 
 /// How a library adds up scores.
 pub trait Scoring {
-    /// The gap between 1 and the next number.
+    /// The gap between 1 and the next floating-point number.
     const EPSILON: f64;
-    /// Past this sum it counts from zero again.
+    /// Once a sum is larger than this, the library restarts it from zero.
     const MAX_SUM: f64;
     /// Whether each word, which starts with a space, is solved on its own.
     const BY_WORD: bool;
@@ -71,7 +72,7 @@ type Key = [u64; KEY_BYTES / 8];
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Entry {
     key: Key,
-    /// The least that its tokens lead by when nothing is rounded.
+    /// The smallest margin by which its best path would win with no rounding.
     lead: f32,
     len: u32,
     tokens: [u32; 6],
@@ -83,9 +84,10 @@ pub struct Unigram {
     small_cache: Vec<Entry>,
     large_cache: Option<Pages<Entry>>,
     solved_count: usize,
-    /// For the segments that the cache lacks.
+    /// Solves the segments that the cache lacks.
     lattice: Lattice,
-    /// For one whose cached tokens turn out not to serve.
+    /// Solves a cached segment again, when its margin is too small for the cached tokens to be
+    /// reused.
     spare_lattice: Lattice,
     tokens: Vec<u32>,
     sum: f64,
@@ -129,7 +131,8 @@ impl Unigram {
         }
     }
 
-    /// An empty segment ends a piece. No token changes a sum by more than `widest_score`.
+    /// Encodes the segments between `bounds`, where an empty segment ends a piece. `widest_score`
+    /// is the most by which one token changes a sum.
     #[inline(always)]
     fn encode_batch<S: Scoring>(
         &mut self,
@@ -169,7 +172,8 @@ impl Unigram {
             } else if S::BY_WORD && text.as_bytes()[both[0]] == b' ' {
                 (sum, self.first_id) = (0.0, ids.len());
             }
-            // Each addition on the best path, and on its rival, may be off by half a gap.
+            // Each addition on the best path, and on its rival, may be off by half a unit in the
+            // last place.
             let reach = sum.abs() + len as f64 * f64::from(widest_score);
             let rounding = len as f64 * reach * S::EPSILON;
             let may_cache = len <= KEY_BYTES && reach <= S::MAX_SUM;
@@ -201,8 +205,9 @@ impl Unigram {
     }
 }
 
-/// Appends a token. An unknown character is spelled in bytes if the model has them, and otherwise
-/// joins an unknown one before it, if that is no earlier than `first_id`.
+/// Appends a token. An unknown character is spelled in bytes if the model has byte tokens.
+/// Otherwise it becomes the unknown token, and joins an unknown token right before it in the same
+/// word, which starts at `first_id`.
 #[inline(always)]
 fn write(tables: &Tables, token: u32, first_id: usize, ids: &mut Vec<u32>) {
     if token < tables.root() && token != tables.unknown_id {

@@ -22,7 +22,7 @@ pub fn simd_is_on() -> bool {
 /// A block of bytes. Bit `i` of each result is about byte `i`.
 pub trait Vector: Copy {
     fn equal(self, byte: u8) -> u64;
-    /// Both ends are included, and are less than 127 apart.
+    /// The bytes from `low` to `high`, inclusive. The two must be less than 127 apart.
     fn between(self, low: u8, high: u8) -> u64;
     /// The bytes that are not ASCII.
     fn high(self) -> u64;
@@ -44,7 +44,7 @@ pub enum Simd {
 }
 
 impl Simd {
-    /// All that can run here, the best last.
+    /// The instruction sets that this processor can run, with the fastest last.
     pub fn available() -> Vec<Self> {
         let mut all = vec![Self::Scalar];
         #[cfg(target_arch = "x86_64")]

@@ -63,7 +63,7 @@ class Budget:
                     f"{self._max_tokens}; raise it"
                 )
             end = breaks.best(text, end, reach) if reach < len(text) else reach
-            # Less text can have more tokens.
+            # A shorter text can have more tokens, and then the longer one is kept.
             if (token_count := self._count(text[start:end])) > self._max_tokens:
                 end, token_count = reach, self._count(text[start:reach])
             spans.append((start, end))
@@ -80,7 +80,10 @@ class Budget:
         return self._max_tokens - self._marker_count
 
     def _excerpt(self, text: str | bytes, from_end: bool = False) -> tuple[str, int, bool]:
-        """All the text or a side that is far over the budget, its count, and whether it is all."""
+        """Read from one end of the text until it ends or is far over the budget.
+
+        Returns what was read, its count, and whether that is the whole text.
+        """
         text = text if isinstance(text, bytes) else as_str(text)
         far_over = self._max_tokens + _SLACK_TOKENS
         length = far_over * _UNITS_PER_TOKEN

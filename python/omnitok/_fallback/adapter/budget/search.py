@@ -25,10 +25,12 @@ def longest(
     *,
     whole_words: bool = False,
 ) -> int:
-    """How far a stretch can go from `origin` towards `goal`. `count` takes the place it goes to.
+    """Find the length of the longest slice from `origin` towards `goal` that fits.
+
+    `count` returns the number of tokens between `origin` and the position that it is given.
 
     Part of a word often has more tokens than all of it, so the ends of words are tried first.
-    With `whole_words`, tokens are left unused rather than part of a word taken.
+    With `whole_words`, the slice stops short of the budget rather than inside a word.
     """
     direction = 1 if goal > origin else -1
 
@@ -59,7 +61,7 @@ def longest(
 
 
 def _step(fitting: _Probe, over: _Probe | None, max_tokens: int, round: int) -> int:
-    """How far it seems from `fitting` to the middle of the lengths that use up the budget."""
+    """Estimate how many characters past `fitting` the budget is used up."""
 
     def scaled(char_count: int, token_count: int) -> int:
         return char_count * (2 * (max_tokens - fitting.token_count) + 1) // (2 * token_count)
