@@ -1,10 +1,11 @@
 """The examples in the docs do what they say, and their links lead somewhere.
 
-A `pycon` block is a doctest. A `console` block runs in a shell, in a folder that holds
-`hello.txt`. A `lua` block that asserts something runs in Neovim.
+A `pycon` block and a public docstring are doctests. A `console` block runs in a shell, in a folder
+that holds `hello.txt`. A `lua` block that asserts something runs in Neovim.
 """
 
 import doctest
+import inspect
 import os
 import re
 import subprocess
@@ -35,14 +36,32 @@ def folder(tmp_path, monkeypatch):
     Path("hello.txt").write_text("Hello, world!")
 
 
+def run_examples(session, names):
+    test = doctest.DocTestParser().get_doctest(session, names, "example", None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert attempted and not failed
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "session", [*examples("pycon"), pytest.param(omnitok.__doc__, id="package")]
 )
 def test_python(session):
-    test = doctest.DocTestParser().get_doctest(session, {}, "example", None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
-    assert attempted and not failed
+    run_examples(session, {})
+
+
+def public_functions():
+    methods = [method for name, method in vars(omnitok.Tokenizer).items() if name[0] != "_"]
+    members = [*methods, *(getattr(omnitok, name) for name in omnitok.__all__)]
+    return [*filter(inspect.isfunction, members), omnitok.RequestCount.cost]
+
+
+@pytest.mark.parametrize("function", public_functions(), ids=lambda function: function.__name__)
+def test_docstring(function):
+    names = {name: getattr(omnitok, name) for name in omnitok.__all__}
+    names.update(omnitok=omnitok, tok=omnitok.from_pretrained("gpt-4o"))
+    assert "Raises:" in function.__doc__
+    run_examples(inspect.getdoc(function), names)
 
 
 @pytest.mark.slow
