@@ -74,7 +74,7 @@ def parse(argv: Sequence[str]) -> tuple[Callable[[argparse.Namespace], int], arg
     parser = build_parser(argv[:1])
     if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
         parser.error("the command comes first, as in: omnitok count -m gpt-4 notes.txt")
-    # argparse leaves over the paths that follow an option, if others came before it.
+    # argparse leaves paths unparsed if an option separates them from earlier paths.
     arguments, rest = parser.parse_known_args(argv)
     if unknown := [word for word in rest if "paths" not in arguments or re.match("-.", word)]:
         arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}")

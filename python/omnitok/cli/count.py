@@ -21,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the output").add_argument
     add("--tree", action="store_true", help="group the files by folder, the largest first")
     add("--top", type=_whole_number, metavar="N", help="list only the N largest files")
-    add("--depth", type=_whole_number, metavar="N", help="list folders, N levels down, not files")
+    add("--depth", type=_whole_number, metavar="N", help="sum the files by folder, N levels down")
     add("--diff", metavar="REF", help="print how the counts have changed since this git commit")
     add("--cost", action="store_true", help="also print what the total costs as input")
     options.add_json(parser)

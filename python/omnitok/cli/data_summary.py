@@ -33,7 +33,7 @@ class Report:
     def write(self, summary: Summary) -> int:
         """Print the summary and its messages, and return the exit status."""
         cost = self._cost(summary) if self._wants_cost else None
-        # A reader that has gone changes nothing about the budget.
+        # The budget is still checked if the reader of the output has gone.
         with contextlib.suppress(BrokenPipeError):
             if self._arguments.json:
                 self._write_json(summary, cost)

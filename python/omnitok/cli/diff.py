@@ -1,7 +1,7 @@
 """`omnitok count --diff REF`: how each file's count has changed since a commit.
 
-The change is what `count` says now, less what it would say of a checkout of that commit. So git
-checks the old side of each changed file out into a temporary folder, with its filters applied.
+The change is the present count minus the count of a checkout of that commit. So git checks out the
+old version of each changed file into a temporary folder, with its filters applied.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class Diff:
             raise ValueError("--diff compares files and folders; standard input has no history")
         self._arguments = arguments
         self._top = _top(arguments.paths[0])
-        #: Each named path and its position, by the name that git has for it.
+        #: Maps git's name for each path on the command line to its position and its spelling there.
         self._named: dict[str, tuple[int, str]] = {}
         for position, named in enumerate(arguments.paths):
             name = os.path.relpath(os.path.realpath(named), self._top).replace(os.sep, "/")
@@ -135,7 +135,7 @@ class Diff:
                 self.inputs.fail(name, "it was a submodule, whose files are gone; --exclude it")
 
     def _places(self, name: str) -> list[tuple[str, str]]:
-        """Return each named path that holds a file, in order, with the file's path within it."""
+        """Return each path argument that contains a file, in order, with the file's inner path."""
         places, folder = [], name
         while True:
             if found := self._named.get(folder):
@@ -145,7 +145,7 @@ class Diff:
             folder = folder.rpartition("/")[0]
 
     def _path(self, name: str) -> str | None:
-        """Return the path that `count` has for git's name of a file, unless it is left out."""
+        """Turn git's name for a file into the path that `count` shows, unless it is excluded."""
         for named, inner in self._places(name):
             if self.inputs.core.keeps(named, inner or None):
                 return shown(os.path.join(named, inner)) if inner else named

@@ -41,7 +41,7 @@ def add_options(parser: ArgumentParser, *, writes_shards: bool = False) -> None:
 
 
 def is_given(arguments: Namespace) -> bool:
-    """Whether the inputs are a data set. Options that do not suit the answer are refused."""
+    """Return whether the inputs are a data set, and refuse the options that do not apply."""
     parser = arguments.parser
     for action in parser._actions:
         if getattr(arguments, action.dest, action.default) == action.default:

@@ -89,6 +89,6 @@ def _check(report: Report, arguments: Namespace) -> int:
 
 
 def _shown(path: Path, folder: Path) -> str:
-    """Write a path from the folder as the user named it, if the path is below that folder."""
+    """Spell a path that is below the folder with the folder's name as the user gave it."""
     real = os.path.realpath(folder)
     return str(folder / path.relative_to(real) if path.is_relative_to(real) else path)

@@ -10,7 +10,7 @@ from omnitok.cli import options
 def add_options(parser: ArgumentParser) -> None:
     add, amount = parser.add_argument, options.amount
     add("--budget", type=amount, metavar="N", help="mark where N tokens run out")
-    add("--context-window", type=amount, metavar="N", help="use N in place of the model's own")
+    add("--context-window", type=amount, metavar="N", help="set the context window to N tokens")
     # Some clients pass these to every server. This one ends when its input closes, so it has no
     # need to watch the client's process.
     add("--stdio", action="store_true", help=SUPPRESS)

@@ -11,7 +11,7 @@ from omnitok.loading.backend import forced_backend, native_failure
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("word", nargs="?", default="", metavar="WORD", help="only names with this")
+    parser.add_argument("word", nargs="?", default="", metavar="WORD", help="filter names by WORD")
     options.add_json(parser)
 
 

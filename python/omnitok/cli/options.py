@@ -99,11 +99,11 @@ def add_model(
     add("--pattern", metavar="REGEX", help="split text by this pattern, for a file of ranks")
     add("--backend", default="auto", help="run on native, tiktoken, tokenizers, python or remote")
     add("--base-url", metavar="URL", help="ask this server, with the key in $OMNITOK_API_KEY")
-    add("--server", metavar="KIND", help="name the kind of server, or a service such as anthropic")
+    add("--server", metavar="KIND", help="ask this kind of server, or a service such as anthropic")
 
 
 def load_model(arguments: Namespace, default: str | None = None) -> omnitok.Tokenizer:
-    """Load the one model that `-m` names. `default` comes before `$OMNITOK_MODEL`."""
+    """Load the one model that `-m` names. `default` takes priority over `$OMNITOK_MODEL`."""
     return load(model_name(arguments, default), arguments)
 
 

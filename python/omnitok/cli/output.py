@@ -1,4 +1,4 @@
-"""Writing users' text. On a terminal it stays text: control characters are shown, not obeyed."""
+"""Writes the user's text. On a terminal, control characters are shown and not obeyed."""
 
 import os
 import sys
@@ -75,7 +75,7 @@ def report(message: str) -> None:
 
 
 def report_estimate(model: str) -> None:
-    """Mark output that has no room for a `~`, such as a lone number."""
+    """Warn of an estimate when the output has no room for a `~`, as with a lone number."""
     report(f"this is an estimate for {model or 'this model'}")
 
 

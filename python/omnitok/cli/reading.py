@@ -1,4 +1,4 @@
-"""The inputs of a command. One that fails is reported, and the others still run.
+"""Reads a command's inputs. If one input fails, it is reported and the others still run.
 
 `rust/input` chooses, reads and counts the files. This module tells the user what it found.
 """
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from omnitok import Tokenizer
 
-#: The longest input for the commands that hold one whole.
+#: The size limit for commands that hold a whole input in memory.
 MAX_CHARS = 1 << 29
 
 #: What can go wrong with one input.
@@ -114,7 +114,7 @@ class Inputs:
     ) -> int:
         """Call `work` with the path and the text of each input, and return the exit status.
 
-        The text is whole, unless `is_enough` accepts a start of it.
+        `work` gets the whole text, unless `is_enough` stops the reading early.
         """
         has_text = False
         for path, is_named in self.files:
@@ -135,7 +135,7 @@ class Inputs:
         return self._estimator is None and path not in self._guessed
 
     def fail(self, path: str, cause: str) -> None:
-        """Report an input that could not be done."""
+        """Report that an input failed, and why."""
         # Such an argument is most likely the text itself, or its ids.
         if cause.startswith("No such file") and (" " in path or path.isalnum()):
             cause += "; text and ids go on standard input"
@@ -143,7 +143,7 @@ class Inputs:
         self.failed.add(path)
 
     def finish(self, has_text: bool) -> int:
-        """Say what was skipped, and return the exit status. To read no file at all is an error."""
+        """Report what was skipped, and return the exit status. Reading no file is an error."""
         kinds = {"binary file": self.binary_count, "symbolic link": self.link_count}
         if skipped := [counted(number, kind) for kind, number in kinds.items() if number]:
             report(f"skipped {' and '.join(skipped)}")
@@ -238,7 +238,7 @@ def _is_output(path: str) -> bool:
 
 
 def _byte_count(paths: list[str]) -> int | None:
-    """Return the size of all the files, or None where a pipe leaves it unknown."""
+    """Return the total size of the files, or None if it is unknown, as for a pipe."""
     try:
         return None if "-" in paths else sum(map(os.path.getsize, paths)) or None
     except OSError:

@@ -29,7 +29,7 @@ _MAX_PARTS = 30
 _MAX_GROUPS = 20
 #: Where a row of a Batch file has its request: for OpenAI, Anthropic, Google and Bedrock.
 _WRAPPERS = ("body", "params", "request", "modelInput")
-#: For the shapes that the default model is never sent: a model to suggest.
+#: A model to suggest for each shape of request that the default model does not take.
 _EXAMPLE_MODELS = {
     "anthropic": "claude-sonnet-5",
     "converse": "claude-sonnet-5",
@@ -41,20 +41,20 @@ def add_options(parser: ArgumentParser) -> None:
     add, limit, amount = parser.add_argument, options.budget, options.amount
     add("file", nargs="?", default="-", metavar="FILE", help="JSON or JSON Lines (default: stdin)")
     add("--all", action="store_true", help="list every part of a long request, not only its groups")
-    add("--budget", type=limit, metavar="N", help="exit with 1 if a request has over N tokens")
-    add("--context-window", type=amount, metavar="N", help="use N in place of the model's own")
-    add("--cost", action="store_true", help="add the list price of the total as input")
+    add("--budget", type=limit, metavar="N", help="exit with status 1 if a request is over N")
+    add("--context-window", type=amount, metavar="N", help="set the context window to N tokens")
+    add("--cost", action="store_true", help="also print what the total costs as input")
     add("--skip-unknown", action="store_true", help="leave out what cannot be counted offline")
     options.add_json(parser)
     add = parser.add_argument_group("trimming").add_argument
-    add("--trim", type=limit, metavar="N", help="print the request trimmed to fit 8k or 80%%")
+    add("--trim", type=limit, metavar="N", help="print the request trimmed to fit N tokens")
     add(
         "--keep",
         choices=("ends", "end"),
-        help="ends keeps the task and clears old tool results first (the default); "
-        "end drops the oldest turns",
+        help="'ends' keeps the task and clears old tool results first (the default); "
+        "'end' drops the oldest turns",
     )
-    add("--free-at-least", type=amount, metavar="N", help="cut in batches of N tokens")
+    add("--free-at-least", type=amount, metavar="N", help="cut at least N tokens at a time")
     options.add_model(parser)
 
 
@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> int:
         for row in _rows(text):
             with _naming_the_place(row):
                 last = _count(row, load, tally, arguments)
-        # A reader that has gone changes nothing about the budget.
+        # The budget is still checked if the reader of the output has gone.
         with contextlib.suppress(BrokenPipeError):
             if arguments.trim is None:
                 _write(tally, last.parts if row.line is None else None, arguments)
@@ -83,7 +83,7 @@ def run(arguments: Namespace) -> int:
 class _Row(NamedTuple):
     """A request, and the row of the file that holds it."""
 
-    #: Its line from 1, in a file of several rows.
+    #: The line number, counted from 1, or None if the file is a single request.
     line: int | None
     #: Text that is not a JSON object is passed on as it is, for the count to say what is wrong.
     value: dict[str, Any] | str
@@ -97,7 +97,7 @@ class _Row(NamedTuple):
 
     @property
     def label(self) -> str:
-        """The start of a message about it."""
+        """The prefix that names this row in a message."""
         name = isinstance(self.value, dict) and (
             self.value.get("custom_id") or self.value.get("key")
         )

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Column:
-    """One model, and the limits that its counts are held against."""
+    """One model, and the limits that its counts are checked against."""
 
     def __init__(self, tokenizer: Tokenizer, arguments: Namespace) -> None:
         self.name = tokenizer.name
@@ -36,7 +36,7 @@ class Column:
 
 
 class Summary:
-    """`--top` and `--depth` shorten the list of files. The total always covers them all."""
+    """Prints the counts. `--top` and `--depth` shorten the list, but the total covers all files."""
 
     def __init__(
         self, columns: list[Column], counts: list[Count], inputs: Inputs, arguments: Namespace
@@ -62,7 +62,7 @@ class Summary:
         elif sys.stdout.isatty():
             self._write_table()
         elif is_single and len(self._columns) == 1:
-            # One number alone stays a number, for a script to compare.
+            # Print a lone number without a mark, so that a script can compare it.
             output.write_line(str(self.total.num_tokens[0]))
             if not self._columns[0].exact:
                 output.report_estimate(self._columns[0].name)
@@ -142,7 +142,7 @@ class Summary:
         return [[*cells, (label, DIM)]]
 
     def _figures(self, count: Count) -> list[tuple[str, int]]:
-        """Return each model's number, after its `~` and, for a change, its sign."""
+        """Return a prefix and a number for each model. The prefix holds any `~` and any sign."""
         return [
             (column.mark(count) + ("-" if n < 0 else "+" if n and self._is_change else ""), n)
             for column, n in zip(self._columns, count.num_tokens, strict=True)
@@ -156,5 +156,5 @@ def _percent(share: float) -> str:
 
 
 def dollars(cost: Decimal) -> str:
-    """Write a price to the cent, or to three digits if that is finer."""
+    """Format a price to the cent, or to three significant digits if that is finer."""
     return f"${abs(cost):.{max(2, 2 - cost.adjusted()) if cost else 2}f}"

@@ -1,4 +1,4 @@
-"""Columns of text. `rich` takes seconds over the thousands of rows that a repository makes."""
+"""Prints tables. It avoids `rich`, which takes seconds for a repository's thousands of rows."""
 
 from omnitok.cli.output import paint, wants_colour, write_line
 
