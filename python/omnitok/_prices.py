@@ -53,6 +53,6 @@ def _lookups(model: str) -> list[tuple[str, str | None]]:
         from omnitok._native import catalog_model
 
         own = catalog_model(model)
-    # The table tells a provider by a name's start, which fails for OpenAI's embedding models.
+    # The table infers the provider from a name's start, which fails for OpenAI's embedding models.
     is_openai = own is not None or given.startswith("text-embedding-")
     return [(own or given, None), (given, None), *[(own or given, "openai")] * is_openai]

@@ -54,7 +54,7 @@ def as_sent(body: object) -> object:
 
 
 def tools_as_sent(tools: Any) -> Any:
-    """Return tools with each plain function or class as LangChain, which takes those, sends it."""
+    """Convert each plain function or class among the tools to the schema that LangChain sends."""
     if not isinstance(tools, list | tuple):
         return tools
     is_bare = [inspect.isclass(tool) or inspect.isroutine(tool) for tool in tools]
@@ -162,7 +162,7 @@ def _langchain_message(message: Any) -> object:
     convert = _module("langchain_core.messages", "a message").convert_to_openai_messages
     text_format = "string" if isinstance(message.content, str) else "block"
     converted = convert([message], text_format=text_format)
-    # Anthropic's tool results would each become a message. The core reads them where they are.
+    # LangChain would split Anthropic's tool results into messages. The core reads them in place.
     return converted[0] if len(converted) == 1 else {"role": "user", "content": message.content}
 
 

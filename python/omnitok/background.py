@@ -14,7 +14,7 @@ class Background:
         self._thread.start()
 
     def wait(self) -> object:
-        """What the work returns or raises, once it has ended."""
+        """Wait for the work to end, and return its result or raise its error."""
         self._thread.join()
         if self._error is not None:
             raise self._error

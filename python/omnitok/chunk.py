@@ -1,12 +1,13 @@
-"""What `Tokenizer.chunk` gives. It is no dataclass, since importing those takes too long."""
+"""Defines the result of `Tokenizer.chunk`. It avoids `dataclasses`, which is slow to import."""
 
 from __future__ import annotations
 
 
 class Chunk:
-    """A part of a text, from `start` to `end` in characters. On its own it has `num_tokens`.
+    """A part of a text, from character `start` to `end`. Encoded alone, it has `num_tokens` tokens.
 
-    In Markdown, `headings` are those above its first new text, the outermost first.
+    In Markdown, `headings` are the headings above its first text after any overlap, outermost
+    first.
     """
 
     __slots__ = ("end", "headings", "num_tokens", "start", "text")

@@ -97,7 +97,7 @@ def decode_batch(backend: Any, rows: object, skip_special_tokens: bool) -> list[
 
 
 def _as_list(items: Any) -> Any:
-    """An array's own `tolist` is many times as fast as iterating over it."""
+    """Convert an array with its own method, which is many times as fast as iterating over it."""
     for method in ("tolist", "to_pylist", "to_list"):
         if hasattr(items, method):
             return getattr(items, method)()

@@ -14,7 +14,7 @@ class DownloadError(Error):
 
 
 class FormatError(Error):
-    """A tokenizer's files are not what they should be."""
+    """A tokenizer's files are damaged or in the wrong format."""
 
 
 class UnsupportedError(Error):

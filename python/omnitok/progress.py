@@ -32,7 +32,7 @@ class Bar:
             self._progress.stop()
 
     def update(self, bytes_read: int) -> None:
-        """Take note of the bytes that were read since the last `finish_file`, or in all."""
+        """Record how many bytes were read since the last `finish_file`, or since the start."""
         self._completed = self._finished_bytes + bytes_read
         if self._progress is not None:
             self._progress.update(self._progress.task_ids[0], completed=self._completed)

@@ -19,7 +19,7 @@ class Reference:
         self.is_path = is_path
         self.options = options
         path = os.path.expanduser(name) if name.startswith("~") and "\0" not in name else name
-        #: Where the name leads on this machine, if anywhere. The catalog may still come first.
+        #: The local path that the name refers to, if any. The catalog may still take priority.
         self.path = _absolute(path) if os.path.exists(path) else None
 
     def shown(self) -> str:
@@ -39,5 +39,5 @@ class Reference:
 
 
 def _absolute(path: str) -> str:
-    # Not `abspath`, which takes `link/..` for the folder that holds the link.
+    # `abspath` would wrongly resolve `link/..` to the folder that holds the link.
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)

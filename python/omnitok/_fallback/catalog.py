@@ -32,13 +32,13 @@ def table() -> dict[str, Any]:
 
 
 def find(name: str) -> Entry | None:
-    """The entry of a model or an encoding, unless only a prefix leads there and it is a file."""
+    """Look up a model or an encoding. An existing path wins over a match by prefix alone."""
     if os.path.exists(name) and _bare(name) not in names() and context_window(name) is None:
         return None
     name = _bare(name)
     if re.match(_NATIVE_ONLY, name):
         return Entry(None, exact=False)
-    # What still has a slash is a path or a repository, whatever it starts with.
+    # A name that still has a slash is a path or a repository, whatever it starts with.
     if "/" in name or "\\" in name:
         return None
     if name in table()["encodings"]:
@@ -63,7 +63,7 @@ def names() -> set[str]:
 
 
 def encoding_of_model(model: str) -> str | None:
-    """The encoding that lists this model, or else its longest prefix."""
+    """Return the encoding that lists this model, or else the one with its longest prefix."""
     prefixes: dict[str, str] = {}
     for encoding, row in table()["encodings"].items():
         if model in row.get("models", ()):
@@ -73,7 +73,7 @@ def encoding_of_model(model: str) -> str | None:
 
 
 def context_window(name: str) -> int | None:
-    """The context window of a model, of its snapshot, or of what is fine-tuned from either."""
+    """Return the context window of a model. Snapshots and fine-tunes have their base's."""
     name = _bare(name).removeprefix("ft:").partition(":")[0]
     tag = "|".join(table()["snapshot_tags"])
     snapshot = re.compile(f"(?:[-@](?:{tag}|[0-9]{{3,}})(?:[-@](?:{tag}|[0-9]+))*)?")
@@ -99,7 +99,7 @@ def pattern(encoding: str) -> str:
 
 
 def special_tokens(row: dict[str, Any]) -> dict[str, int]:
-    """Each special token of a row and its id, the named ones before the reserved."""
+    """Return the ids of a row's special tokens, with the named tokens before the reserved ones."""
     reserved = (id for first, last in row.get("reserved", ()) for id in range(first, last + 1))
     return {**row["special"], **{f"<|reserved_{id}|>": id for id in reserved}}
 

@@ -1,4 +1,4 @@
-"""Chats where there is no extension: messages of plain text, and nothing that could come out wrong.
+"""Handles chats without the extension. It takes only plain text, and refuses anything else.
 
 An open model's template runs in jinja2's own sandbox, as it does in transformers. That sandbox
 keeps a template away from Python's objects, and does not limit its time or its memory.

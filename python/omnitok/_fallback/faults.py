@@ -8,7 +8,7 @@ from omnitok.errors import Error
 
 @contextmanager
 def reported_as(kind: type[Error], message: str) -> Iterator[None]:
-    """Turn any exception, and any panic in Rust, into a `kind` with its cause at `{}`."""
+    """Turn any exception or Rust panic into a `kind`, with the cause at the `{}` of `message`."""
     try:
         yield
     except BaseException as error:
@@ -19,5 +19,5 @@ def reported_as(kind: type[Error], message: str) -> Iterator[None]:
 
 
 def is_panic(error: BaseException) -> bool:
-    """Each extension has a PanicException of its own, which is no Exception."""
+    """Recognize a Rust panic by name, since each extension has its own `PanicException`."""
     return type(error).__name__ == "PanicException"

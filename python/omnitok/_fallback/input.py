@@ -1,7 +1,7 @@
 """Stands in for `rust/input` where omnitok has no extension.
 
-It follows the same rules for files, and refuses what it cannot do: to guess an encoding, to match
-`--include` and `--exclude`, and to read ignore files without git.
+It follows the same rules for files. It cannot guess an encoding, match `--include` and `--exclude`,
+or read ignore files without git, so it refuses those tasks.
 """
 
 from __future__ import annotations
@@ -207,7 +207,7 @@ def _walk(folder: str, use_ignore_files: bool, problems: list[tuple[str, str]]) 
 
 
 def _ask_git(folder: str, problems: list[tuple[str, str]]) -> set[str] | None:
-    """List what git keeps below a folder. Return None where there is neither git nor need of it."""
+    """List the files below a folder that git does not ignore, or None if git is not needed."""
     real = Path(folder).resolve()
     top = next((above for above in (real, *real.parents) if (above / ".git").exists()), None)
     hook = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
@@ -224,7 +224,7 @@ def _ask_git(folder: str, problems: list[tuple[str, str]]) -> set[str] | None:
         if top == real or (top and git(*is_ignored, cwd=top).returncode):
             done = git(*listing)
         else:
-            # An empty repository elsewhere lets git list a folder that is in none, or is ignored.
+            # An empty repository lets git list a folder that is ignored or outside any repository.
             above = [path for path in real.parents[::-1] if top and path.is_relative_to(top)]
             rules = [path / ".git/info/exclude" for path in above[:1]]
             rules += [path / ".gitignore" for path in above]

@@ -22,7 +22,7 @@ def load(
     special_tokens: dict[str, int] | None = None,
     **where: Any,
 ) -> tuple[str, Adapter]:
-    """The backend's name, with `auto` settled, and the backend itself."""
+    """Load a model, and return the name of the backend that was chosen and the backend itself."""
     name = reference.name
     where.pop("estimate", None)  # These backends estimate nothing.
     if entry := None if reference.is_path else catalog.find(name):
@@ -68,7 +68,7 @@ def _run_json(path: Path, backend: str, content: bytes) -> tuple[str, Backend]:
 
 
 def _settle(backend: str, name: str, kind: str, *, library: str) -> str:
-    """`python`, or the one library that reads this kind of file."""
+    """Choose between `python` and the one library that reads this kind of file."""
     if backend not in ("auto", "python", library):
         raise UnsupportedError(
             f"{name!r} is {kind}, which the {backend} backend does not read; "

@@ -1,4 +1,4 @@
-"""A byte-level BPE tokenizer as plain data: what files are read into, and what `pure` runs."""
+"""Describes a byte-level BPE tokenizer as plain data, which `files` reads and `pure` runs."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -31,9 +31,9 @@ class Split:
     pattern: str
     dialect: Dialect
     keeps_rest: bool
-    """What lies between matches is a piece too, and is not dropped."""
+    """Whether the text between matches becomes a piece too. Otherwise it is dropped."""
     prefix_space: bool = False
-    """What does not start with a space is first given one."""
+    """Whether a space is first added to a piece that does not start with one."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class TokenizersBackend:
             raise UnsupportedError("tokenizers 1 has no offsets; use 0.23, or the native backend")
         encoding = self._encode(text, parse_special, add_special_tokens)
         spans = list(encoding.offsets)
-        # The library puts the special tokens after a text at its start too.
+        # The library gives trailing special tokens the offset 0, so move them to the text's end.
         for index, sequence in reversed(list(enumerate(encoding.sequence_ids))):
             if sequence is not None:
                 break
@@ -58,7 +58,7 @@ class TokenizersBackend:
             return str(self._parsing.decode(ids, skip_special_tokens=skip_special_tokens)).encode()
 
     def decoding_may_change(self, ids: list[int]) -> bool:
-        """One broken character spoils a whole run of byte tokens."""
+        """Return True after a byte token, since one broken character spoils a whole run of them."""
         return any(BYTE_TOKEN.fullmatch(self.vocab.token(id)) for id in ids[-1:])
 
     def _encode(self, text: str, parse_special: bool, add_special_tokens: bool) -> Any:
@@ -89,8 +89,8 @@ class TokenizersBackend:
 def _without_control_tokens(file: TokenizerJson) -> dict[str, Any]:
     """Return the file's content with a model that cannot choose a special token.
 
-    Unigram chooses `<s>` for that text even where it is not parsed. Removing a token would move
-    the ids of others, so each gets a random name that no text has.
+    Unigram can choose the token `<s>` for the text `<s>` even when special tokens are not parsed.
+    Removing the token would move other ids, so it gets a random name that no text has.
     """
     special = [token for token in file.added if token.get("special") and len(token["content"]) > 1]
     control = [token for token in special if token["content"] in file.ids]
@@ -113,5 +113,5 @@ def _without_control_tokens(file: TokenizerJson) -> dict[str, Any]:
     added = [
         token | {"content": names.get(token["content"], token["content"])} for token in file.added
     ]
-    # Their old names come last. Those are still found, and then left as text.
+    # The tokens are added last under their old names, so they are still matched but left as text.
     return {**file.content, "model": model, "added_tokens": added + control}

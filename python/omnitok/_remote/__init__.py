@@ -35,7 +35,7 @@ def connect(
 
 
 def _as_its_sdk(service: Server | None, key: str | None, timeout: float) -> Client:
-    """Return a client for the address, and with the key, that the service's own SDK would use."""
+    """Return a client with the address and the key that the service's own SDK would use."""
     if service is None or (address := service.address_in_environment()) is None:
         hosted = ", ".join(service.name for service in HOSTED)
         raise ValueError(f"the remote backend needs a base_url, or one of {hosted} as its server")

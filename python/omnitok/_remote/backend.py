@@ -23,7 +23,7 @@ class RemoteBackend:
         provider, *rest = re.split("[/:]", model, maxsplit=1)
         self.model = rest[0] if rest and provider.lower() in server.providers else model
         self.engine = server.name
-        # A service that only counts includes the framing of a chat.
+        # A service that only counts is not exact, since it includes the overhead of a chat.
         self.exact = server.encode is not None
         self.fingerprint = server.name
 
@@ -61,11 +61,11 @@ class RemoteBackend:
         return self._count_in(route, self._ask(route, {Slot.TEXT: text}))
 
     def ask_count(self, route: Route, fields: dict[str, Any]) -> int:
-        """The count that a route gives for its own request with these fields added."""
+        """Send a route's request with these fields added, and return the count in the reply."""
         return self._count_in(route, self._ask(route, {}, fields))
 
     def ask_text(self, route: Route, fields: dict[str, Any]) -> str:
-        """The same, for a route that gives text."""
+        """Send a route's request with these fields added, and return the text in the reply."""
         reply = self._ask(route, {}, fields)
         if not isinstance(text := _answer(route, reply), str):
             self._reject(route, "no text", reply)
@@ -90,7 +90,7 @@ class RemoteBackend:
         return repaired(text).encode()
 
     def decoding_may_change(self, ids: list[int]) -> bool:
-        """A server gives text, where the start of a character looks like a broken one."""
+        """Return whether the text ends in U+FFFD, which may be a character that is unfinished."""
         if self._server.drops_broken_chars:
             self._refuse("stream decoding")
         return self.decode_bytes(ids, skip_special_tokens=False).decode().endswith("\ufffd")
@@ -99,7 +99,7 @@ class RemoteBackend:
         self._refuse("offsets")
 
     def probe(self) -> None:
-        """Raise `RemoteError` unless the server answers as its row says."""
+        """Raise `RemoteError` unless the server answers as its `Server` row describes."""
         route, distinct_field = self._server.encode, self._server.distinct_field
         if route is None:
             self._refuse("detection")
@@ -111,7 +111,7 @@ class RemoteBackend:
 
     @cached_property
     def _always_parses(self) -> bool:
-        """Where the row cannot say, the server is tried on the text of its own BOS."""
+        """Whether the server always parses special tokens. If in doubt, try the text of its BOS."""
         route = self._server.encode
         if route is None or not route.takes(Slot.PARSE_SPECIAL):
             return True
@@ -171,7 +171,7 @@ class RemoteBackend:
         return route.path.format(model=quote(self.model.removeprefix("models/"), safe=""))
 
     def _reject(self, route: Route, fault: str, reply: object) -> NoReturn:
-        # Only its start is shown, and the whole may be huge or nested to the parser's limit.
+        # Encode only the start of the reply, which may be huge or nested to the parser's limit.
         said = "".join(islice(json.JSONEncoder().iterencode(reply), _SHOWN_PARTS))
         url = self._client.base_url + self._path(route)
         raise RemoteError(f"{url} answered with {fault} ({self._client.quoted(said)})")

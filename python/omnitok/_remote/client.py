@@ -1,6 +1,6 @@
 """Asks one server in JSON, follows its redirects, and turns each failure into an error.
 
-The key goes into a header for this one origin, and is taken out of whatever the server says.
+The key is sent in a header to this origin only, and is removed from any reply that is quoted.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ class UnreachableError(RemoteError):
 
 
 class _ReplyLimitError(RemoteError, LimitError):
-    """Either of the two catches it."""
+    """A reply is too large. Callers can catch this as either of its base classes."""
 
 
 class Client:
@@ -49,7 +49,7 @@ class Client:
         self._transport = Transport(base_url, timeout)
 
     def ask(self, server: Server, path: str, request: object, more: Mapping[str, str]) -> Any:
-        """Post a request, with `more` headers than the server's own, and parse the reply."""
+        """Post a request with the extra headers in `more`, and parse the reply."""
         url = self.base_url + (path if self._adds_v1 else path.removeprefix("/v1"))
         headers = {"Content-Type": "application/json", "User-Agent": "omnitok", **server.headers}
         headers |= {**more, **self._key.header(server)}
@@ -75,7 +75,7 @@ class Client:
         return repr(" ".join(said[:200].split()))
 
     def _follow(self, url: str, body: bytes, headers: dict[str, str]) -> Reply:
-        """Post, and post again where a redirect stays within the origin."""
+        """Post a request, and follow redirects that stay within the origin."""
         target = url
         for _ in range(_MAX_REDIRECTS + 1):
             reply = self._post(target, body, headers)
@@ -141,7 +141,7 @@ def _origin(url: SplitResult) -> tuple[str, str | None, int]:
 
 
 def _origin_only(location: str) -> str:
-    """The rest of a redirect's URL may be a signature or a key."""
+    """Return only the origin of a redirect, since the rest may hold a signature or a key."""
     with contextlib.suppress(ValueError):
         url = urlsplit(location)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"

@@ -1,7 +1,8 @@
 """Decides which key goes to which address.
 
-A service's own variables go only where its own SDK would send them: to the gateway that its
-variable names, or else to its own host. Any other server gets `api_key` or `$OMNITOK_API_KEY`.
+A key from a service's own variables goes only where that service's SDK would send it: to the
+gateway that the environment names, or else to the service's host. Any other server gets `api_key`
+or `$OMNITOK_API_KEY`.
 """
 
 import os
@@ -27,7 +28,7 @@ class Key:
 
     def text(self) -> str:
         """Return the key, which is empty if there is none."""
-        # Once the environment names another address, its key is no longer for this one.
+        # If the environment now names another address, its key is not meant for this one.
         if self._follows is None or self._follows.address_in_environment() == self._address:
             self._found = self._look_up()
         key = self._found[1].strip()

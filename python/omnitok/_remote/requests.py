@@ -1,7 +1,7 @@
-"""Has a server count a whole request, at the route that it keeps for that.
+"""Asks a server to count a whole request, through its route for counting.
 
-A body in the server's own shape is sent whole, less the settings that only generation takes. So a
-key that omnitok does not know is counted or refused by the server, and is never dropped.
+A body in the server's own shape is sent whole, except for the settings that only generation takes.
+So a key that omnitok does not know is counted or refused by the server, and is never dropped.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class _Counting(NamedTuple):
 
     shape: str
     settings: tuple[str, ...]
-    """What a body of another shape keeps when it is converted, besides its prompt."""
+    """The settings that are kept beside the prompt when a body of another shape is converted."""
     ask: Callable[[RemoteBackend, Body], int]
 
 
@@ -66,7 +66,7 @@ def count(backend: RemoteBackend, request: Request, skip_unknown: bool) -> tuple
 
 
 def _converted_body(prompt: Body, settings: Body) -> Body:
-    """Join a converted prompt and the settings that it keeps. Gemini has a field with both."""
+    """Join a converted prompt and its settings. Gemini's `generationConfig` holds some of each."""
     if generation := settings.get("generationConfig"):
         generation.pop("responseSchema", None)  # The prompt has it as `responseJsonSchema`.
         prompt["generationConfig"] = generation | prompt.get("generationConfig", {})
@@ -152,7 +152,7 @@ _TOP_LEVEL = (
 
 
 def _as_googles_api(body: Body) -> Body:
-    """Spread out the `config` of Google's SDK, which holds fields of two levels of the API."""
+    """Move each field in the `config` of Google's SDK to the level where the API expects it."""
     fields = {_camel_case(key): value for key, value in body.items()}
     config = {**fields.pop("generationConfig", {}), **fields.pop("config", {})}
     config = {_camel_case(key): value for key, value in _without_settings(config).items()}

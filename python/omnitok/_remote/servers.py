@@ -1,7 +1,7 @@
 """The servers that omnitok speaks to, as rows of data.
 
-A request is written as the JSON that is sent, with a `Slot` where a value goes. A server whose
-request has no slot for an option cannot be asked for that option's other value.
+A request is written as the JSON that is sent, with a `Slot` where a value goes. If a server's
+request has no slot for an option, that option cannot be changed.
 """
 
 import os
@@ -36,7 +36,7 @@ class Route:
         return any(value in slots for value in self.request.values())
 
     def filled(self, values: Mapping[Slot, object]) -> Any:
-        """The request, less the fields whose value is None."""
+        """Fill in the request's slots, and drop the fields whose value is None."""
 
         def fill(part: Any) -> Any:
             if isinstance(part, Mapping):
@@ -57,19 +57,19 @@ class Server:
     count: Route | None = None
     """For a service that gives no ids."""
     distinct_field: str | None = None
-    """A field of its reply that tells it from a later row with the same request."""
+    """A field of the reply that only this server has, among rows with the same request."""
     always_adds_special: bool = False
     """It adds BOS and the like, asked or not."""
     refuses_empty: bool = False
-    """It takes no empty text. The tokens that it adds to any other cover none of that."""
+    """It refuses an empty text. The special tokens that it adds to other texts have empty spans."""
     always_skips_special: bool = False
     """Its decoding leaves special tokens out, asked or not."""
     may_always_parse: bool = False
-    """Some of its engines take the option against parsing special tokens, and ignore it."""
+    """Some of its engines parse special tokens even when they are asked not to."""
     stops_at_nul: bool = False
     """It reads a text only as far as the first U+0000."""
     drops_broken_chars: bool = False
-    """Its decoding fails or has nothing, not even U+FFFD, for part of a character."""
+    """Decoding part of a character fails or gives nothing, not even U+FFFD."""
     max_chars: int | None = None
     max_ids: int | None = None
     base_url: str | None = None

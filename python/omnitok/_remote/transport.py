@@ -103,7 +103,7 @@ _RETRIES = _Retry(
 
 
 def cause(error: BaseException) -> BaseException:
-    """The error of the socket or the parser that one of urllib3's wraps."""
+    """Return the socket's or the parser's error that is wrapped in an error of urllib3."""
     wrapped = [error.__cause__, *error.args] if isinstance(error, HTTPError) else []
     return next((cause(inner) for inner in wrapped if isinstance(inner, BaseException)), error)
 
@@ -121,7 +121,7 @@ def _pool(origin: str) -> urllib3.HTTPConnectionPool:
 
 
 def _https_proxy(origin: urllib3.util.Url) -> urllib3.util.Url | None:
-    """Plain HTTP never goes through a proxy, which would see the key and the text."""
+    """Return the proxy for HTTPS. Plain HTTP gets none, since it would see the key and the text."""
     proxy, host = urllib.request.getproxies().get("https"), origin.host or ""
     if origin.scheme != "https" or host in _LOOPBACK or urllib.request.proxy_bypass(host):
         return None
@@ -129,7 +129,7 @@ def _https_proxy(origin: urllib3.util.Url) -> urllib3.util.Url | None:
 
 
 class _Response(http.client.HTTPResponse):
-    """A reply that must be whole within the timeout, which urllib3 starts again with each byte."""
+    """A reply that must arrive whole within the timeout. urllib3 restarts that with each byte."""
 
     def __init__(self, sock: socket.socket, *arguments: Any, **options: Any) -> None:
         super().__init__(sock, *arguments, **options)

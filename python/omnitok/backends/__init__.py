@@ -1,4 +1,4 @@
-"""What runs a tokenizer in place of the extension, and the two types that a new backend needs.
+"""Exports the two types that are needed to write a backend that replaces the extension.
 
 The extension has every method that `Tokenizer` calls. Any other backend has the few of `Backend`,
 and an `Adapter` supplies the rest.

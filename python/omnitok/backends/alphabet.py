@@ -4,7 +4,7 @@ _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _OTHERS = [byte for byte in range(0x100) if byte not in _PRINTABLE]
 
 _LETTERS = {byte: byte for byte in _PRINTABLE} | {b: 0x100 + i for i, b in enumerate(_OTHERS)}
-# A character that is in Latin-1 but not in the alphabet is moved out of both.
+# Latin-1 characters outside the alphabet map to U+FFFD, so that `read` fails on them.
 _BYTES = dict.fromkeys(_OTHERS, 0xFFFD) | {letter: byte for byte, letter in _LETTERS.items()}
 
 

@@ -1,4 +1,4 @@
-"""What a backend is: two methods, and whatever else it can do better than `Adapter`."""
+"""Defines a backend: two required methods, and optional ones that replace those of `Adapter`."""
 
 from typing import Protocol, runtime_checkable
 

@@ -80,7 +80,7 @@ class Vocab:
     @cached_property
     def _ids(self) -> dict[str | bytes, int]:
         ids: dict[str | bytes, int] = {}
-        # Byte tokens come first in a vocabulary, and give way to others with the same bytes.
+        # Byte tokens come first in a vocabulary, so a later token with the same bytes wins.
         for id in sorted(self._tokens):
             ids[self._tokens[id]] = ids[self.token(id)] = id
         for text, id in self._added.items():

@@ -48,7 +48,7 @@ def value_of(record: Any, field: str) -> str | dict[str, Any] | None:
 
 
 def outer_key(field: str, keys: Container[str]) -> str | None:
-    """Return the longest of `keys` that `field` starts with, followed by a dot."""
+    """Return the longest of `keys` that is a prefix of `field` and is followed there by a dot."""
     while "." in field:
         field = field.rpartition(".")[0]
         if field in keys:

@@ -1,4 +1,4 @@
-"""Finds a data set's files, and has what the readers of all formats share."""
+"""Finds a data set's files, and defines what the readers of all formats share."""
 
 from __future__ import annotations
 

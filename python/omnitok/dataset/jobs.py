@@ -1,4 +1,4 @@
-"""What is done to one input: counting it, or writing its shard unless that is finished."""
+"""Processes one input: counts it, or writes its shard unless the shard is already finished."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from omnitok.dataset.summary import Row, Tally
 from omnitok.errors import Error, FormatError, LimitError, UnsupportedError
 from omnitok.tokenizer import Tokenizer
 
-#: How often a shard is begun, if other runs keep removing its temporary files.
+#: How many times to start a shard if other runs keep removing its temporary files.
 _ATTEMPTS = 5
 
 #: Takes the number of bytes of the input that have been read.
@@ -72,7 +72,7 @@ class Job:
         return dataclasses.replace(self, encoder=encoder, dtype=chosen.name)
 
     def options(self, has_chats: bool) -> dict[str, Any]:
-        """Return all that decides a shard's bytes, besides its input."""
+        """Return everything besides the input that determines a shard's bytes."""
         return {
             "dtype": self.dtype,
             "eos_id": None if has_chats else self.encoder.eos_id,
@@ -125,8 +125,8 @@ class Job:
         differing = [key for key, value in options.items() if record.get(key) != value]
         if differing != ["parse_special"] or self.encoder.parse_special or tally.has_chats:
             return not differing
-        # A shard that was made with `parse_special` is the same without it, unless some row held a
-        # special token's text. Then it has more special ids than its rows' BOS and EOS.
+        # A shard made with `parse_special` is also valid without it, unless some row held a special
+        # token's text. In that case the shard has more special ids than BOS and EOS account for.
         special = list(self.tokenizer.vocab.special.values())
         in_each_row = numpy.isin(self.encoder.encode([""], False)[0].ids, special).sum()
         found, dtype = 0, numpy.dtype(self.dtype).newbyteorder("<")
@@ -188,7 +188,7 @@ def _naming_the_row(source: Input, before: Tally, batch: Batch) -> Iterator[None
 
 
 def _refuse_if_changed(source: Input) -> None:
-    """An input that was deleted while it was being read is whole. One that was edited is not."""
+    """Raise `OSError` if the input was edited during the job. Deleting it does no harm."""
     with contextlib.suppress(FileNotFoundError):
         now = None if source.is_stream else os.stat(source.path)
         if now and (now.st_size, now.st_mtime_ns) != (source.size, source.mtime_ns):

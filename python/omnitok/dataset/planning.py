@@ -1,4 +1,4 @@
-"""Decides from what a folder holds which name each input's shard gets, and what must be refused."""
+"""Names each input's shard, and refuses conflicts with the shards already in the folder."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def plan(sources: list[Input], folder: str, options: dict[str, Any]) -> list[Sha
 
 
 def _marks(source: Input) -> list[tuple[int, int | str]]:
-    """Return what a file keeps when it is renamed, and what it keeps when it is copied."""
+    """Return two marks of a file: one that survives a rename, and one that survives a copy."""
     return [(source.size, source.mtime_ns), (source.size, os.path.basename(source.path))]
 
 

@@ -1,10 +1,10 @@
-"""Puts a written shard in place without losing one, whatever other writers do meanwhile.
+"""Moves a written shard into place. No shard is lost, whatever other writers do meanwhile.
 
 Any writer may be killed or suspended at any step, and file locks do not work on every shared disk.
 So the lock on a name is the folder `.NAME.claim`, which holds one folder, its holder's *turn*.
 Every file that the holder adds or removes is renamed out of or into that turn. Another writer of
 the same input takes the lock by renaming the turn, after which each step of the former holder
-fails. The records in a turn show whose the files are while the shard itself has no record.
+fails. While the shard itself has no record, the records in the turn show who owns its files.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ def unfinished_record(folder: str, name: str) -> Record | None:
 
 
 def release(shard: Shard) -> None:
-    """Remove this input's claims, except one that is all that shows whose some files are."""
+    """Remove this input's claims, unless a claim is the only record of who owns some files."""
     for name in shard.possible_names():
         if os.path.isdir(_claim(shard.folder, name)):
             with contextlib.suppress(OSError), _turn(shard, name, shards.digest(shard.source.path)):
@@ -122,7 +122,7 @@ def _move_in(shard: Shard, name: str, written: dict[str, str], turn: str) -> boo
     if record is None:
         for age in (_OLD, _NEW):
             owned |= shards.sizes(read_record(os.path.join(turn, age + RECORD))).keys()
-        # A file that has our very bytes is ours, even if its record was lost or damaged.
+        # A file with exactly our bytes is ours, even if its record was lost or damaged.
         if present - owned - same and not arrays <= same:
             return False
     elif not _is_own(shard, record):
@@ -155,7 +155,7 @@ def _move_in(shard: Shard, name: str, written: dict[str, str], turn: str) -> boo
 
 
 def _is_start_of(path: str, whole_path: str, is_all: bool) -> bool:
-    """Whether a file holds the first bytes of another, or with `is_all`, all of them."""
+    """Whether a file is a prefix of another, or with `is_all`, equal to it."""
     if not os.path.isfile(path) or (
         is_all and os.path.getsize(path) != os.path.getsize(whole_path)
     ):

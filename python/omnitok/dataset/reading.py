@@ -99,7 +99,7 @@ class Reader:
             yield from self._from_text(self._text, format, raw, batch_bytes)
             return
         if compression or self._source.is_stream:
-            # The index of a table is at its end.
+            # A table's index is at its end, so copy the data to a file that can seek.
             copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(data, copy)
             copy.seek(0)

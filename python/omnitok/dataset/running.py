@@ -129,6 +129,6 @@ def _source(task: Input | Shard) -> Input:
 
 
 def _run_pickled(pickled: bytes) -> Any:
-    """Unpickling loads the model. Here, the scheduler is spared that and an error is the task's."""
+    """Unpickle and run a task. The model then loads on the worker, and errors are the task's."""
     work, task = pickle.loads(pickled)
     return work(task, lambda bytes_read: None)

@@ -37,12 +37,12 @@ class Shard(NamedTuple):
 
     folder: str
     name: str
-    """The name that it takes, unless that proves to be another's."""
+    """The name that the shard takes, unless that name proves to belong to another input."""
     source: Input
     replaces: Record | None = None
     """The record of the shard that this input made earlier."""
     moved_from: tuple[str, ...] = ()
-    """The shards of inputs that are gone, and that may be this one under an earlier path."""
+    """The shards whose inputs are gone. One of those may be this input under an earlier path."""
     changes_model: bool = False
     """Whether the job makes all of the folder's shards again, with another model or dtype."""
 
@@ -212,7 +212,7 @@ def remove_temporary_files(folder: str, names: Iterable[str]) -> None:
 
 
 def remove(path: str) -> None:
-    """Remove a file or a folder if possible. Unlike `rmtree`, this stops if it is renamed."""
+    """Remove a file or a folder if possible. Unlike `rmtree`, stop if the folder is renamed."""
     with contextlib.suppress(OSError):
         if not os.path.isdir(path):
             return os.remove(path)

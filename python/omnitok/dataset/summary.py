@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
     @property
     def place(self) -> str:
-        """The row's name in a message, with its line if that is another number."""
+        """The row's name for a message, with its line number if that differs from the row's."""
         name = "standard input" if self.path == "-" else self.path
         line = "" if self.line in (None, self.row) else f" (line {self.line})"
         return f"{name}, row {self.row}{line}"
@@ -79,13 +79,13 @@ class Summary:
     num_tokens: int
     """From `encode`, this is the number of ids in the shards, which includes each row's EOS."""
     percentiles: dict[int, int]
-    """The lengths of the rows that are not null: 0 is the least, 50 the median, 100 the most."""
+    """The percentiles of row length, without null rows: 0 is the shortest, 100 the longest."""
     exact: bool
     """False if the counts are estimates."""
     trained_tokens: int | None = None
     """For chats, the number of tokens in the replies that are trained on."""
     lengths: tuple[tuple[int, int], ...] = dataclasses.field(default=(), repr=False)
-    """Each number of tokens, in order, and how many rows have it."""
+    """Pairs of a row length in tokens and the number of rows that have it, shortest first."""
     over_budget: tuple[Row, ...] = ()
     """From `count`, the rows that have more tokens than `budget_each`."""
     left_out: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ _WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
 _SEPARATORS = ",;\t|"
 #: The separator for a file with one column, in which a comma may be text.
 _NO_SEPARATOR = "\x1f"
-#: The header of a CSV file is looked for among so many rows.
+#: The header of a CSV file must be among this many first rows.
 _TITLE_ROWS = 30
 _JSON = json.JSONDecoder()
 _NOT_BLANK = re.compile(f"[^ \t\r\n{_BOM}]")
@@ -101,7 +101,7 @@ class TextFile:
         if others:
             raise FormatError(f"several columns are named {field!r}; rename all but one")
         width = _width(header)
-        # As in an editor, CRLF inside a cell is a plain line end only if every line ends so.
+        # As in an editor, CRLF inside a cell becomes LF only if every line ends with CRLF.
         self._text.reconfigure(newline="" if re.search("(?<!\r)\n", self._head) else None)
         is_spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
         rows = csv.reader(self._lines(), delimiter=separator, skipinitialspace=is_spaced)

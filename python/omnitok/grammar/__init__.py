@@ -1,4 +1,4 @@
-"""Hold a model's output to a schema, a pattern or a grammar, by masking its logits.
+"""Constrain a model's output to a schema, a pattern or a grammar, by masking its logits.
 
 llguidance computes the masks. This package describes an omnitok vocabulary to it, turns its
 errors into exceptions, and keeps a rejected token from breaking its state.

@@ -75,7 +75,7 @@ class SourceWriter:
         if not isinstance(schema, dict):
             raise ValueError(f"a schema must be an object, not {type(schema).__name__}")
         if "grammars" in schema:
-            # As a schema, it would be one unknown keyword, and so would allow anything.
+            # A schema would ignore this unknown keyword, and so would allow any output.
             raise ValueError('"grammars" marks a compiled grammar; give the schema itself')
         if self.disable_additional_properties:
             _close_objects(schema)
@@ -89,7 +89,8 @@ class SourceWriter:
         """Write a Lark grammar for free text in which each trigger opens a structure.
 
         llguidance's own `StructTag` takes anything shaped like `<...>` for a special token, decides
-        that for all the triggers at once, and finds none in an `end`. This asks the vocabulary.
+        that for all the triggers at once, and finds no special token in an `end`. This method looks
+        them up in the vocabulary instead.
         """
         request = _json(spec)
         triggers = _field(request, "triggers", list)
@@ -120,7 +121,7 @@ class SourceWriter:
         return "\n".join(rules)
 
     def _literal(self, text: str) -> str:
-        """Lark for exactly `text`, with the special tokens in it as their ids."""
+        """Write Lark that matches exactly `text`, with its special tokens given as ids."""
         present = sorted((token for token in self.special if token in text), key=len, reverse=True)
         parts = re.split(f"({'|'.join(map(re.escape, present))})", text) if present else [text]
         return " ".join(

@@ -1,7 +1,8 @@
 """Gives enough stack to llguidance's compiler, whose recursion has no bound.
 
 A chain of a few thousand rules overflows an ordinary stack, and that ends the process. So a source
-that could nest deeply is compiled on a thread with a larger one. Only what is used takes memory.
+that could nest deeply is compiled on a thread with a larger one. Only the used part of that stack
+takes memory.
 """
 
 import threading
@@ -26,7 +27,7 @@ _setting_size = threading.Lock()
 
 
 def level_count(source: str) -> int:
-    """Count the rules, keys and brackets, escaped or not. The source nests no deeper than that."""
+    """Bound the source's nesting by counting its rules, keys and brackets, escaped or not."""
     return sum(map(source.count, (":", "(", "[", "~", r"\u00")))
 
 

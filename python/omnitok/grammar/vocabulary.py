@@ -34,7 +34,7 @@ class Vocabulary:
         return self._remembered(text)
 
     def _spell(self, text: bytes) -> list[int]:
-        """Tokens that spell exactly `text`, as it would stand in the middle of an output.
+        """Return tokens that spell exactly `text`, as it would appear in the middle of an output.
 
         Where a grammar forces text, llguidance allows only these tokens. So they must not be
         normalized, and must not have the space that SentencePiece adds at the start of a text.

@@ -24,7 +24,8 @@ Position = dict[int, Logprob]
 class FlatLogprobs(Sequence[Position]):
     """Positions in parallel lists, which spare the garbage collector an object per candidate.
 
-    Position `i` is the stretch from `start_indices[i]` to `end_indices[i]`. It can only grow.
+    Position `i` is the stretch from `start_indices[i]` to `end_indices[i]`. Positions can only be
+    appended.
     """
 
     def __init__(self) -> None:
@@ -39,7 +40,7 @@ class FlatLogprobs(Sequence[Position]):
     def append(
         self, position: Mapping[int, Logprob] | Iterable[tuple[int, Logprob]] | None
     ) -> None:
-        """Add a position, as a mapping or as pairs that may repeat an id. None is an empty one."""
+        """Add a position: a mapping, pairs that may repeat an id, or None for an empty one."""
         pairs = position.items() if isinstance(position, Mapping) else position or ()
         start = len(self.token_ids)
         for id, entry in pairs:

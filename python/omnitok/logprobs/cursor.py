@@ -13,7 +13,7 @@ class Cursor:
         self._tok = tok
         self._vocab = tok.vocab
         self._pending = b""
-        # The ids that the next token is decoded after. With None, its own bytes are used.
+        # The next token is decoded after these ids. If this is None, its own bytes are used.
         self._context: list[int] | None = [] if at_start else None
         self._context_length = 0
         for id in ids:

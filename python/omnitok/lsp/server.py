@@ -37,7 +37,7 @@ class _Protocol(LanguageServerProtocol):
             self._send_response(message.id, error=refusal.to_response_error())
 
     def get_result_type(self, method: str) -> type[Any] | None:
-        """Hints are plain JSON already, and need no conversion."""
+        """Skip the conversion of hints, which are plain JSON already."""
         return dict if method == types.TEXT_DOCUMENT_INLAY_HINT else super().get_result_type(method)
 
 
@@ -124,7 +124,7 @@ def _answer_requests(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
     async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         file = await session.counted(params.text_document)
-        # A client that names kinds wants edits to apply, as on saving.
+        # A client that asks for certain kinds wants edits to apply, as on save, and we have none.
         return file.actions(params.range) if file and not params.context.only else []
 
 

@@ -81,7 +81,7 @@ class Session:
             self._publish_diagnostics(file)
 
     def save(self, uri: str, text: str | None) -> None:
-        """Take the saved text, if the file has no count or its count is in doubt."""
+        """Adopt the saved text if the file has no count, or if its count may be out of sync."""
         file = self._files.get(uri)
         if file and text is not None and not (file.counted and file.counted.is_in_sync):
             self._set_text(file, text)
@@ -101,7 +101,7 @@ class Session:
         return file.counted if file else None
 
     def store_settings(self, settings: object) -> None:
-        """Take settings, bare or in a section `omnitok`. Those that are not named are kept."""
+        """Update the settings that are given, either bare or in an `omnitok` section."""
         section = settings.get("omnitok", settings) if isinstance(settings, dict) else None
         if not isinstance(section, dict):
             return

@@ -47,7 +47,7 @@ class CountedFile:
         total, limit = self._buffer.num_tokens, budget or self._model.window
         share = [f"{_percent(total, limit)} of {limit:,}"] if limit else []
         label = " · ".join([self._tokens(total), *share, printable(self._model.name)])
-        # Emacs hangs a hint of any other kind on the character before it, and here there is none.
+        # Emacs attaches any other kind of hint to the previous character, and here there is none.
         first = {"kind": types.InlayHintKind.Type.value, "paddingRight": True}
         hints = [SimpleNamespace(position={"line": 0, "character": 0}, label=label, **first)]
         if self._is_markdown:

@@ -24,7 +24,7 @@ _SAMPLE = "The naïve fox's 12345 jumps;\n\t中文 😀  def f(x): return x"
 
 
 class Adapter:
-    """A `Backend`, in the shape of the extension's `Tokenizer`."""
+    """Gives a `Backend` the methods of the extension's `Tokenizer`."""
 
     def __init__(
         self,
@@ -176,7 +176,7 @@ class Adapter:
         return Budget(lambda text: self.count(text, parse_special, add_special_tokens), max_tokens)
 
     def _offsets_by_decoding(self, text: str, **options: bool) -> list[Span]:
-        """Offsets for a backend that has none, which follow where the tokens spell the text."""
+        """Work out offsets for a backend that has none. Its tokens must spell the text exactly."""
         tokens = [self.decode_bytes([id], False) for id in self._backend.encode(text, **options)]
         if b"".join(tokens) != text.encode():
             raise UnsupportedError(

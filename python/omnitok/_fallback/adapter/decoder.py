@@ -1,6 +1,7 @@
 """Decodes ids as they arrive, for a backend that has only `decode_bytes`.
 
-To find a token's bytes, this decodes it after the token before it and takes what it adds.
+To find a token's bytes, this decodes it together with the previous token, and keeps the bytes that
+it adds.
 """
 
 import codecs
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from typing import SupportsIndex
 
 _REPLACEMENT = "\ufffd".encode()
-#: The most bytes, and so tokens, that an unfinished character has.
+#: An unfinished character has at most this many bytes, and so at most this many tokens.
 _UNFINISHED_BYTES = 3
 
 

@@ -17,7 +17,7 @@ class Document:
         self._text = as_str(text)
         self._editing = threading.Lock()
         self._count = count
-        # Answers are remembered by their text, so none can outlive an edit on another thread.
+        # The caches are keyed by the text, so an edit on another thread cannot leave them stale.
         self._whole_count = lru_cache(maxsize=1)(count)
         self._offsets = lru_cache(maxsize=1)(offsets)
 
@@ -34,7 +34,7 @@ class Document:
         return self._whole_count(self._text)
 
     def replace(self, start: int, end: int, text: str | bytes) -> None:
-        """Put `text` in the place of these characters."""
+        """Replace the characters from `start` to `end` with `text`."""
         with self._editing:
             self._check(start, end)
             self._text = self._text[:start] + as_str(text) + self._text[end:]

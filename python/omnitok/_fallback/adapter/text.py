@@ -11,7 +11,7 @@ Span = tuple[int, int]
 
 
 def as_str(text: str | bytes) -> str:
-    """The characters that `num_chars` counts."""
+    """Return the text as the `str` whose length `num_chars` reports."""
     if isinstance(text, bytes):
         return text.decode(errors="replace")
     if not isinstance(text, str):
@@ -35,7 +35,7 @@ def spans_before_repair(text: str, spans: list[Span]) -> list[Span]:
 
 
 def spans_of(tokens: Iterable[bytes]) -> list[Span]:
-    """Each token's characters in the text that the tokens spell."""
+    """Return each token's span of characters in the text that the tokens spell."""
     spans, char_offset = [], 0
     for token in tokens:
         starts_inside = b"\x80" <= token < b"\xc0"

@@ -1,4 +1,4 @@
-"""From a tokenizer.json to a `Spec`, if it is byte-level BPE. Any other step is refused by name."""
+"""Reads a byte-level BPE tokenizer.json into a `Spec`. Any other step is refused by name."""
 
 import re
 from typing import Any, get_args
@@ -9,7 +9,7 @@ from omnitok.backends import alphabet
 from omnitok.errors import FormatError, UnsupportedError
 
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-#: `tokenizers` finds digits without its regex engine, and so knows those of Unicode 17.
+#: `tokenizers` finds digits without its regex engine, so it knows the digits of Unicode 17.
 _DIGIT = r"[\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}]"
 
 

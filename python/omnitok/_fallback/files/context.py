@@ -7,13 +7,13 @@ from typing import Any
 from omnitok._fallback.files import sources
 from omnitok.errors import Error
 
-#: transformers writes a huge number where it knows none.
+#: transformers writes a huge number when it does not know the length.
 _LIMIT = 1 << 30
 _POSITIONS = ["max_position_embeddings", "n_positions", "max_seq_len", "seq_length"]
 
 
 def window(tokenizer_file: Path) -> int | None:
-    """The most tokens that the model takes, by the files beside its tokenizer."""
+    """Read the model's context window from the files beside its tokenizer."""
     model, tokenizer, sentence = (
         _read(tokenizer_file.with_name(f"{prefix}config.json"))
         for prefix in ("", "tokenizer_", "sentence_bert_")
@@ -26,7 +26,7 @@ def window(tokenizer_file: Path) -> int | None:
 
 
 def _positions(model: Any) -> int | None:
-    """Return the positions that a model was trained for, or that YaRN stretches those to."""
+    """Return the number of positions that a model was trained for, as extended by any YaRN."""
     if not (trained := _length(model, *_POSITIONS)):
         return None
     match model.get("rope_scaling") or model.get("rope_parameters"):
@@ -42,7 +42,7 @@ def _length(config: Any, *keys: str) -> int | None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Any program may have a file of such a name, so one that cannot be read says nothing."""
+    """Read a JSON file. An unreadable one counts as empty, since it may be another program's."""
     try:
         return dict(json.loads(sources.read(path)))
     except (Error, ValueError, TypeError, RecursionError):

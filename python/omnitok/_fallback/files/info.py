@@ -14,12 +14,12 @@ from omnitok._fallback.files.tokenizer_json import TokenizerJson
 from omnitok.errors import FormatError
 from omnitok.reference import Reference
 
-#: The largest file of a template or a script.
+#: The size limit for a template or a script.
 MAX_CODE_BYTES = 4 << 20
 
 
 class FallbackInfo:
-    """Reads from beside the vocabulary's file, `path`, if the backend has one."""
+    """Reads the settings from the folder of `path`, the vocabulary's file, if there is one."""
 
     def __init__(self, reference: Reference, backend: str, path: str | None) -> None:
         self._name = reference.shown()
@@ -84,10 +84,10 @@ class FallbackInfo:
         return config
 
     def _text(self, file: str, max_bytes: int) -> str | None:
-        """A file in the vocabulary's folder, whatever its encoding and its line ends."""
+        """Read a file in the vocabulary's folder, and normalize its encoding and its line ends."""
         if self._path is None or not (path := self._path.parent / file).is_file():
             return None
-        # Not `sources.read`, which takes a template that starts with `<` for a web page.
+        # `sources.read` would mistake a template that starts with `<` for a web page.
         return sources.read_utf8(path, max_bytes).decode(errors="replace").replace("\r\n", "\n")
 
 

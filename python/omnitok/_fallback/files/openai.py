@@ -62,7 +62,7 @@ def _parsed(name: str) -> dict[bytes, int]:
 
 
 def tiktoken_cache(url: str) -> Path | None:
-    """Where tiktoken keeps a download. An empty variable turns its cache off."""
+    """Return the path where tiktoken caches a URL, or None if an empty variable turns that off."""
     default = os.path.join(tempfile.gettempdir(), "data-gym-cache")
     folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR", default))
     file = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()

@@ -17,7 +17,7 @@ def read(
     if b"\0" in content[:4096]:
         raise UnsupportedError(f"{path} is binary; a SentencePiece model {NEEDS_NATIVE}")
     ids = parse(content, str(path))
-    # The core knows some files by their hash. Taking none for the default would differ from it.
+    # The core knows some files by their hash, so any default here could disagree with it.
     if pattern is None or special_tokens is None:
         raise ValueError(
             f"{path} is a rank file, which holds neither a pattern nor special tokens; without "
@@ -60,7 +60,7 @@ def spec(
     tokens = {id: token for token, id in ids.items()}
     if taken := [text for text, id in special.items() if id in tokens]:
         raise FormatError(f"the special token {taken[0]!r} has the id of an ordinary token")
-    # Where two special tokens share an id, the first decodes.
+    # If two special tokens share an id, that id decodes to the first of them.
     tokens |= {id: text.encode() for text, id in reversed(special.items())}
     return Spec(
         vocab=Vocab(tokens, special=special),

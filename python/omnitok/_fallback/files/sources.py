@@ -1,4 +1,4 @@
-"""From a name to a file: on this machine, or on the Hub through `huggingface_hub`."""
+"""Finds the file for a name, on this machine or on the Hub through `huggingface_hub`."""
 
 import codecs
 import contextlib
@@ -68,7 +68,7 @@ def find(
 
 
 def read(path: Path) -> bytes:
-    """A tokenizer's file in UTF-8, less the whitespace around it."""
+    """Read a tokenizer's file as UTF-8, and strip the whitespace around it."""
     if is_gguf(path):
         raise UnsupportedError(f"{path} is a GGUF, which {NEEDS_NATIVE}")
     content = read_utf8(path, MAX_FILE_BYTES).strip()
@@ -80,7 +80,7 @@ def read(path: Path) -> bytes:
 
 
 def read_utf8(path: Path, max_bytes: int) -> bytes:
-    """A text file in UTF-8, however an editor saved it."""
+    """Read a text file, and convert it to UTF-8 if its BOM names another encoding."""
     content = _head(path, max_bytes + 1)
     if len(content) > max_bytes:
         raise LimitError(
@@ -153,7 +153,7 @@ def _from_hub(
         try:
             files = hub.list_repo_files(repository, revision=revision)
         except Exception:
-            # Offline, these are enough: a rank file takes all that it lacks from the caller.
+            # Offline, a cached text file is enough, since the caller gives what a rank file lacks.
             if folder is None or not any(_is_text(folder / file) for file in _CANDIDATES):
                 raise
             return folder / _choose(repository, on_disk, mode)

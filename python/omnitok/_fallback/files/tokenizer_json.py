@@ -52,7 +52,7 @@ class TokenizerJson:
             raise FormatError(f"{self.path} is not a valid tokenizer.json: {error!r}") from error
 
     def steps(self, stage: str) -> list[dict[str, Any]]:
-        """The steps of one stage of the pipeline, out of their sequences."""
+        """Return the steps of one stage of the pipeline, with nested sequences flattened."""
         return list(_flatten(self.content.get(stage)))
 
     def vocab(self) -> Vocab:
@@ -90,7 +90,7 @@ class TokenizerJson:
         return list(lacking.values())
 
     def _number_added(self, next_id: int) -> list[dict[str, Any]]:
-        """`tokenizers` ignores the ids that the file gives them, and counts on from the model's."""
+        """Number the added tokens as `tokenizers` does: after the model's, ignoring stated ids."""
         added: dict[str, dict[str, Any]] = {}
         for token in self.content.get("added_tokens") or ():
             text = token["content"]
@@ -114,7 +114,7 @@ class TokenizerJson:
         return string.replace("▁", " ").encode()
 
     def _special_ids(self, ids: dict[str, int]) -> dict[str, int | None]:
-        """`bos_id` and so on: by the tokenizer's configuration, its model, or the network's."""
+        """Look up `bos_id` and the like in the tokenizer's settings, its model, or config.json."""
         named = self._beside("special_tokens_map.json") | self._beside("tokenizer_config.json")
         numbered = {}
         with suppress(Error):  # Any program may have a file of this name.

@@ -21,7 +21,7 @@ from omnitok._fallback.spec import Spec
 from omnitok.backends.vocab import joined
 from omnitok.errors import UnsupportedError
 
-# Most pieces have been seen before. These bound the memory that remembering them takes.
+# Most pieces recur, so their ids are cached. These limits bound the cache's memory.
 _REMEMBERED_PIECES = 1 << 16
 _REMEMBERED_CHARS = 100
 
@@ -64,7 +64,7 @@ class PureBackend:
         return [(0, 0)] * len(before) + spans_of(tokens) + [(len(text), len(text))] * len(after)
 
     def _stretches(self, text: str, parse_special: bool) -> Iterator[tuple[str, int | None]]:
-        """Each added token with its id, and the normalized text between them with None."""
+        """Yield each added token with its id, and the normalized text between tokens with None."""
         for stretch, id in self._raw_tokens.cut(text, parse_special):
             if id is None:
                 yield from self._normalized_tokens.cut(self._normalize(stretch), parse_special)

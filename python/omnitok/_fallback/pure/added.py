@@ -1,4 +1,4 @@
-"""Finding added tokens: from the left, and the longest where several start together."""
+"""Finds added tokens from left to right. Of several that start together, the longest wins."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ class AddedTokens:
         self._pattern = re.compile("|".join(map(re.escape, longest_first)))
 
     def cut(self, text: str, parse_special: bool) -> Iterator[tuple[str, int | None]]:
-        """The text in stretches: each token with its id, and what lies between with None."""
+        """Yield each added token with its id, and the text between tokens with None."""
         done = 0
         for match in self._pattern.finditer(text) if self._tokens else ():
             token = self._tokens[match[0]]

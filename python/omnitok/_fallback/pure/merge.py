@@ -35,19 +35,20 @@ class Merger:
         return [self.ids[token] for token in self._merge([b for b in singles if b in self.ids])]
 
     def rank(self, left: bytes, right: bytes) -> int | None:
-        """When two tokens are joined, if ever: lower is sooner."""
+        """Return the rank of a pair, or None if it never merges. A lower rank merges sooner."""
         if self.merges is None:
             return self.ids.get(left + right)
         return self.merges.get((left, right))
 
     def _merge(self, tokens: list[bytes]) -> list[bytes]:
-        # A token stays at the index of its first byte, and the places of its others are emptied.
-        # So the token after it is at `start + len(token)`; only the way back needs keeping.
+        # A token stays at the index of its first byte, and the slots of its other bytes are
+        # emptied. So the next token is at `start + len(token)`, and only links to the previous
+        # token are stored.
         previous = list(range(-1, len(tokens)))
         pairs: list[tuple[int, int, int]] = []
 
         def offer(start: int) -> None:
-            """Queue the token at `start` with the next. Of equal ranks, the leftmost is first."""
+            """Queue the pair that begins at `start`. Among equal ranks, the leftmost wins."""
             middle = start + len(tokens[start])
             if middle < len(tokens):
                 rank = self.rank(tokens[start], tokens[middle])

@@ -20,7 +20,7 @@ class Splitter:
     def split(self, text: str) -> list[str]:
         if self._split.prefix_space and not text.startswith(" "):
             text = f" {text}"
-        # Classes that end where the text's characters do are quicker to compile and to match.
+        # Classes limited to the text's range of characters are quicker to compile and to match.
         limit = 0x7F if text.isascii() else 0x10FFFF if _ASTRAL.search(text) else 0xFFFF
         regex = self._regex(limit)
         pieces = regex.split(text) if self._split.keeps_rest else regex.findall(text)
@@ -40,7 +40,7 @@ class Splitter:
 
 
 def translate(pattern: str, dialect: Dialect, limit: int) -> str:
-    """The pattern as `re` spells it, with no group that captures, for characters up to `limit`."""
+    """Translate a pattern for `re`, without capturing groups, for characters up to `limit`."""
     atoms, in_class = [], False
     for atom in _ATOM.findall(pattern):
         if atom.startswith("\\"):
@@ -77,7 +77,7 @@ def _operator(atom: str, dialect: Dialect) -> str:
         return "(?:"
     if dialect == "tiktoken":
         return r"\Z" if atom == "$" else atom
-    # In `tokenizers`, anchors are a line's, and `{1,3}+` repeats the repetition.
+    # In `tokenizers`, anchors match at each line, and `{1,3}+` repeats the repetition.
     if atom.startswith("{") and atom.endswith("}+"):
         if not atom.startswith("{1,"):
             raise _unsupported(atom)

@@ -1,4 +1,4 @@
-"""Unicode as the references know it, whichever version Python has.
+"""Follows the Unicode versions of tiktoken and `tokenizers`, whichever version Python has.
 
 tiktoken and `tokenizers` class characters by Unicode 16, and `tokenizers` normalizes by Unicode 9.
 Neither `unicodedata` nor the `regex` module can be held to a version, so the classes are a table.
@@ -23,7 +23,7 @@ def knows(name: str) -> bool:
 
 
 def members(name: str, limit: int = sys.maxunicode, *, negated: bool = False) -> str:
-    """What goes between a regex's brackets to match a property, in text up to `limit`."""
+    """Return the inside of a regex class that matches a property, for characters up to `limit`."""
     ranges = _ranges(name)
     if negated:
         edges = [0, *(edge for span in ranges for edge in span), sys.maxunicode + 1]
@@ -34,7 +34,7 @@ def members(name: str, limit: int = sys.maxunicode, *, negated: bool = False) ->
 
 
 def normalize(form: NormalForm, text: str) -> str:
-    """Normalize by Unicode 9: later versions agree on its characters, and it leaves the rest."""
+    """Normalize only the characters of Unicode 9, on which all later versions agree."""
     if text.isascii():
         return text
     return _in_unicode_9().sub(lambda run: unicodedata.normalize(form, run[0]), text)

@@ -1,4 +1,4 @@
-"""A drop-in for tiktoken. Import it from `omnitok.compat`, or `install()` it under other code."""
+"""Replaces tiktoken. Import it from `omnitok.compat`, or call `install()` for other code."""
 
 import sys
 

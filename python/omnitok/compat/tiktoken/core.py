@@ -27,7 +27,7 @@ Allowed = Literal["all"] | AbstractSet[str]
 Disallowed = Literal["all"] | Collection[str]
 
 _NONE: frozenset[str] = frozenset()
-#: Up to this length, an array is made sooner from a list.
+#: For a text up to this length, it is quicker to build the array from a list.
 _SHORT_CHARS = 200
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -77,7 +77,7 @@ class Encoding:
         self.max_token_value = len(tokenizer.vocab) - 1
         self.special_tokens_set = set(special_tokens)
         self._tokenizer = tokenizer
-        # A short call is quicker than tiktoken's only if it passes over `Tokenizer`.
+        # A short call beats tiktoken's only if it bypasses `Tokenizer`.
         self._encode, self._decode = tokenizer._backend.encode, tokenizer._backend.decode_bytes
         self._is_built_in = is_built_in
         self._all_special = frozenset(special_tokens)
@@ -101,20 +101,20 @@ class Encoding:
         raise AssertionError(f"token must be int, not {type(token).__name__}")
 
     def token_byte_values(self) -> list[bytes]:
-        """The bytes of every ordinary token, sorted."""
+        """Return the bytes of every ordinary token, sorted."""
         return self._sorted_tokens.copy()
 
     def encode_ordinary(self, text: str) -> list[int]:
-        """The text's ids, with the text of special tokens taken for ordinary text."""
+        """Encode a text, treating the text of special tokens as ordinary text."""
         return self._encode(text if type(text) is str else _checked(text), False, False)[0]
 
     def encode(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> list[int]:
-        """The text's ids.
+        """Encode a text into ids.
 
-        The text of an allowed special token is that token, and that of a disallowed one is a
-        `ValueError`. That of any other is ordinary text.
+        The text of an allowed special token becomes that token, and the text of a disallowed one
+        raises `ValueError`. Any other special token is encoded as ordinary text.
         """
         # Most calls have the usual rules, and a text with no special token.
         if (
@@ -138,7 +138,7 @@ class Encoding:
     def encode_to_numpy(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> npt.NDArray[np.uint32]:
-        """`encode`, as an array."""
+        """Encode a text as `encode` does, and return a numpy array."""
         import numpy as np
 
         if (
@@ -152,7 +152,7 @@ class Encoding:
         return np.array(ids, np.uint32)
 
     def encode_ordinary_batch(self, text: list[str], *, num_threads: int = 8) -> list[list[int]]:
-        """`encode_ordinary` for each text."""
+        """Encode each text as `encode_ordinary` does."""
         _check_threads(num_threads)
         encodings = self._tokenizer.encode_batch(map(_checked, text), parse_special=False)
         return [encoding.tokens for encoding in encodings]
@@ -165,7 +165,7 @@ class Encoding:
         allowed_special: Allowed = _NONE,
         disallowed_special: Disallowed = "all",
     ) -> list[list[int]]:
-        """`encode` for each text."""
+        """Encode each text as `encode` does."""
         texts = [self._parts(one, allowed_special, disallowed_special) for one in text]
         ordinary = [part for parts in texts for part in parts[::2]]
         encoded = iter(self.encode_ordinary_batch(ordinary, num_threads=num_threads))
@@ -180,20 +180,20 @@ class Encoding:
     def encode_with_unstable(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> tuple[list[int], list[list[int]]]:
-        """The ids that more text would not change, and each way that the rest could begin."""
+        """Return the ids that more text cannot change, and the possible ways to go on from them."""
         last_part = self._parts(text, allowed_special, disallowed_special)[-1]
         ids = self.encode(text, allowed_special=allowed_special, disallowed_special=())
         return self._completer.complete(ids, last_part)
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
-        """The id of one token, ordinary or special. Anything else is a `KeyError`."""
+        """Return the id of one ordinary or special token. Raises `KeyError` for anything else."""
         if isinstance(text_or_bytes, bytes):
             return self._ids_by_token[text_or_bytes]
         return self._ids_by_token[str.encode(text_or_bytes)]
 
     def decode_bytes(self, tokens: Sequence[int]) -> bytes:
-        """The bytes that the ids spell. An unknown id is a `KeyError`."""
-        # tiktoken takes bytes for a sequence of ids, and takes no iterator.
+        """Return the bytes that the ids spell. Raises `KeyError` for an unknown id."""
+        # tiktoken accepts `bytes` as a sequence of ids, but refuses an iterator.
         if type(tokens) is not list:
             if not hasattr(tokens, "__getitem__") or isinstance(tokens, dict):
                 raise TypeError(f"tokens must be a sequence, not {type(tokens).__name__}")
@@ -206,7 +206,7 @@ class Encoding:
             raise KeyError(str(error)) from None
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
-        """The text that the ids spell. `errors` is that of `bytes.decode`."""
+        """Return the text that the ids spell. `errors` is passed to `bytes.decode`."""
         return self.decode_bytes(tokens).decode("utf-8", errors)
 
     def decode_single_token_bytes(self, token: int) -> bytes:
@@ -220,7 +220,7 @@ class Encoding:
         return [known.get(token) or self.decode_bytes([token]) for token in tokens]
 
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
-        """The text, which must be valid UTF-8, and the character in which each token starts."""
+        """Return the text, which must be valid UTF-8, and each token's first character offset."""
         parts = self.decode_tokens_bytes(tokens)
         char_counts = (len(part.translate(None, _CONTINUATION_BYTES)) for part in parts)
         places = zip(itertools.accumulate(char_counts, initial=0), parts, strict=False)
@@ -297,7 +297,7 @@ class Encoding:
         return Completer(self)
 
     def _parts(self, text: str, allowed: Allowed, disallowed: Disallowed) -> list[str]:
-        """The text in turns of ordinary text and an allowed special token."""
+        """Split the text into parts that alternate between ordinary text and an allowed token."""
         everything = self._all_special
         if allowed == "all":
             allowed = everything
@@ -322,7 +322,7 @@ def _finder(tokens: frozenset[str]) -> re.Pattern[str]:
 
 
 def _backend() -> Literal["native", "python"]:
-    """One of omnitok's own engines: a drop-in that ran on tiktoken would have its faults."""
+    """Choose one of omnitok's own engines, since running on tiktoken would inherit its faults."""
     return "python" if forced_backend() == "python" or native_failure() else "native"
 
 

@@ -9,7 +9,7 @@ _SILENCE_SECONDS = 30
 
 
 def read_file(blobpath: str) -> bytes:
-    """The content of a path or a URL. Schemes other than HTTP need the package `blobfile`."""
+    """Read a path or a URL. Schemes other than HTTP need the package `blobfile`."""
     if "://" not in blobpath:
         return Path(blobpath).read_bytes()
     if not blobpath.startswith(("http://", "https://")):
@@ -30,7 +30,7 @@ def check_hash(data: bytes, expected_hash: str) -> bool:
 
 
 def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
-    """`read_file`, through the cache for a URL. Content with another hash is a `ValueError`."""
+    """Read a file, caching it if it is a URL. Raises `ValueError` if its hash is wrong."""
     from omnitok._fallback.files import openai
 
     def is_right(content: bytes) -> bool:
@@ -49,7 +49,7 @@ def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
 
 
 def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) -> dict[bytes, int]:
-    """The ranks in a rank file."""
+    """Read the ranks from a rank file."""
     ranks = {}
     for line in filter(None, read_file_cached(tiktoken_bpe_file, expected_hash).splitlines()):
         try:
@@ -77,7 +77,7 @@ def data_gym_to_mergeable_bpe_ranks(
     encoder_json_hash: str | None = None,
     clobber_one_byte_tokens: bool = False,
 ) -> dict[bytes, int]:
-    """The ranks of GPT-2's two files, whose ids must follow the order of the merges."""
+    """Read the ranks from GPT-2's two files. The ids must follow the order of the merges."""
     import json
 
     from omnitok.backends import alphabet

@@ -1,4 +1,4 @@
-"""Which encoding a model uses. As in tiktoken, a name's case matters and it has no provider."""
+"""Maps models to encodings. As in tiktoken, names are case-sensitive and take no provider."""
 
 from omnitok._fallback import catalog
 from omnitok.compat.tiktoken.core import Encoding
@@ -17,7 +17,7 @@ MODEL_PREFIX_TO_ENCODING = dict(sorted(_listed("prefixes").items(), key=lambda r
 
 
 def encoding_name_for_model(model_name: str) -> str:
-    """The name of a model's encoding. An unknown model is a `KeyError`."""
+    """Return the name of a model's encoding. Raises `KeyError` for an unknown model."""
     if model_name in MODEL_TO_ENCODING:
         return MODEL_TO_ENCODING[model_name]
     for prefix, encoding in MODEL_PREFIX_TO_ENCODING.items():
@@ -27,5 +27,5 @@ def encoding_name_for_model(model_name: str) -> str:
 
 
 def encoding_for_model(model_name: str) -> Encoding:
-    """A model's encoding. An unknown model is a `KeyError`."""
+    """Return a model's encoding. Raises `KeyError` for an unknown model."""
     return get_encoding(encoding_name_for_model(model_name))

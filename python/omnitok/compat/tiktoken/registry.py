@@ -18,21 +18,21 @@ _BUILT_IN: dict[str, Callable[[], dict[str, Any]]] = {
     name: functools.partial(_arguments, name) for name in ["gpt2", *catalog.table()["encodings"]]
 }
 
-#: Those that have been loaded.
+#: The encodings that have been loaded, by name.
 ENCODINGS: dict[str, Encoding] = {}
 #: For each name, a function that returns the arguments of `Encoding`.
 ENCODING_CONSTRUCTORS = dict(_BUILT_IN)
 
 
 def list_encoding_names() -> list[str]:
-    """The names that `get_encoding` takes."""
+    """List the names that `get_encoding` takes."""
     if sys.modules.get("tiktoken.registry") is _THIS:
         _add_plugins()
     return list(ENCODING_CONSTRUCTORS)
 
 
 def get_encoding(encoding_name: str) -> Encoding:
-    """The one `Encoding` of this name. Anything else is a `ValueError`."""
+    """Return the shared `Encoding` of this name. Raises `ValueError` for an unknown name."""
     try:
         return ENCODINGS[encoding_name]
     except (KeyError, TypeError):
@@ -51,7 +51,7 @@ _THIS = sys.modules[__name__]
 
 @functools.cache
 def _add_plugins() -> None:
-    """Plugins import `tiktoken`, so they are loaded only once that is this package."""
+    """Load the plugins. They import `tiktoken`, so call this only after `install()`."""
     import pkgutil
 
     try:

@@ -1,6 +1,6 @@
 """`encode_with_unstable`: how the end of a text could be encoded once more text follows it.
 
-This is an estimate in tiktoken, and the same one here.
+tiktoken only estimates this, and this module makes the same estimate.
 """
 
 from __future__ import annotations
@@ -30,14 +30,14 @@ class Completer:
         self._merger = Merger(self._ranks)
 
     def complete(self, ids: list[int], last_part: str) -> tuple[list[int], list[list[int]]]:
-        """Given a text's ids and what follows its last special token, the method's result."""
+        """Split `ids` into stable ids and completions. `last_part` follows any special token."""
         last_part.encode()  # tiktoken repairs no surrogates here, and raises this error.
         stable, tail = self._split_off_tail(ids, last_part)
         completions = self._completions(tail) if tail else ()
         return stable, list(map(list, sorted(completions)))
 
     def encode_broken(self, text: str, rest: bytes) -> list[int]:
-        """The ids of a text that invalid UTF-8 follows. All of that joins its last piece."""
+        """Encode a text followed by invalid UTF-8. All of `rest` joins the text's last piece."""
         stable, tail = self._split_off_tail(self._encode(text), text)
         return stable + self._merger.encode(tail + rest)
 
@@ -64,7 +64,7 @@ class Completer:
         return found
 
     def _covering(self, byte_count: int, texts: list[bytes]) -> Iterator[tuple[int, ...]]:
-        """The ids of each text, as far as they are needed for its first bytes."""
+        """Yield the first ids of each text, just enough to cover `byte_count` bytes."""
         tokens = self._tokens
         for text, (ids, _) in zip(texts, self._encode_batch(texts, False, False), strict=True):
             if not text.isascii() and text.decode(errors="ignore").encode() != text:

@@ -1,12 +1,12 @@
 """The two properties that transformers takes from a model's configuration, and not from its tokens.
 
-vLLM loads a model with no `tokenizer.json` without transformers, as it does Mistral's and Grok's.
-There every special token counts, and so does every id.
+vLLM bypasses transformers for a model with no `tokenizer.json`, such as Mistral's and Grok's. For
+such a model, the two properties cover every special token and every id.
 """
 
 from omnitok import Tokenizer
 
-#: In the order of transformers, each with the tokens that its classes have for it by default.
+#: The named tokens in transformers' order, each with the defaults that its classes use.
 _NAMED_TOKENS = {
     "bos_token": (),
     "eos_token": (),

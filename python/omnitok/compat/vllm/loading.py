@@ -34,7 +34,7 @@ def get_tokenizer(
     download_dir: str | None = None,
     **options: Any,
 ) -> Any:
-    """A `TokenizerLike` for any name that `omnitok.from_pretrained` takes.
+    """Load a `TokenizerLike` for any name that `omnitok.from_pretrained` takes.
 
     Args:
         name: A model, a repository, a file or a folder.
@@ -71,7 +71,7 @@ def get_tokenizer(
 
 
 def tokenizer_from_config(config: Any, **options: Any) -> Any:
-    """The tokenizer of an object like vLLM's `ModelConfig`, or None for `skip_tokenizer_init`."""
+    """Load the tokenizer for a vLLM `ModelConfig`, or return None for `skip_tokenizer_init`."""
     if getattr(config, "skip_tokenizer_init", False):
         return None
     configured: dict[str, Any] = {

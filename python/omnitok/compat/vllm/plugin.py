@@ -1,7 +1,8 @@
 """`vllm serve --tokenizer-mode omnitok`. vLLM finds `register` by its entry point.
 
 vLLM's own renderer for transformers' tokenizers does the rest, so that requests are treated as
-under `--tokenizer-mode hf`. It uses more of a tokenizer than the protocol has, and that is here.
+under `--tokenizer-mode hf`. That renderer needs methods beyond the protocol, and this module adds
+them.
 """
 
 from __future__ import annotations
@@ -68,7 +69,7 @@ class ServedTokenizer(TokenizerLike):
         **options: Any,
     ) -> Any:
         if options.get("chat_template") == _NOT_JINJA:
-            # Mistral's prompts are ids, whose text does not encode back to them.
+            # Ask for ids, since the text of a Mistral prompt does not encode back to the same ids.
             options.update(chat_template=None, tokenize=True)
         return super().apply_chat_template(messages, tools, **options)
 

@@ -44,7 +44,7 @@ class TokenizerLike:
         gguf_file: str | None = None,
         **options: Any,
     ) -> Self:
-        """The same call gives the same object. `options` go to `omnitok.from_pretrained`.
+        """Load a tokenizer, or reuse an earlier one. `options` go to `omnitok.from_pretrained`.
 
         `args`, `trust_remote_code` and `use_fast` change nothing: no model's code is ever run, and
         every backend gives the same ids.
@@ -88,7 +88,7 @@ class TokenizerLike:
 
     @cached_property
     def vocab_size(self) -> int:
-        """Without the tokens that were added to the model's own. `len()` has those too."""
+        """The number of the model's own tokens. Unlike `len()`, it excludes added tokens."""
         return configuration.vocab_size(self._tok)
 
     @property
@@ -111,7 +111,7 @@ class TokenizerLike:
         return True
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the cached vocabulary, so that a pickle stays small."""
+        """Leave out the cached vocabulary, so that a pickle stays small."""
         return {"_tok": self._tok, "_truncation_side": self._truncation_side}
 
     def get_vocab(self) -> dict[str, int]:
@@ -130,7 +130,7 @@ class TokenizerLike:
         max_length: int | None = None,
         add_special_tokens: bool = True,
     ) -> list[int]:
-        """The text's ids. `max_length` counts special tokens, and alone implies `truncation`."""
+        """Encode a text. `max_length` includes special tokens, and alone implies `truncation`."""
         limit = self._limit(truncation, max_length)
         if limit is None:
             return self._tok.encode(text, add_special_tokens=add_special_tokens).tokens
@@ -145,7 +145,7 @@ class TokenizerLike:
         truncation: bool | None = False,
         max_length: int | None = None,
     ) -> BatchEncoding:
-        """`input_ids` and `attention_mask`, and BERT's `token_type_ids`: nested for a list."""
+        """Return `input_ids`, `attention_mask` and BERT's `token_type_ids`, nested for a list."""
         limit = self._limit(truncation, max_length)
         texts, pairs = _listed(text), _listed(text_pair) if text_pair else None
         if pairs is not None and len(texts) != len(pairs):
@@ -158,7 +158,7 @@ class TokenizerLike:
     def decode(
         self, ids: Iterable[SupportsIndex] | SupportsIndex, skip_special_tokens: bool = False
     ) -> str:
-        """An id that has no token gives no text, since models pad their logits."""
+        """Decode ids into text. An id with no token is skipped, since models pad their logits."""
         ids = ids.tolist() if hasattr(ids, "tolist") else ids
         ids = list(ids) if isinstance(ids, Iterable) else [ids]
         try:
@@ -170,7 +170,7 @@ class TokenizerLike:
     def convert_ids_to_tokens(
         self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False
     ) -> list[str]:
-        """Each token as the model's files spell it. An id that has no token is empty."""
+        """Spell each token as the model's files do. An id with no token gives an empty string."""
         skipped = self._special_ids if skip_special_tokens else ()
         return [self._token(id) for id in map(operator.index, ids) if id not in skipped]
 
@@ -179,7 +179,7 @@ class TokenizerLike:
     @overload
     def convert_tokens_to_ids(self, tokens: list[str]) -> list[int | None]: ...
     def convert_tokens_to_ids(self, tokens: str | list[str]) -> int | list[int | None] | None:
-        """What is not a token has the unknown token's id, or None if the model has none."""
+        """Look up each token's id. Other strings get `unk_id`, which may be None."""
         if isinstance(tokens, str):
             return self._ids_by_token.get(tokens, self._tok.vocab.unk_id)
         return [self.convert_tokens_to_ids(token) for token in tokens]
@@ -203,10 +203,10 @@ class TokenizerLike:
         return_dict: bool = False,
         **options: Any,
     ) -> Any:
-        """The prompt's ids, or its text with `tokenize=False`.
+        """Return the prompt's ids, or its text with `tokenize=False`.
 
         As in transformers, special-token text in a message is parsed, unless `parse_special=False`.
-        `conversation` is what vLLM has made of the messages, and comes first if both are given.
+        `conversation` is what vLLM has made of the messages, and wins if both are given.
         """
         if (chat := messages if conversation is None else conversation) is None:
             raise TypeError("apply_chat_template needs messages")

@@ -40,7 +40,7 @@ class Budget:
         return self._with_end_of(start, rest)
 
     def chunk(self, text: str | bytes, overlap: int) -> list[tuple[Span, int]]:
-        """Each chunk's characters and its number of tokens."""
+        """Return the span of characters and the number of tokens of each chunk."""
         given = as_str(text)
         if overlap >= self._max_tokens:
             raise ValueError(
@@ -71,7 +71,7 @@ class Budget:
         return list(zip(spans_before_repair(given, spans), counts, strict=True))
 
     def _room(self) -> int:
-        """How many tokens BOS and EOS leave for text."""
+        """Return the number of tokens that are left for text after BOS and EOS."""
         if self._max_tokens < self._marker_count:
             raise ValueError(
                 f"max_tokens is {self._max_tokens}, but the model's special tokens alone take "
@@ -101,7 +101,7 @@ class Budget:
         return longest(text, start, len(text), room, count)
 
     def _with_end_of(self, start: str, text: str) -> str:
-        """`start`, and then the longest end of `text` that fits with it."""
+        """Return `start`, followed by the longest end of `text` that fits with it."""
         used = self._count(start)
 
         def count(at: int) -> int:
@@ -111,7 +111,7 @@ class Budget:
         return start + text[len(text) - length :]
 
     def _overlap_length(self, chunk: str, overlap: int) -> int:
-        """How much of `chunk` the next one repeats, which is never all of it."""
+        """Return the length of the overlap with the next chunk. It is never all of `chunk`."""
 
         def count(at: int) -> int:
             return self._count(chunk[at:]) - self._marker_count if at else overlap + 1
