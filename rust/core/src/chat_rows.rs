@@ -11,7 +11,7 @@ use crate::parallel;
 use crate::request::{Counter, Json, PartKind, Request, RequestOptions, RequestPart};
 use crate::tokenizer::Tokenizer;
 
-/// What a chat costs besides its text, in bytes of plain text that would take as long.
+/// The fixed cost of a chat, as the number of bytes of plain text that take as long to encode.
 const CHAT_BYTES: usize = 4 << 10;
 
 /// The index of a row, and why it was refused.
@@ -22,7 +22,7 @@ pub type RowError = (usize, Error);
 pub struct ChatCounts {
     /// Each row's tokens as a request, which is 0 for a null.
     pub counts: Vec<usize>,
-    /// The tokens of all the replies that are trained on, unless some row's cannot be found.
+    /// The tokens of all the replies that are trained on, or `None` if that is unknown for any row.
     pub trained: Option<usize>,
     /// Whether every count is exact.
     pub exact: bool,
@@ -138,7 +138,8 @@ fn for_each_row<R: Send>(
         work,
         |results| {
             for result in results {
-                // What a front's callback raised stays on its thread, so it is raised again here.
+                // An error from a front's callback stays on its thread, so rerun the row to raise
+                // it here.
                 let result = result.map_err(|error| work(&rows[index]).err().unwrap_or(error));
                 result.and_then(&mut gather).map_err(|error| (index, error))?;
                 index += 1;

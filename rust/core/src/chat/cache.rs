@@ -6,8 +6,8 @@ use crate::error::Result;
 
 const CAPACITY: usize = 32;
 
-/// A cache that never waits for its lock. A forked child may find the lock held for ever, and
-/// then only does the work again.
+/// A cache that never waits for its lock. A forked child may find the lock held for ever, and in
+/// that case it simply redoes the work.
 pub struct Cache<V>(RwLock<Vec<(String, Arc<V>)>>);
 
 impl<V> Default for Cache<V> {

@@ -27,11 +27,11 @@ pub struct Chat {
     /// tool's result.
     pub messages: Vec<Json>,
     pub tools: Option<Vec<Json>>,
-    /// The schema for the reply. A server only holds the reply to it, unless the format shows it.
+    /// The schema for the reply. It is in the prompt only if the format shows it to the model.
     pub response_format: Option<Json>,
-    /// The template's variables. Of two with one name, the later counts.
+    /// The template's variables. If two have the same name, the later one wins.
     pub variables: Vec<(String, Json)>,
-    /// Where each message was in the caller's body. It is empty if they are where they were.
+    /// Where each message was in the caller's body. It is empty if no message has moved.
     pub origins: Vec<Origin>,
     /// How many messages at the start are the model's own.
     pub preset_count: usize,
@@ -84,7 +84,7 @@ impl Chat {
         Ok(())
     }
 
-    /// Puts first the messages that an Ollama model brings, as Ollama does.
+    /// Puts an Ollama model's preset messages before the chat's own, as Ollama does.
     pub fn add_presets(&mut self, info: &ChatInfo) {
         let has_system = self.messages.first().is_some_and(|first| role(first) == "system");
         let system = info.default_system.iter().filter(|_| !has_system).map(|it| ("system", it));
@@ -308,7 +308,7 @@ pub fn require_data(json: &Json, path: &str) -> Result<()> {
     }
 }
 
-/// Fails unless there is memory for so many copies of these values.
+/// Fails unless there is enough memory for `copies` copies of these values.
 pub fn ensure_memory<'a>(copies: usize, values: impl IntoIterator<Item = &'a Json>) -> Result<()> {
     memory::ensure(copies * values.into_iter().map(byte_count).sum::<usize>(), "the chat")
 }

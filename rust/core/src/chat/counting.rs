@@ -85,7 +85,7 @@ impl Writer<'_> {
         self.left_out(chat, Some(prompt), Trace::new(chat, prompt.as_bytes(), write)?.as_ref())
     }
 
-    /// The same, with the chat traced already.
+    /// Finds what a template left out of the prompt, given the chat's trace.
     pub fn left_out(
         &self,
         chat: &Chat,

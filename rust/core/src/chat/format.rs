@@ -184,7 +184,7 @@ impl Format {
         Ok(())
     }
 
-    /// Whether it may leave out part of a chat without a word. Formats in code refuse instead.
+    /// Whether it is a template, which may silently omit part of a chat. Formats in code refuse.
     pub fn is_template(&self) -> bool {
         matches!(self.kind, Kind::Template(_))
     }
@@ -236,7 +236,7 @@ impl Writer<'_> {
     }
 }
 
-/// `None` if a format refuses a chat or fails on it, for a caller that only tries the chat out.
+/// Turns a format's refusal or failure into `None`, for a caller that only tries a chat out.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),

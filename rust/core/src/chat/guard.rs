@@ -41,13 +41,13 @@ pub struct ControlTokens {
     tokens: AddedTokens,
     /// Those that `parse_special=False` would still match.
     unflagged: AddedTokens,
-    /// The first character of each, and the first byte.
+    /// The first character of each control token. `first_bytes` has the first byte.
     openers: Vec<char>,
     first_bytes: Vec<u8>,
     unk_id: Option<u32>,
 }
 
-/// The text between two of the format's own tokens, which are empty at the prompt's ends.
+/// The text between two of the format's own tokens. At the prompt's ends, that token is empty.
 struct Gap<'a> {
     before: &'a str,
     bytes: Range<usize>,
@@ -108,8 +108,8 @@ impl ControlTokens {
         self.encode_with_gaps(backend, text, &gaps)
     }
 
-    /// The prompt, and the position after each opener in it that came from a message. It is `None`
-    /// if no message has an opener.
+    /// Returns the prompt, and the position after each opener that came from a message. Returns
+    /// `None` if no message has an opener.
     fn trace(
         &self,
         chat: &Chat,
@@ -142,7 +142,7 @@ impl ControlTokens {
         Ok(Some(untagged(&render(&tagged)?, &nonce)))
     }
 
-    /// Copies a chat with the nonce after each opener for which `wants` takes the rest of its text.
+    /// Copies a chat, and adds the nonce after each opener if `wants` accepts the text from there.
     fn tagged(&self, chat: &Chat, nonce: &str, wants: &dyn Fn(&str) -> bool) -> Chat {
         let mut tag = |text: &mut String| {
             let (mut tagged, mut done, end) = (String::new(), 0, text.trim_end().len());
@@ -215,8 +215,8 @@ impl ControlTokens {
         gaps
     }
 
-    /// A place inside each control token that `parse_special=False` would still match. It is the
-    /// end of the token's first word, where nearly every model ends a piece anyway.
+    /// Returns a place to cut each control token that `parse_special=False` would still match. It
+    /// is the end of the token's first word, where nearly every model ends a piece anyway.
     fn cuts(&self, text: &str) -> Vec<usize> {
         let cut = |opener: Range<usize>| {
             let token =

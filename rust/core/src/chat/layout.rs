@@ -1,7 +1,7 @@
 //! Learns how a format opens and closes the assistant's turn, by writing a few small chats with it.
 //!
-//! A reply starts where the prompt that asks for it ends, and ends as a chat that stops after it
-//! does. All text here is what ids spell, so a position in it is also a position among tokens.
+//! A reply starts where the prompt that asks for it ends. It closes in the same way as the last
+//! reply of a chat. All text here is decoded from ids, so a byte offset also locates a token.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -27,7 +27,7 @@ const MAX_CLOSING_BYTES: usize = 256;
 pub struct Spelled {
     pub ids: Vec<u32>,
     pub text: Vec<u8>,
-    /// It ends with the text's length.
+    /// The byte offset of each token, followed by the text's length.
     pub starts: Vec<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Spelled {
         self.text[self.starts[index]..self.starts[index + 1]].trim_ascii().is_empty()
     }
 
-    /// The position after a word, which a probe has only once.
+    /// Returns the position after a word that occurs only once in a probe.
     fn after(&self, word: &str) -> Option<usize> {
         self.text.find(word).map(|start| start + word.len())
     }
@@ -69,8 +69,8 @@ impl Spelled {
 pub struct Opening {
     /// The prompt that asks for a reply, from the end of the message on.
     pub asking: Vec<u8>,
-    /// The parts of `asking` that stand before a finished reply, the most telling first. The rest
-    /// of `asking`, such as `<think>`, may be there or not.
+    /// The parts of `asking` that also precede a finished reply, the most distinctive first. The
+    /// rest of `asking`, such as `<think>`, may or may not be present.
     pub headers: Vec<Range<usize>>,
     /// The first token that `add_generation_prompt` adds, if it adds any.
     pub opener: Option<u32>,
@@ -97,7 +97,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Learns the layout of chats that have the variables of `like`, and tools if it has.
+    /// Learns the layout of chats like `like`: with its variables, and with tools if it has any.
     pub fn learn(writer: &Writer, like: &Chat) -> Result<Self> {
         let model = writer.model;
         let added = model.added.iter().filter(|token| !token.text.trim().is_empty());
@@ -159,7 +159,7 @@ impl Prober<'_> {
             let Some(answered) = self.write([context, &rest].concat(), false)? else { continue };
             let Some(start) = answered.after(ASKED) else { continue };
             let end = origin + common_len(&asking.text[origin..], &answered.text[start..]);
-            // `<think>` shares nothing with `<tool_call>`.
+            // Back up to a token's start, since `<think>` and `<tool_call>` only seem to share `<`.
             let index = asking.index_at(end);
             let is_in_token = asking.ids.get(index).is_some_and(|id| self.added.contains_key(id));
             ends.push(if is_in_token { asking.starts[index].max(origin) } else { end });
@@ -179,8 +179,9 @@ impl Prober<'_> {
         Ok(Opening { asking: asking.text[origin..].to_vec(), headers, opener })
     }
 
-    /// These bytes of a prompt, and their ends from each place where a header may start, since what
-    /// closes the message before may differ. `opener` is the index of one more such token.
+    /// Returns `bytes`, and each suffix of it that begins where a header may start, since the
+    /// previous message may close differently. `opener` is the index of one more token that may
+    /// start one.
     fn headers(
         &self,
         asking: &Spelled,

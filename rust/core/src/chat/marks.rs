@@ -37,16 +37,16 @@ pub struct Mark {
     pub byte_offset: usize,
 }
 
-/// Where marks go. A template that inspects a text may act otherwise on a marked one, so there are
-/// ever more careful ways.
+/// How carefully marks are placed. A template that inspects a text may treat a marked one
+/// differently, so each level is tried in turn.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Care {
     /// Around every text, and after each call's name.
     None,
     /// Not in empty texts, and not at the start of a text.
     Some,
-    /// Not in calls either, and in messages other than replies only after their first word, which
-    /// keeps JSON valid.
+    /// Not in calls either. A message that is not a reply is marked only after its first word,
+    /// which keeps JSON valid.
     Most,
 }
 
@@ -59,8 +59,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Traces `chat` into `prompt`, which `write` makes of it. `write` gives `None` for a chat that
-    /// the format refuses. The result is `None` if marks always change the prompt.
+    /// Traces `chat` into `prompt`, which `write` made from it. `write` returns `None` for a chat
+    /// that the format refuses. The result is `None` if every way of marking changes the prompt.
     pub fn new(
         chat: &Chat,
         prompt: &[u8],
@@ -145,7 +145,7 @@ impl Marker {
         format!("{}{:0DIGIT_COUNT$}", self.nonce, self.marks.len() - 1)
     }
 
-    /// Finds the marks in `marked`, unless the rest of it differs from `prompt`.
+    /// Finds the marks in `marked`. Returns `None` if the rest of it differs from `prompt`.
     fn find(&self, marked: &[u8], prompt: &[u8]) -> Option<Trace> {
         let (mut found, mut is_found) = (Vec::new(), vec![false; self.marks.len()]);
         let mut pieces = marked.split_str(&self.nonce);

@@ -37,7 +37,7 @@ pub fn encode(writer: &Writer, chat: &Chat) -> Result<ChatEncoding> {
     let is_trained = trained_replies(chat)?;
     let (prompt, backend) = (writer.encode(chat)?, &*writer.model.backend);
     let whole = Spelled::new(backend, prompt.ids)?;
-    // Most models' ids spell their text exactly, which spares encoding the marked chat.
+    // Most models' ids spell their text exactly, so the marked chat need not be encoded.
     let is_lossless = prompt.text.as_ref().is_some_and(|text| text.as_bytes() == whole.text);
     let write = |chat: &Chat| match is_lossless {
         true => writer.text(chat).map(String::into_bytes),
@@ -114,7 +114,8 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// The message and the tokens of each run of a reply, or `None` if its start is not found.
+    /// Returns the message and the token range of each run of a reply. The range is `None` if the
+    /// run's start is not found.
     fn replies(&self) -> Result<Vec<(usize, Option<Range<usize>>)>> {
         let (runs, whole) = (self.runs(), self.whole);
         let is_of_reply = |run: &Run| is_reply(&self.chat.messages[run.message]);
@@ -179,15 +180,15 @@ impl Finder<'_> {
         })
     }
 
-    /// The position after the header in `gap`, and after as much more of the prompt that asks for
-    /// a reply as is there.
+    /// Returns the position after the header in `gap`. It also skips whatever follows the header
+    /// both there and in the prompt that asks for a reply.
     fn after_header(&self, opening: &Opening, gap: Range<usize>) -> Option<usize> {
         let text = &self.whole.text;
         opening.headers.iter().filter(|header| header.len() <= gap.len()).find_map(|header| {
             let found = text[gap.clone()].find(&opening.asking[header.clone()])?;
             let (end, rest) = (gap.start + found + header.len(), &opening.asking[header.end..]);
-            // A reply's own text may repeat all of the rest, such as `<think>`. Only whole tags of
-            // a part count, since `<think>` shares nothing with `<b>`.
+            // A reply's own text may repeat all of the rest, such as `<think>`. A partial match
+            // counts only in whole tags, since `<think>` and `<b>` only seem to share `<`.
             if text[end..].starts_with(rest) {
                 return Some(end + rest.len());
             }
@@ -217,15 +218,15 @@ impl Finder<'_> {
             Some(index) if added[&whole.ids[index]] => return index + 1,
             Some(index) => index + 1,
             None => {
-                // The more of the closing text is there, the surer the place.
+                // Try the longest suffix of the closing text first, since it is the surest match.
                 let mut ends = (0..closing.text.len()).map(|start| &closing.text[start..]);
                 let text = &whole.text[gap.clone()];
                 let end = ends.find_map(|end| text.find(end).map(|at| at + end.len()));
                 whole.index_from(gap.start + end.unwrap_or(0))
             }
         };
-        // A turn that is not the last may end otherwise, even with the next message's header. The
-        // header of another reply is not trained on, though.
+        // A turn that is not the last may end differently, even with the next message's header. But
+        // the header of another reply is not trained on.
         let next = (stop..tokens.end).find(|&index| !whole.is_blank(index));
         let ends_turn = |&index: &usize| {
             let rest = whole.starts[index + 1].min(gap.end)..gap.end;
@@ -237,7 +238,7 @@ impl Finder<'_> {
         next.filter(ends_turn).map_or(stop, |index| index + 1)
     }
 
-    /// Whether the calls of a reply are in these tokens, where no mark can tell.
+    /// Whether these tokens hold a reply's calls. It searches by name if calls have no marks.
     fn holds_calls(&self, message: usize, tokens: &Range<usize>) -> bool {
         let text = &self.whole.text[self.whole.starts[tokens.start]..self.whole.starts[tokens.end]];
         let is_there = |call| function(call).is_ok_and(|(_, name)| text.contains_str(name));

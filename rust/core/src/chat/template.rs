@@ -23,17 +23,17 @@ const PROBE: &str = "omnitok_probe";
 /// A key of a part, which shows only if the template prints the part whole.
 const PROBE_KEY: &str = "omnitok_probe_key";
 
-/// Any other role is treated as the first.
+/// The roles that are probed. Any other role is treated as `user`.
 const ROLES: [&str; 5] = ["user", "system", "developer", "assistant", "tool"];
 
 pub struct Template {
     compiled: omnitok_jinja::Template,
-    /// The words in its source, among which is each key of a message that it reads.
+    /// The words in its source. They include every key of a message that it reads.
     words: HashSet<String>,
     /// The variables such as `bos_token`.
     tokens: Vec<(Value, Value)>,
     has_developer: bool,
-    /// For each of [`ROLES`], whether it prints a message's text, and whether a list of parts.
+    /// For each of [`ROLES`], whether it prints content given as text, and as a list of parts.
     shows: [[OnceBool; 2]; ROLES.len()],
     /// Whether it wants a call's arguments as JSON text, and not as an object.
     takes_json_text: OnceBool,
@@ -190,7 +190,7 @@ impl Template {
         self.takes_json_text.get_or_try_init(find)
     }
 
-    /// Renders the least chat that has a message of this role. The text is empty if that fails.
+    /// Renders the smallest chat that has a message of this role. Returns an empty text on failure.
     fn try_out(
         &self,
         role: &str,

@@ -54,11 +54,12 @@ pub struct RequestPart {
 /// A request's input tokens.
 #[derive(Debug, Clone)]
 pub struct RequestCount {
-    /// All of them, cached ones included.
+    /// All of its tokens, including cached ones.
     pub total: usize,
-    /// False, since no provider publishes all of its rules.
+    /// Whether the total is exact. It never is by a provider's rules, since no provider publishes
+    /// all of them.
     pub exact: bool,
-    /// They add up to the total.
+    /// The parts, whose tokens add up to the total.
     pub parts: Vec<RequestPart>,
     /// The paths of what was left out, because it cannot be counted offline.
     pub skipped: Vec<String>,
@@ -106,8 +107,8 @@ pub fn total(parts: &[RequestPart]) -> usize {
     parts.iter().map(|part| part.num_tokens).sum()
 }
 
-/// Makes parts add up to `wanted`. The overhead, which is last, takes up the difference. If that
-/// is not enough, the others shrink in proportion.
+/// Makes the parts add up to `wanted`. The overhead, which is last, absorbs the difference. If the
+/// other parts alone exceed `wanted`, they shrink in proportion.
 pub fn scaled_to(mut parts: Vec<RequestPart>, wanted: usize) -> Vec<RequestPart> {
     let (overhead, others) = parts.split_last_mut().expect("a bill ends in its overhead");
     let found = total(others);

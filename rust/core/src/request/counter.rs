@@ -1,4 +1,4 @@
-//! Counts any request in one way, whether by a provider's rules, a chat template or a server.
+//! Counts any request through one interface, by a provider's rules, a chat template or a server.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::load::LoadOptions;
 use crate::tokenizer::{self, Tokenizer};
 
-/// What gives a request's total. [`Chats::counter`](crate::Chats::counter) has each model's.
+/// The source of a request's total. [`Chats::counter`](crate::Chats::counter) picks a model's.
 #[derive(Clone, Copy)]
 pub enum Counter<'a> {
     /// The catalog's rules for this model.
@@ -94,7 +94,8 @@ impl Counter<'_> {
         })
     }
 
-    /// Bills each part of a request by itself. Only a provider's rules make those add up to the total.
+    /// Bills each part of a request separately. The parts add up to the true total only under a
+    /// provider's rules.
     pub(super) fn estimate(&self, request: &Request) -> Result<Bill> {
         let messages = request.all_messages();
         match *self {
@@ -111,7 +112,7 @@ impl Counter<'_> {
     }
 }
 
-/// Bills a request by the catalog's rules for a server's model, if it has rules that can.
+/// Bills a request by the catalog's rules for a server's model, or returns `None` if it cannot.
 fn by_rules(model: &str, request: &Request) -> Option<Bill> {
     let rules = billing::find(&CATALOG.find(model)?)?;
     let options = LoadOptions { estimate: true, ..LoadOptions::default() };

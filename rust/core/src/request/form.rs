@@ -60,7 +60,7 @@ pub struct Request<'a> {
     pub(super) shape: Shape,
     /// A system prompt that the body keeps apart comes first.
     pub(super) messages: Vec<Message<'a>>,
-    /// Whether some of it is in the words of another API, or in an SDK's shorthand.
+    /// Whether it mixes in the fields of another API, or an SDK's shorthand.
     pub(super) is_mixed: bool,
     /// The ordinary functions, which every model takes.
     pub(super) tools: Vec<Tool<'a>>,
@@ -136,20 +136,20 @@ impl Skipped {
     }
 }
 
-/// Why something was skipped, which tells who can count it all the same.
+/// Why something was skipped. The cause decides who can still count it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
     /// Only the provider can count it.
     Content,
     /// A provider's rules can count it, and a chat template or another API cannot.
     NeedsRules,
-    /// It is an unknown field of a message, a part or a tool. A server gets it with its owner.
+    /// An unknown field of a message, a part or a tool. A server gets it along with that item.
     UnknownField,
     /// It is an unknown key of the body itself, which is not sent to a server either.
     UnknownSetting,
 }
 
-/// The paths of what was skipped, or an error for the first if that is not allowed.
+/// Returns the paths of what was skipped. Without `skip_unknown`, the first one is an error.
 pub fn skipped_paths(skipped: &[Skipped], skip_unknown: bool) -> Result<Vec<String>> {
     match skipped.first() {
         Some(Skipped { path, what, .. }) if !skip_unknown => Err(Error::Unsupported(format!(
@@ -236,8 +236,8 @@ pub enum Content<'a> {
     /// Gemini's results are data.
     Data(&'a Json),
     Thinking(&'a str),
-    /// The signature of the thinking in the block before. It holds that thinking in full, so its
-    /// length tells the tokens where the text is empty or a summary.
+    /// The signature of the previous block's thinking. It holds that thinking in full, so its
+    /// length gives the token count when the text is empty or only a summary.
     Signature {
         char_count: usize,
     },
@@ -281,7 +281,7 @@ pub enum Special<'a> {
     Tools(Vec<Tool<'a>>),
     /// The name of a deferred tool that is loaded at this point.
     ToolReference(&'a str),
-    /// So many token ids, in a request for embeddings.
+    /// A list of this many token ids, in a request for embeddings.
     Ids(usize),
 }
 
@@ -330,13 +330,13 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// The arguments as data. A model can write what is not JSON, and that stays a string.
+    /// Parses the arguments. A model can write invalid JSON, which stays a string.
     pub fn parsed_arguments(&self) -> Cow<'_, Json> {
         let parsed = self.arguments.as_str().and_then(|text| Json::parse(text.as_bytes()).ok());
         parsed.map_or(Cow::Borrowed(self.arguments), Cow::Owned)
     }
 
-    /// The arguments as an object. What is not one becomes its only field.
+    /// Returns the arguments as an object. Any other value is wrapped in the field `input`.
     pub fn argument_object(&self) -> Cow<'_, Json> {
         let parsed = self.parsed_arguments();
         match &*parsed {
@@ -421,7 +421,7 @@ pub struct Output<'a> {
     pub schema: SchemaField<'a>,
 }
 
-/// A JSON Schema in which no `$ref` only leads back to itself.
+/// A JSON Schema that has been checked for `$ref`s that only loop.
 pub struct SchemaField<'a> {
     pub path: String,
     pub json: Cow<'a, Json>,

@@ -29,7 +29,7 @@ impl Size {
         self.width.div_ceil(side).saturating_mul(self.height.div_ceil(side))
     }
 
-    /// Shrunk by `factor`, if that is below 1. `whole` makes whole pixels.
+    /// Shrinks the size by `factor`, if that is below 1. `whole` rounds each side to whole pixels.
     pub fn shrunk(self, factor: f64, whole: fn(f64) -> f64) -> Self {
         // Without the nudge, a side that should come to 768 can be floored to 767.
         let side = |len: usize| (whole(len as f64 * factor.min(1.0) + 1e-6) as usize).max(1);

@@ -1,9 +1,9 @@
 //! Counts a whole request as its provider bills it, and trims it to fit.
 //!
-//! A body becomes [`Json`], `read` takes any of five shapes of it into one `form`, and `bill`
-//! applies a provider's rules to that. So any shape goes with any model. Where a chat template or
-//! a server gives the total instead, `write` puts the request into the shape that it takes. A
-//! [`Counter`] is any one of the three.
+//! A body becomes [`Json`], `read` converts any of its five shapes into one `form`, and `bill`
+//! applies a provider's rules to that form. So any shape works with any model. When a chat template
+//! or a server gives the total instead, `write` converts the request to the shape that it takes. A
+//! [`Counter`] stands for the rules, the template or the server.
 
 mod bill;
 mod count;
@@ -35,9 +35,9 @@ use crate::tokenizer::{Options, Tokenizer};
 /// How a request is to be counted.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RequestOptions {
-    /// Whether what cannot be counted offline is left out and listed, and is not an error.
+    /// Whether to skip and list what cannot be counted offline, instead of failing.
     pub skip_unknown: bool,
-    /// Whether text such as `<|endoftext|>` is its special token. No provider reads it so.
+    /// Whether text such as `<|endoftext|>` is read as a special token. No provider does that.
     pub parse_special: bool,
 }
 
@@ -81,7 +81,7 @@ impl Tokenizer {
 }
 
 impl Request<'_> {
-    /// A guess, for when there is no vocabulary.
+    /// Estimates the bill from the length of the text, for when there is no vocabulary.
     fn by_length(&self) -> Result<Bill> {
         const BYTES_PER_TOKEN: usize = 4;
         Bill::new(self, &self.all_messages(), None, &|text| {

@@ -33,7 +33,7 @@ pub struct Pdf<'a> {
     /// Its file name, or its title and its context.
     pub labels: Vec<&'a str>,
     pub detail: Detail,
-    /// Trimming bills a request many times, and the file is read once.
+    /// The pages are cached, since trimming bills a request many times.
     pages: OnceLock<Result<Vec<PdfPage>>>,
 }
 

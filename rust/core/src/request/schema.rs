@@ -1,8 +1,8 @@
 //! A JSON Schema with its references followed, as providers write one out for a model.
 //!
-//! A schema may hold itself, as a tree's node does: the inner one is then left open. A `$ref` that
-//! leads only to other `$ref`s, and back, means nothing and is an error. One that leads out of the
-//! schema, or to nothing, cannot be counted.
+//! A schema may contain itself, as a tree's node does. The inner copy is then left open. A loop of
+//! nothing but `$ref`s is an error. A `$ref` that leads out of the schema, or to nothing, cannot be
+//! counted.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -12,15 +12,16 @@ use super::form::SchemaField;
 use super::json::{Json, MAX_DEPTH};
 use crate::error::{Error, Result, memory};
 
-/// A few definitions that each use the next one twice come to billions. This is how many bytes
-/// following the references of one request may add, at [`SCHEMA_BYTES`] and its text for each.
+/// The most bytes that following one request's references may add. Each copied schema costs
+/// [`SCHEMA_BYTES`] plus its text. Without a limit, a few definitions that each use the next one
+/// twice would expand to billions.
 const MAX_ADDED_BYTES: usize = 1 << 24;
 const SCHEMA_BYTES: usize = 64;
 
 static OPEN: Json = Json::Null;
 
 pub struct Schema<'a> {
-    /// As written, and what its `$ref` leads to. The first one's keywords win.
+    /// The schema as written, and the target of its `$ref`. The first one's keywords win.
     sources: [&'a Json; 2],
     pub alternatives: Vec<Schema<'a>>,
     pub items: Option<Box<Schema<'a>>>,
@@ -38,7 +39,7 @@ impl<'a> Schema<'a> {
         self.sources.iter().find_map(|source| source.get(keyword))
     }
 
-    /// The same, where null is a value too, as it is for `default`.
+    /// Returns a keyword's value even if it is null, as a `default` may be.
     pub fn get_or_null(&self, keyword: &str) -> Option<&'a Json> {
         let mut fields = self.sources.iter().flat_map(|source| source.fields());
         fields.find(|(key, _)| key == keyword).map(|(_, value)| value)
@@ -48,7 +49,7 @@ impl<'a> Schema<'a> {
         self.get(keyword).and_then(Json::as_str).unwrap_or_default()
     }
 
-    /// The names of its types. Without a `type`, its other keywords may tell.
+    /// Returns the names of its types. Without a `type`, they are inferred from its other keywords.
     pub fn types(&self) -> Vec<&'a str> {
         match self.get("type") {
             Some(Json::String(name)) => vec![name],
@@ -125,9 +126,9 @@ struct Walk<'a, 'b> {
 }
 
 impl<'a> Walk<'a, '_> {
-    /// `None` past a limit. `is_copy` says that a reference led here.
+    /// Expands a schema, or returns `None` past a limit. `is_copy` means that a reference led here.
     fn schema(&mut self, written: &'a Json, is_copy: bool) -> Option<Schema<'a>> {
-        // Pydantic 1 wraps a reference so, to give it a description.
+        // Pydantic 1 wraps a reference in `allOf`, to give it a description.
         let wrapped = written.get("allOf").map(Json::items).filter(|all| all.len() == 1);
         let mut target = self.references.follow(wrapped.map_or(written, |all| &all[0]))?;
         if self.enclosing.iter().any(|&outer| ptr::eq(outer, target)) {
@@ -176,7 +177,7 @@ impl<'a> Walk<'a, '_> {
     }
 }
 
-/// About how much text a schema has, less that of the schemas inside it.
+/// Estimates the bytes of a schema's own text, without the schemas inside it.
 fn own_bytes(schema: &Json) -> usize {
     fn all_bytes(json: &Json) -> usize {
         let fields = json.fields().iter().map(|(key, value)| key.len() + all_bytes(value));
@@ -194,7 +195,7 @@ fn own_bytes(schema: &Json) -> usize {
 /// Finds what the references in one schema point at.
 struct References<'a> {
     root: &'a Json,
-    /// The fields of each object that a pointer has passed, so that many definitions stay quick.
+    /// An index of each object that a pointer has passed through, to keep lookups quick.
     indexes: HashMap<*const Json, HashMap<&'a str, &'a Json>>,
     /// Where each pointer that has been followed ends.
     targets: HashMap<&'a str, &'a Json>,
@@ -215,7 +216,7 @@ impl<'a> References<'a> {
         }
     }
 
-    /// The first schema from `json` on that is not a reference, or `None` for a loop.
+    /// Follows references from `json` to a schema that is not one. Returns `None` for a loop.
     fn follow(&mut self, json: &'a Json) -> Option<&'a Json> {
         self.follow_within(json, MAX_DEPTH)
     }

@@ -19,8 +19,8 @@ pub struct Written {
 }
 
 impl Request<'_> {
-    /// The request as a server's API takes it. A server counts what we cannot, so only
-    /// unknown settings are skipped, unless the body has to be converted.
+    /// Writes the request for a server's API. A server counts what we cannot, so only unknown
+    /// settings are skipped, unless the body has to be converted.
     pub fn for_server(&self, shape: Shape, skip_unknown: bool) -> Result<Written> {
         if self.shape == shape && !self.is_mixed {
             let unsent = self.skipped.iter().filter(|it| it.cause == Cause::UnknownSetting);
@@ -85,7 +85,8 @@ pub struct Origin {
     pub call_paths: Vec<String>,
 }
 
-/// The origins of the `count` messages that Chat Completions makes of one. Its results come first.
+/// Returns the origins of the `count` messages that one message becomes in Chat Completions. Its
+/// results come first.
 fn origins(message: &Message, count: usize) -> Vec<Origin> {
     let paths = |is_wanted: fn(&Content) -> bool| {
         message.blocks.iter().filter(move |it| is_wanted(&it.content)).map(|it| it.path.clone())
@@ -150,7 +151,7 @@ impl Writer {
         }
     }
 
-    /// A message as items of the body's list. OpenAI's APIs give each result one of its own.
+    /// Writes a message as items of the body's list. In OpenAI's APIs, each result is its own item.
     fn items(&self, message: &Message) -> Vec<Json> {
         let role = match (message.role, self.shape) {
             (Role::System, _) => "system",

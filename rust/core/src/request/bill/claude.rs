@@ -11,7 +11,7 @@ use crate::request::media::Size;
 
 const PATCH_SIDE: usize = 28;
 
-/// Claude Code's first system block starts so. Anthropic takes it out, and does not bill it.
+/// The start of Claude Code's first system block. Anthropic removes it, and does not bill it.
 const BILLING_HEADER: &str = "x-anthropic-billing-header:";
 
 /// A signature that is this many bytes longer than its text holds more thinking than that text.
@@ -61,7 +61,7 @@ impl Provider for Claude {
             // A blank line joins the messages of one role.
             (Some(before), role) if before == role => 1,
             (_, Role::Assistant) if place.is_first_spoken => self.message + self.assistant_first,
-            // The reply goes on from it, so the reply's frame is its own.
+            // The reply continues this message, so the reply's frame already covers it.
             (_, Role::Assistant) if place.is_last => 0,
             _ => self.message,
         };
@@ -167,7 +167,8 @@ fn function_tokens(prompt: &Prompt, tool: &Tool) -> Result<usize> {
     field("name", &tool.name.into(), ", ");
     let none = Json::object([("type", "object".into())]);
     field("parameters", tool.parameters.as_ref().map_or(&none, |it| &it.json), "}</function>");
-    // A line feed follows. Counted with the text it would be free, as at a message's end.
+    // Add one for the line feed that follows. Counted with the text, it would be free, as it is at
+    // the end of a message.
     Ok(prompt.count(&text)? + 1)
 }
 
@@ -212,7 +213,7 @@ fn result_tokens(prompt: &Prompt, result: &ToolResult) -> Result<usize> {
     prompt.count_each([name, format!("<output>{}</output>", result.text("", Style::Compact))])
 }
 
-/// An image is shrunk to the largest size that is within both limits.
+/// Returns an image's tokens, after shrinking it to the largest size within both limits.
 fn image_tokens(rules: &ClaudeImage, size: Size) -> usize {
     let patches = |longest| size.within(longest).squares(PATCH_SIDE);
     let sides = (1..=size.longest().min(rules.max_side)).rev();

@@ -1,5 +1,5 @@
-//! Upper bounds on the memory that billing takes. It is asked for first, because a failed
-//! allocation would end the process.
+//! Upper bounds on the memory that billing takes. Callers check for that memory first, because a
+//! failed allocation would end the process.
 
 use crate::request::form::{Call, Content, Special, Tool, ToolKind};
 use crate::request::json::{DataSize, Json, escaped_len};

@@ -122,7 +122,7 @@ impl Provider for Gemini {
     }
 }
 
-/// The tokens of a schema's strings, each by itself, much as Google's SDK counts them.
+/// Counts each of a schema's strings separately, much as Google's SDK does.
 fn bare_schema(rules: &Gemini, prompt: &Prompt, field: &SchemaField) -> Result<usize> {
     fn walk(rules: &Gemini, prompt: &Prompt, schema: &Schema) -> Result<usize> {
         let keywords = ["format", "title", "description", "default"].map(|it| schema.text(it));
@@ -142,7 +142,7 @@ fn bare_schema(rules: &Gemini, prompt: &Prompt, field: &SchemaField) -> Result<u
     if field.is_opaque { Ok(0) } else { walk(rules, prompt, &prompt.expand(field)?) }
 }
 
-/// The tokens of a schema's keys and strings, less the keywords whose values are empty.
+/// Counts a schema's keys and strings, except for keywords whose values are empty.
 fn keyed_schema(prompt: &Prompt, schema: &Json) -> Result<usize> {
     let is_empty =
         |json: &Json| *json == Json::Array(Vec::new()) || *json == Json::Object(Vec::new());

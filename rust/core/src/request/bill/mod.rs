@@ -47,7 +47,7 @@ fn no_price<T>(what: impl Into<String>) -> Result<T> {
     Err(Error::Unsupported(what.into()))
 }
 
-/// Looks up the price of a tool that its provider defines and the client runs.
+/// Looks up the price of a tool that the provider defines and the client runs.
 fn built_in(prices: &BuiltInTools, kind: &str) -> Result<usize> {
     prices.find(kind).map_or_else(|| no_price(format!("a built-in tool of type {kind:?}")), Ok)
 }
@@ -76,8 +76,8 @@ impl Prompt<'_> {
         texts.into_iter().map(|text| self.count(text.as_ref())).sum()
     }
 
-    /// What a text adds to the one before it in its message. Nothing stands between the two, so a
-    /// token may span both.
+    /// Counts the tokens that a text adds to the previous text in its message. They are joined with
+    /// no separator, so a token may span both.
     fn count_joined(&self, place: Place, text: &str) -> Result<usize> {
         const SEAM_CHARS: usize = 8;
         let Some(Content::Text(before)) = place.block_before else { return self.count(text) };
@@ -122,12 +122,12 @@ pub struct Bill {
     pub parts: Vec<RequestPart>,
     /// What the rules could not count.
     pub skipped: Vec<Skipped>,
-    /// Which of the parts each message has.
+    /// The range of `parts` that belongs to each message.
     of_messages: Vec<Range<usize>>,
 }
 
 impl Bill {
-    /// Bills these of a request's messages. Without rules, it bills their text and no more.
+    /// Bills a request with only the given messages. Without rules, it bills only their text.
     pub fn new(
         request: &Request,
         messages: &[&Message],
@@ -221,7 +221,7 @@ impl Bill {
         self.of_messages.iter().map(|range| count::total(&self.parts[range.clone()])).collect()
     }
 
-    /// A message's frame goes to its first part.
+    /// Adds a message's parts. The first part also gets the tokens of the message's frame.
     fn add_message(
         &mut self,
         provider: &dyn Provider,
@@ -311,7 +311,7 @@ fn kind_of_text(message: &Message) -> PartKind {
     if message.role == Role::System { PartKind::System } else { PartKind::Message }
 }
 
-/// A figure where something holds, and else nothing.
+/// Returns `num_tokens` if the condition holds, and otherwise 0.
 fn when(holds: bool, num_tokens: usize) -> usize {
     if holds { num_tokens } else { 0 }
 }

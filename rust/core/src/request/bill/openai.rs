@@ -12,7 +12,7 @@ use crate::request::media::Size;
 const TILE_SIDE: usize = 512;
 const PATCH_SIDE: usize = 32;
 
-/// It is counted with the declaration that follows, whose `//` joins its token.
+/// The end of a declaration. It is counted with the next one, whose `//` joins the same token.
 const AFTER_TOOL: &str = ";\n\n";
 
 /// A model, through one of the two APIs.
@@ -22,7 +22,8 @@ pub struct OpenAi<'a> {
 }
 
 impl<'a> OpenAi<'a> {
-    /// Another provider's shape is billed as a gateway would send it, by Chat Completions.
+    /// Chooses the API. Another provider's shape is billed as a gateway would send it, which is by
+    /// Chat Completions for most models.
     pub fn new(model: &'a billing::OpenAi, request: &Request) -> Self {
         let is_responses = request.shape == Shape::Responses
             || request.settings.through_gateway && model.gateways_use_responses;
@@ -47,7 +48,7 @@ impl<'a> OpenAi<'a> {
         let parsed = self.api.compacts_arguments.then(|| call.parsed_arguments());
         let arguments = parsed.as_deref().unwrap_or(call.arguments).to_text(Style::Compact);
         if place.call_count > 1 && self.api.parallel.is_some() {
-            // From one entry's key to the next, so that no token of the list is cut.
+            // Count from this entry's key to the next one, so that no token of the list is cut.
             let name = call.name;
             let entry =
                 format!(r#"recipient_name":"functions.{name}","parameters":{arguments}}},{{""#);
@@ -225,14 +226,14 @@ impl Provider for OpenAi<'_> {
     }
 }
 
-/// The output schema's name in a frame, if there are both.
+/// Counts the output schema's name and its frame, or returns 0 if either is missing.
 fn schema_name(prompt: &Prompt, frame: Option<usize>) -> Result<usize> {
     let both = frame.zip(prompt.request.output.as_ref());
     both.map_or(Ok(0), |(frame, output)| Ok(frame + prompt.count(output.name)?))
 }
 
-/// A schema less the keywords that only the sampler needs. A property may have such a name too,
-/// and its value is then an object.
+/// Removes from a schema the keywords that only the sampler needs. A property with such a name is
+/// kept, and is recognized by having an object as its value.
 fn shown_schema(schema: &Json) -> Json {
     let is_hidden = |key: &str, value: &Json| match (key, value) {
         ("required", Json::Array(_)) | ("additionalProperties", Json::Bool(_)) => true,
@@ -266,13 +267,14 @@ fn image_tokens(rules: &OpenAiImage, size: Size, detail: Detail) -> usize {
             };
             let [max_side, max_patches] = limits.unwrap_or(auto);
             let patches = patch_count(size.within(max_side), max_patches);
-            // 1.2 is a little more than that as a float.
+            // As a float, a product with 1.2 can land just above a whole number.
             frame + (patches as f64 * factor - 1e-6).ceil() as usize
         }
     }
 }
 
-/// An image over the budget is shrunk to its area, and then until a side is whole patches.
+/// Counts an image's patches. An image with too many is shrunk to the allowed area, and then
+/// further until one side is a whole number of patches.
 fn patch_count(size: Size, max_patches: usize) -> usize {
     if size.squares(PATCH_SIDE) <= max_patches {
         return size.squares(PATCH_SIDE);

@@ -1,5 +1,5 @@
-//! A request's text alone, with no frame. That is the bill for embeddings, and it says where the
-//! tokens go when a chat template or a server gives the total.
+//! Bills only a request's text, with no frames. Embeddings are billed this way. It also shows where
+//! the tokens go when a chat template or a server gives the total.
 
 use super::{Place, Prompt, Provider};
 use crate::error::Result;
@@ -18,7 +18,7 @@ impl Provider for Plain {
         prompt.count_each([tool.name, tool.description, &schema.unwrap_or_default()])
     }
 
-    /// A server holds the reply to the schema as it samples, and the model never sees it.
+    /// Returns 0, since a server enforces the schema while sampling and the model never sees it.
     fn output(&self, _: &Prompt, _: &Output) -> Result<usize> {
         Ok(0)
     }

@@ -40,7 +40,7 @@ fn docstring(out: &mut String, description: &str, heading: &str, schema: Option<
 
 /// An object's properties with their types. The classes that those need go to `classes`.
 fn fields(classes: &mut String, owner: &str, schema: &Schema) -> Vec<String> {
-    // A class is named for its whole path, so long names must not multiply with the schema.
+    // A class is named after its whole path, so this cap keeps names from growing with depth.
     const MAX_CLASS_CHARS: usize = 128;
     let fields = schema.properties.iter().map(|property| {
         let own = camel_case(property.name);
@@ -88,7 +88,7 @@ fn camel_case(name: &str) -> String {
         .collect()
 }
 
-/// Near enough to Python's `repr` to have as many tokens.
+/// Writes a value closely enough to Python's `repr` to give the same number of tokens.
 fn literal(value: &Json) -> String {
     value.write(Style::Spaced).replace('"', "'")
 }

@@ -61,7 +61,7 @@ pub fn with(mut body: Value, key: &str, value: Value) -> Value {
     body
 }
 
-/// A text of about so many tokens in every vocabulary.
+/// Returns a text of about `count` tokens in every vocabulary.
 pub fn words(count: usize) -> String {
     " word".repeat(count)
 }

@@ -1,4 +1,4 @@
-//! Makes a body from JSON text or from another language's value, and holds it to its limits.
+//! Makes a body from JSON text or from another language's value, and enforces its limits.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,7 +13,7 @@ use crate::error::{Error, Result, interrupt, memory};
 /// How deep a body, or a schema with its references followed, may nest.
 pub const MAX_DEPTH: usize = 100;
 
-/// Data that shares its parts is far larger as a copy, so these hold while the copy is made.
+/// Data with shared parts is far larger once copied, so these limits are checked during the copy.
 const MAX_VALUES: usize = 1 << 22;
 const MAX_TEXT_BYTES: usize = 1 << 29;
 
@@ -62,7 +62,7 @@ impl Json {
     }
 }
 
-/// Replaces each escape that is half of a pair, which Python and JavaScript write and serde refuses.
+/// Replaces the escapes of lone surrogates, which Python and JavaScript write and serde refuses.
 fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let (mut repaired, mut from) = (Cow::from(text), 0);
@@ -77,7 +77,7 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     repaired
 }
 
-/// Holds a growing body to the limits. After a fault, each level adds its step of the path.
+/// Enforces the limits on a growing body. After a fault, each level adds its step to the path.
 #[derive(Default)]
 struct Guard {
     depth: usize,
@@ -99,7 +99,7 @@ impl Guard {
         None
     }
 
-    /// Takes in one more value, with so many bytes of text.
+    /// Accounts for one more value, which has `byte_count` bytes of text.
     fn admit(&mut self, byte_count: usize) -> Option<()> {
         self.value_count += 1;
         self.byte_count += byte_count;

@@ -1,5 +1,5 @@
 //! A request's body as data. Unlike `serde_json::Value` it keeps the order of keys, which providers
-//! bill by. Every way to make one holds it to the same limits, so code that walks it may recurse.
+//! bill by. Every constructor enforces the same limits, so code that walks it may recurse.
 
 mod make;
 mod merge;
@@ -89,7 +89,7 @@ impl Json {
         })
     }
 
-    /// The first value, from this one down, that is sought, and the steps of the path to it.
+    /// Finds the first value that `is_sought` accepts, here or below, and returns it with its path.
     pub(crate) fn find_path<'a>(
         &'a self,
         is_sought: &mut impl FnMut(&'a Json) -> bool,
@@ -240,7 +240,7 @@ fn write_string(out: &mut String, text: &str, style: Style) {
     }
 }
 
-/// A path as the subject of a message.
+/// Returns a path for use as the subject of a message. The empty path is "the request".
 pub fn shown(path: &str) -> &str {
     if path.is_empty() { "the request" } else { path }
 }

@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
                 for change in part.list("tool_changes")? {
                     self.content(change, blocks)?;
                 }
-                // One without content has failed, and the provider passes over it.
+                // A compaction without content has failed, and the provider ignores it.
                 let summary = part.text("content")?.map(|text| {
                     let special = Special::Compaction { text, encrypted_chars: 0 };
                     self.special(part, special)

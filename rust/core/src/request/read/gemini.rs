@@ -16,7 +16,7 @@ const PART_FIELDS: &str = "text thought_signature function_call function_respons
     video_metadata audio_metadata speech_metadata image_metadata audio_transcription \
     document_metadata spreadsheet_metadata";
 
-/// The fields of a part that change its price in a way that no rule has.
+/// The fields of a part that change its price in a way that no rule covers.
 const UNCOUNTED_FIELDS: [(&str, &str); 3] = [
     ("audio_transcription", "a transcription of audio"),
     ("document_metadata", "a choice of how to read a document"),

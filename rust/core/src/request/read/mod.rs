@@ -1,7 +1,7 @@
 //! Reads a body of any shape into the one form.
 //!
-//! Every key, block and item is read, is a known setting, or is recorded as skipped. The shapes'
-//! words hardly overlap, so a message or a tool in one API's words is read in any body.
+//! Every key, block and item is read, is a known setting, or is recorded as skipped. The shapes
+//! share few field names, so a message or a tool from one API can be read in any body.
 
 mod content;
 mod converse;

@@ -10,7 +10,7 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The field, unless it is missing or null. Google takes each key in camel case too.
+    /// Returns the field, unless it is missing or null. Camel case matches too, as at Google.
     pub fn get(&self, key: &str) -> Option<Self> {
         self.find(key).map(|(key, json)| self.field(key, json))
     }
@@ -94,7 +94,7 @@ impl<'a> Node<'a> {
         if let Json::Array(_) = self.json { self.items().unwrap_or_default() } else { vec![self] }
     }
 
-    /// Lua has one empty table for both, so an empty list is an object too.
+    /// Checks that this is an object. An empty list passes, since Lua writes both as `{}`.
     pub fn into_object(self) -> Result<Self> {
         match self.json {
             Json::Object(_) => Ok(self),

@@ -19,7 +19,7 @@ pub fn recognize(body: &Node) -> Result<Shape> {
                     || kind.ends_with("thinking")
                     || kind == "compaction"
             });
-        // Many requests are valid for both APIs, and then the model tells.
+        // Many requests are valid for both APIs, and then the model's name decides.
         let is_for_claude = || {
             body.json.text("model").is_some_and(|model| model.starts_with("claude"))
                 && !has_words_of_chat(body.json)
@@ -50,7 +50,7 @@ pub fn is_embedding(body: &Node) -> bool {
         || input.items().first().is_some_and(is_text_or_ids)
 }
 
-/// Whether the shape's own HTTP API would refuse some of the body, which we read all the same.
+/// Whether the body has parts that we accept but that its shape's own HTTP API would refuse.
 pub fn is_mixed(body: &Node, shape: Shape) -> bool {
     let has_parts = |item: &Json| item.get("parts").is_some();
     let (mut history, mut tools) =

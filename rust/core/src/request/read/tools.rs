@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
         self.request.special_tools.push(tool);
     }
 
-    /// Reads tools in the words of any API, less those that are skipped.
+    /// Reads tools in the format of any API, and leaves out those that are skipped.
     pub(super) fn tool_list(&mut self, listed: Vec<Node<'a>>) -> Result<Vec<Tool<'a>>> {
         let mut tools = Vec::new();
         for node in listed {

@@ -1,4 +1,4 @@
-//! Writes cuts in the words of each API, so that the provider still accepts the body.
+//! Writes cuts in the format of each API, so that the provider still accepts the body.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use crate::request::{Json, Request, Shape};
 /// What the model reads in place of a tool's result.
 const CLEARED: &str = "[Cleared to save space.]";
 
-/// What the model reads in place of a reply that cannot simply go.
+/// What the model reads in place of a reply that cannot simply be dropped.
 const LEFT_OUT: &str = "[Earlier messages were left out.]";
 
 /// One way to shorten a history. Ranges are of the request's messages.
@@ -44,15 +44,15 @@ impl Shape {
 pub struct Editor<'a> {
     pub body: &'a Json,
     pub request: &'a Request<'a>,
-    /// Whether the thinking after a change must go.
+    /// Whether all thinking after a changed message must be removed.
     pub binds_thinking: bool,
     /// Whether two user messages may not follow each other.
     pub must_alternate: bool,
 }
 
 impl Editor<'_> {
-    /// Whether a message stays when those around it are dropped. Anthropic takes a system message
-    /// only after a user's, so there it goes with them.
+    /// Whether a message stays when those around it are dropped. Anthropic takes a later system
+    /// message only after a user's message, so there it is dropped with its neighbours.
     pub fn always_keeps(&self, message: &Message) -> bool {
         let is_in_turn = self.request.shape == Shape::Anthropic && message.items.start > 0;
         message.role == Role::System && !is_in_turn

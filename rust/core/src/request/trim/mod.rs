@@ -24,10 +24,10 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum KeepHistory {
     /// The first user message, the last one, and the newest call with its result. The oldest
-    /// results are cleared first, and then the oldest calls and turns go.
+    /// results are cleared first, and then the oldest calls and turns are dropped.
     #[default]
     Ends,
-    /// The last turn. The oldest turns go whole.
+    /// The last turn. The oldest turns are dropped whole.
     End,
 }
 
@@ -50,14 +50,14 @@ pub struct TrimOptions {
     pub keep: KeepHistory,
     /// Cuts are made in batches of this many tokens, at places that stay put as a history grows.
     pub free_at_least: usize,
-    /// Whether what cannot be counted offline is left out of the count, and is not an error.
+    /// Whether to skip what cannot be counted offline, instead of failing.
     pub skip_unknown: bool,
 }
 
 impl Counter<'_> {
-    /// Returns the changes after which a request counts at most `max_tokens`.
+    /// Returns the changes that make a request fit in `max_tokens`.
     ///
-    /// The patch is for `given` as it is, which [`Json::with_extra_body`] has not rearranged.
+    /// The patch applies to `given` itself, not to the result of [`Json::with_extra_body`].
     pub fn trim(&self, given: &Json, max_tokens: usize, options: TrimOptions) -> Result<Patch> {
         let patch = self.trim_sent(&given.clone().with_extra_body(), max_tokens, options)?;
         // Gemini's `countTokens` has the history inside one of these.
@@ -139,7 +139,7 @@ fn first_that_fits(
         let (high, low) = (stops[over.stop].estimate as f64, stops[within.stop].estimate as f64);
         let share = (over.total - max_tokens) as f64 / (over.total - within.total) as f64;
         let guess = match round {
-            // Estimates that mislead must not make the search linear.
+            // Bisect every second round, so that bad estimates cannot make the search linear.
             4.. if round % 2 == 0 => over.stop.midpoint(within.stop),
             _ => stops.partition_point(|it| it.estimate as f64 > high - (high - low) * share),
         };

@@ -1,4 +1,4 @@
-//! Changes to a body, kept apart from it so that all that they do not touch stays as it was given.
+//! Describes changes to a body separately from it, so that untouched parts stay exactly as given.
 
 use std::collections::BTreeMap;
 

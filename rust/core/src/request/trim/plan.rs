@@ -11,7 +11,7 @@ use super::{KeepHistory, TrimOptions};
 use crate::error::{Result, interrupt};
 use crate::request::form::{Message, Role};
 
-/// A reply that weighs no more than this is no longer than the one that would take its place.
+/// A reply of at most this many tokens is no longer than its replacement would be.
 const SHORT_REPLY_TOKENS: usize = 12;
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ pub fn plan<'a>(
     Ok(planner.plan)
 }
 
-/// Makes cuts in a history as that grows, and keeps an estimate of what is left.
+/// Replays a history as it grew, makes cuts in it, and keeps an estimate of what is left.
 struct Planner<'a, 'b> {
     editor: &'b Editor<'a>,
     messages: &'a [Message<'a>],
@@ -71,20 +71,20 @@ struct Planner<'a, 'b> {
     cleared_count: usize,
 }
 
-/// The steps of a history that has grown up to some step.
+/// The steps of a history, and their state at the present point of the replay.
 ///
 /// A step is a reply with all that answers it: the results of its calls, or the user's next
 /// message. So the roles alternate whichever steps are dropped. Steps are known by their index.
 #[derive(Default)]
 struct Steps {
     all: Vec<Range<usize>>,
-    /// Those that are still there, and are not kept for good.
+    /// The steps that are still present and may yet be dropped.
     open: BTreeSet<usize>,
     newest: usize,
     /// The one with the user's last message.
     current: Option<usize>,
     newest_call: Option<usize>,
-    /// The first of the current turn, if it holds the thinking that Claude's manual mode expects.
+    /// The current turn's first step, if it holds the thinking that Claude's manual mode expects.
     opening: Option<usize>,
 }
 
@@ -101,8 +101,8 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Replays the loop that made the history, and cuts a batch wherever it would have had to.
-    /// Those cuts depend on nothing that came later, so they are the same in each later request.
+    /// Replays the loop that made the history, and cuts a batch wherever the request overflowed.
+    /// These cuts do not depend on later messages, so they are the same in each later request.
     fn keep_ends(&mut self, max_tokens: usize) -> Result<()> {
         let messages = self.messages;
         let first_user = messages.iter().position(Message::opens_turn);
@@ -178,9 +178,9 @@ impl<'a> Planner<'a, '_> {
         Some(Cut::Clear(message, path))
     }
 
-    /// Returns the cuts that are better than failing: the reply before the user's last message, the
-    /// step that opens that turn, a newest call that is from an earlier turn, and last the user's
-    /// other messages beside the first and the last.
+    /// Returns the cuts to try before failing. In order, they drop the reply before the user's last
+    /// message, the step that opens that turn, the newest call if it is from an earlier turn, and
+    /// the user's other messages that are next to the first or the last one.
     fn last_resorts(&self, steps: &Steps, first_user: Option<usize>) -> Vec<Cut<'a>> {
         let messages = self.messages;
         let Some(last_user) = messages.iter().rposition(Message::opens_turn) else { return vec![] };
@@ -296,8 +296,8 @@ fn steps(messages: &[Message], first_user: Option<usize>) -> Vec<Range<usize>> {
     ranges(starts, messages.len())
 }
 
-/// Says for each message whether no call before it has its result there or later. That is not a
-/// given at a user's message, since a user may speak between a call and its result.
+/// Says for each message whether a split before it keeps every call with its result. That can be
+/// false even at a user's message, since a user may speak between a call and its result.
 fn can_split(messages: &[Message]) -> Vec<bool> {
     let (mut can_split, mut earliest_call) = (vec![false; messages.len()], usize::MAX);
     for (index, message) in messages.iter().enumerate().rev() {

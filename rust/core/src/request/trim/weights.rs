@@ -12,11 +12,11 @@ use crate::request::form::{Block, Content, Special};
 use crate::request::{Counter, Request};
 
 /// More than most templates put around a message, a call or a result. An estimate that is too high
-/// only brings a batch forward, but one that is too low leaves its place unsettled.
+/// only brings a batch forward, but one that is too low lets a batch's position move.
 const FRAME_TOKENS: usize = 16;
 
-/// A total that the estimates fall short of is met in steps of this fraction, so that the weights
-/// seldom change.
+/// If the estimates fall short of the total, they are scaled up in steps of `1 / SCALE_STEPS`, so
+/// that the weights seldom change.
 const SCALE_STEPS: usize = 16;
 
 pub struct Weights<'a> {
@@ -36,7 +36,7 @@ pub struct Clearable<'a> {
 }
 
 impl<'a> Weights<'a> {
-    /// Weighs a request that counts `total`.
+    /// Weighs a request that has `total` tokens.
     pub fn new(counter: &Counter, editor: &Editor<'a>, total: usize) -> Result<Self> {
         let messages = &editor.request.messages;
         let results = || {
@@ -83,7 +83,7 @@ impl<'a> Weights<'a> {
     }
 }
 
-/// A result that loads a tool must stay, or that tool would be unloaded.
+/// Whether a block is a result that may be cleared. One that loads a tool must stay.
 fn is_clearable(block: &Block) -> bool {
     let loads_tool = |it: &Block| {
         matches!(it.content, Content::Special(Special::ToolReference(_) | Special::Tools(_)))
