@@ -8,15 +8,15 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::cut::{char_start, is_between_graphemes};
 
-/// How much of the text past a chunk's reach is read, to tell sentences and wrapped lines.
+/// How far to read past a chunk's longest possible end, to recognize sentences and wrapped lines.
 const LOOKAHEAD_BYTES: usize = 256;
 
-/// Finding sentences is slow, so they are first looked for only this close to a chunk's reach.
+/// Finding sentences is slow, so the first search covers only this many bytes before the limit.
 const NEAR_BYTES: usize = 256;
 
-/// Returns the best place to end a chunk whose new text is at most `text[bytes]`: the last end of a
-/// paragraph, or else of a line, a sentence or a word. Where lines are hard-wrapped, a sentence
-/// comes before a line. More than whitespace is left before that place.
+/// Returns the best place to end a chunk whose new text is at most `text[bytes]`. That is the last
+/// end of a paragraph, or else of a line, a sentence or a word. In hard-wrapped text, a sentence is
+/// preferred to a line. The text before that place is never only whitespace.
 pub fn best(text: &str, bytes: Range<usize>) -> Option<usize> {
     let window = text[bytes.clone()].trim_ascii_start();
     let start = bytes.end - window.len();
@@ -58,10 +58,10 @@ fn is_hard_wrapped(text: &str) -> bool {
 fn last_sentence_end(text: &str, limit: usize) -> Option<usize> {
     let near = char_start(text, limit.saturating_sub(NEAR_BYTES));
     let last_after = |start: usize| {
-        // Unicode ends a sentence at every line break, so it is shown spaces in their place.
+        // Unicode ends a sentence at every line break, so line breaks are replaced by spaces.
         let unwrapped = text[start..].replace(['\n', '\r'], " ");
         let starts = unwrapped.split_sentence_bound_indices().map(|(at, _)| start + at);
-        // A full stop is judged by the letter before it, which a start in mid-text may hide.
+        // A full stop is judged by the letter before it, which a search from mid-text may not see.
         let starts = starts.filter(|&at| at > start + usize::from(start > 0));
         let ends = starts.filter(|&at| !is_inside_address(text, at)).map(|at| {
             let end = text[..at].trim_ascii_end().len();
@@ -73,7 +73,7 @@ fn last_sentence_end(text: &str, limit: usize) -> Option<usize> {
     last_after(near).or_else(|| (near > 0).then(|| last_after(0))?)
 }
 
-/// Unicode also ends a sentence at the `?` of a URL, or the `!` of `a!=b`.
+/// Whether `at` is inside a URL or the like. Unicode ends a sentence at its `?`, or in `a!=b`.
 fn is_inside_address(text: &str, at: usize) -> bool {
     text.as_bytes()[at - 1..=at].iter().all(u8::is_ascii_graphic)
 }

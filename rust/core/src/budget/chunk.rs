@@ -1,4 +1,4 @@
-//! Cutting a text into parts that each fit, and that together leave nothing out.
+//! Splits a text into chunks that each fit a budget, and that together cover the whole text.
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -19,7 +19,7 @@ use crate::tokenizer::{Options, Tokenizer};
 /// More text can have fewer tokens, so a block that ends this far past the budget may still fit.
 const SLACK_BYTES: usize = 16;
 
-/// The depth of an end inside a grapheme, a run of headings, a table or a code block.
+/// The depth given to a cut inside a grapheme, a run of headings, a table or a code block.
 const FORCED: usize = usize::MAX;
 
 /// A part of a text; see [`Tokenizer::chunk`].
@@ -31,7 +31,7 @@ pub struct Chunk {
     pub bytes: Range<usize>,
     /// How many tokens it has as a text of its own.
     pub num_tokens: usize,
-    /// In Markdown, the headings above its first new text, the outermost first.
+    /// In Markdown, the headings above its first text after any overlap, outermost first.
     pub headings: Vec<Arc<str>>,
 }
 
@@ -62,8 +62,8 @@ impl FromStr for TextFormat {
 }
 
 impl Tokenizer {
-    /// Splits the text into chunks of at most `max_tokens` tokens. Each starts with at most
-    /// `overlap` tokens of the one before, and ends at the largest structure that it can.
+    /// Splits the text into chunks of at most `max_tokens` tokens. Each chunk repeats at most
+    /// `overlap` tokens of the previous one, and ends at the largest structural break that fits.
     pub fn chunk(
         &self,
         given: Text,
@@ -114,7 +114,7 @@ impl Tokenizer {
     }
 }
 
-/// Sets the chunks' bytes in a text whose repair has changed its length.
+/// Sets each chunk's byte range in the original text, whose length changed when it was repaired.
 fn place_in(given: &[u8], chunks: &mut [Chunk]) {
     let cursor = || {
         let (mut starts, mut passed) = (given.char_indices().map(|(start, ..)| start), 0);
@@ -143,16 +143,16 @@ struct Chunker<'a> {
 struct End {
     byte_offset: usize,
     token_count: usize,
-    /// How deep it is inside what should stay whole. In source code, that is its indentation.
+    /// How deep the end lies inside a unit that should stay whole. In code, it is the indentation.
     depth: usize,
 }
 
 impl Chunker<'_> {
-    /// Returns the bytes and the count of the chunk after `last`, unless not one character fits.
+    /// Returns the byte range and the count of the chunk after `last`, or `None` if nothing fits.
     fn after(&self, last: &Range<usize>) -> Result<Option<(Range<usize>, usize)>> {
         let mut start = self.overlap_start(last)?;
         let mut found = self.end(start, last.end)?;
-        // The overlap gives way to what should stay whole.
+        // Drop the overlap if the chunk can then end at a better break.
         if start < last.end && found.as_ref().is_none_or(|end| end.depth > 0) {
             let alone = self.end(last.end, last.end)?;
             let is_better = |than: &End| alone.as_ref().is_some_and(|end| end.depth < than.depth);
@@ -197,7 +197,7 @@ impl Chunker<'_> {
         }
         let blocks = self.outline.breaks(body + 1..start + longest + SLACK_BYTES);
         let prose = std::iter::once_with(|| breaks::best(text, floor..longest)).flatten();
-        // Less text can have more tokens, so a break is counted too.
+        // A shorter text can have more tokens, so each break must be counted again.
         for length in blocks.map(|at| at - start).chain(prose) {
             let token_count = count(length)?;
             if token_count <= room && is_between_graphemes(text, length) {
@@ -210,13 +210,13 @@ impl Chunker<'_> {
         end(length, count(length)?, is_code || settled.is_none() || !has_body)
     }
 
-    /// Returns where the first text in `bytes` is that is no whitespace and no heading. If there is
-    /// none, that is at their end or later.
+    /// Returns the offset of the first text in `bytes` that is neither whitespace nor a heading. If
+    /// there is none, the offset is at or past the end of `bytes`.
     fn body_start(&self, bytes: Range<usize>) -> usize {
         self.outline.skip_headings(bytes.end - self.text[bytes].trim_ascii_start().len())
     }
 
-    /// Returns where the part of `last` starts that the next chunk repeats, which is never all of it.
+    /// Returns where the next chunk starts to repeat `last`. It never repeats all of `last`.
     fn overlap_start(&self, last: &Range<usize>) -> Result<usize> {
         let (text, overlap) = (&self.text[last.clone()], self.overlap);
         if overlap == 0 || text.is_empty() || self.outline.skip_headings(last.end) > last.end {

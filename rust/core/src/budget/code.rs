@@ -6,18 +6,18 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-/// How much of the text past a chunk's reach is needed, to see the line that comes next.
+/// How far to read past a chunk's longest possible end, to see the next line.
 pub const LOOKAHEAD_BYTES: usize = 1024;
 
 const TAB_WIDTH: usize = 4;
 
-/// The words that go on with the statement above, though they are indented no further than it is.
+/// The words that continue the statement above them, although they are not indented further.
 const CONTINUATIONS: [&str; 14] = [
     "catch", "done", "elif", "else", "elseif", "elsif", "end", "ensure", "esac", "except", "fi",
     "finally", "rescue", "where",
 ];
 
-/// In C, these follow a `#` that starts no comment.
+/// In C, a `#` before one of these words does not start a comment.
 const DIRECTIVES: [&str; 5] = ["define", "endif", "include", "pragma", "undef"];
 
 /// A place between two lines.
@@ -34,7 +34,7 @@ pub fn breaks(text: &str, bytes: Range<usize>) -> Vec<Break> {
     let (mut found, mut above) = (Vec::new(), None::<Line>);
     // The indentation of a decorator or a block comment that goes on over several lines.
     let mut open_preamble = None;
-    // The first of the breaks that only comments have followed.
+    // The index of the first break that has been followed only by comments so far.
     let mut before_comments = 0;
     for line in lines(text) {
         let goes_on = line.continues_statement();

@@ -36,8 +36,8 @@ pub struct Cut<'a> {
 }
 
 impl Cut<'_> {
-    /// Returns the best length nearby that has at most `room` tokens by `count`: one that ends a
-    /// token of the whole text, or else a grapheme. It is `None` if no whole grapheme fits.
+    /// Returns the best nearby length for which `count` is at most `room`. It prefers the end of a
+    /// token of the whole text, and then the end of a grapheme. Returns `None` if no grapheme fits.
     pub fn settle(
         &self,
         budget: &Budget,

@@ -1,4 +1,4 @@
-//! Reading only as much of a text as a budget can reach.
+//! Reads only as much of a text as is needed to fill a budget.
 
 use std::borrow::Cow;
 
@@ -6,11 +6,11 @@ use super::Budget;
 use crate::error::Result;
 use crate::text::Sliceable;
 
-/// More text can lower a count, by merging the tokens at the seam. The worst case is WordPiece,
-/// where a word of 100 tokens becomes one unknown. This many tokens are never won back.
+/// More text can lower a count by merging tokens, but never by this many. The worst case is
+/// WordPiece, where a word of 100 tokens becomes one unknown token.
 const SLACK_TOKENS: usize = 512;
 
-/// A little more than a token of English has, so that the first excerpt is mostly enough.
+/// Slightly more than the length of an English token, so that the first excerpt usually suffices.
 const UNITS_PER_TOKEN: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub enum Side {
     End,
 }
 
-/// A whole text, or else a side of it that is far over the budget.
+/// A whole text, or else a start or an end of it that is already far over the budget.
 pub struct Excerpt<'t> {
     pub text: Cow<'t, str>,
     pub token_count: usize,
@@ -27,8 +27,8 @@ pub struct Excerpt<'t> {
 }
 
 impl Excerpt<'_> {
-    /// The text of an excerpt from the end. Flags are pairs of letters, which are paired from the
-    /// left, so a run of them that the excerpt starts in is made even.
+    /// Returns the text of an excerpt that was taken from the end. A flag is a pair of letters, so
+    /// if the excerpt starts in the middle of a flag, the odd letter is dropped.
     pub fn end(&self) -> &str {
         let is_flag_letter = |c: &char| ('\u{1F1E6}'..='\u{1F1FF}').contains(c);
         let text = self.text.trim_start_matches('\u{FFFD}');

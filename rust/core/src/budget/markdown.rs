@@ -8,7 +8,8 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 use crate::error::{Result, interrupt};
 use crate::markdown::{self, Step};
 
-/// Every chunk under a heading repeats it, and a whole paragraph is one if `---` follows it.
+/// Limits a title, which every chunk under it repeats. Even a whole paragraph becomes a heading if
+/// `---` follows it.
 const MAX_HEADING_CHARS: usize = 500;
 
 struct Heading {
@@ -59,7 +60,7 @@ impl Outline {
                     opening.get_or_insert(line);
                     continue;
                 }
-                // These may yet open with a heading.
+                // These containers may still turn out to start with a heading.
                 Event::Start(Tag::List(_) | Tag::Item | Tag::BlockQuote(_)) => {
                     outline.block_starts.push(line);
                     continue;

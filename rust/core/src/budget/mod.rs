@@ -1,7 +1,7 @@
-//! Making text fit a number of tokens.
+//! Makes text fit a number of tokens.
 //!
-//! The first ids of a text need not be the ids of its start, so nothing here slices ids. Whatever
-//! is returned has been counted as a text of its own.
+//! A text's first ids can differ from the ids of its start encoded alone, so nothing here slices
+//! ids. Every text that is returned has been counted on its own.
 
 mod breaks;
 mod chunk;
@@ -39,7 +39,7 @@ impl Budget<'_> {
         before.len() + after.len()
     }
 
-    /// How many tokens BOS and EOS leave for text.
+    /// Returns the number of tokens that are left for text after BOS and EOS.
     fn room(&self) -> Result<usize> {
         let (max_tokens, framing_count) = (self.max_tokens, self.framing_count());
         max_tokens.checked_sub(framing_count).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! Counting many starts, or many ends, of one text for little more than the cost of the longest.
+//! Counts many starts, or many ends, of one text for little more than the cost of the longest.
 //!
 //! Counts add up across safe cuts. So each count leaves a mark at a safe cut near where it ended,
 //! and the next one encodes only from the nearest mark.
@@ -11,7 +11,7 @@ use crate::engine::TokenSink;
 use crate::error::Result;
 use crate::tokenizer::Tokenizer;
 
-/// How far a safe cut is looked for.
+/// How far to search for a safe cut.
 const REACH_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub struct PrefixCounter<'a> {
     parse_special: bool,
     text: &'a str,
     side: Side,
-    /// The side itself, and then safe cuts.
+    /// The first mark is the edge of the text, and the others are safe cuts.
     marks: Vec<Mark>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> PrefixCounter<'a> {
         Self { tokenizer, parse_special: options.parse_special, text, side, marks }
     }
 
-    /// The number of tokens, less BOS and EOS, of the first `length` bytes and then `trail`.
+    /// Counts the tokens of the first `length` bytes followed by `trail`, without BOS and EOS.
     pub fn count_start(&mut self, length: usize, trail: &str) -> Result<usize> {
         let limit = length + usize::from(trail.is_empty());
         let cut = self.first_cut((length.saturating_sub(REACH_BYTES)..limit).rev());
@@ -52,7 +52,7 @@ impl<'a> PrefixCounter<'a> {
         Ok(self.count_to_side(cut)? + closing)
     }
 
-    /// The same for `lead` and then the last `length` bytes.
+    /// Counts the tokens of `lead` followed by the last `length` bytes, without BOS and EOS.
     pub fn count_end(&mut self, lead: &str, length: usize) -> Result<usize> {
         let (start, end) = (self.text.len() - length, self.text.len());
         let cut = self.first_cut(start + 1..end.min(start + REACH_BYTES));

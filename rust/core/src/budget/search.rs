@@ -1,4 +1,4 @@
-//! Finding the longest start or end of a text that fits, in few counts.
+//! Finds the longest start or end of a text that fits, in few counts.
 //!
 //! Part of a word often has more tokens than all of it, so the ends of words are tried before
 //! the places between them.
@@ -12,7 +12,7 @@ const BYTES_PER_TOKEN: usize = 4;
 /// How far a guess is moved to meet the end of a word.
 const WORD_BYTES: usize = 32;
 
-/// After so many counts the text is too uneven to interpolate, and every other guess bisects.
+/// After this many counts, interpolating is not working, so every second guess bisects.
 const TRUSTED_GUESSES: u32 = 6;
 
 /// A length in bytes, and its number of tokens.
@@ -31,7 +31,7 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The length in bytes of the longest part that fits, as `count` has it for each length.
+    /// Returns the byte length of the longest part that fits. `count` gives a length's tokens.
     pub fn longest(&self, mut count: impl FnMut(usize) -> Result<usize>) -> Result<usize> {
         let (mut fitting, mut over) = (Probe::default(), None::<Probe>);
         for round in 0.. {
@@ -52,7 +52,7 @@ impl Search<'_> {
     }
 
     fn guess(&self, fitting: Probe, over: Option<Probe>, round: u32) -> usize {
-        // It aims at the middle of the lengths that use up the budget.
+        // Aim half a token past the budget, at the middle of the lengths that fill it exactly.
         let half_tokens = 2 * (self.max_tokens - fitting.token_count) + 1;
         let scaled = |bytes: usize, tokens: usize| bytes.saturating_mul(half_tokens) / (2 * tokens);
         let step = match over {

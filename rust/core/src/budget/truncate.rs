@@ -1,4 +1,4 @@
-//! Whether a text fits, and the most of it that does. The cost follows the budget, not the text.
+//! Checks whether a text fits, and truncates it. The cost depends on the budget, not on the text.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::text::Sliceable;
 use crate::tokenizer::{Options, Tokenizer};
 
-/// What is left of a text that is too long.
+/// Which part of a text to keep when it is too long.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     /// Its start.
@@ -42,8 +42,8 @@ impl Tokenizer {
         Ok(budget.excerpt(text, Side::Start)?.token_count <= max_tokens)
     }
 
-    /// As much of the text as has at most `max_tokens` tokens, with `ellipsis` in the place of the
-    /// rest. The cut is between two of the text's own tokens where that fits.
+    /// Shortens the text to at most `max_tokens` tokens, and puts `ellipsis` at the cut. If
+    /// possible, the cut falls between two of the text's own tokens.
     pub fn truncate(
         &self,
         text: &impl Sliceable,
@@ -87,7 +87,7 @@ impl Budget<'_> {
         Ok(&text[..self.longest(text, Side::Start, room, count)?])
     }
 
-    /// `start`, and then the longest end of `text` that fits with it. Tokens may span the seam.
+    /// Returns `start` and the longest end of `text` that fits with it. Tokens may span the join.
     fn with_end_of(&self, start: &str, text: &str) -> Result<String> {
         let mut counter = PrefixCounter::new(self, text, Side::End);
         let used = counter.count_end(start, 0)?;

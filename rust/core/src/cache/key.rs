@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-/// Longer than a tick of the clock that file systems stamp with.
+/// This is longer than one tick of the clock that file systems use for timestamps.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 pub struct Key {
@@ -17,7 +17,7 @@ pub struct Key {
 }
 
 impl Key {
-    /// The key for what `options` make of `sources`, unless one of them is gone.
+    /// Returns the key for compiling `sources` with `options`, or `None` if a source is gone.
     pub fn new<'a>(sources: impl Iterator<Item = &'a Path>, options: String) -> Option<Self> {
         let place = format!("{} {options}", env!("OMNITOK_SOURCE_HASH"));
         let mut key = Self { state: place.clone(), place, last_change: SystemTime::UNIX_EPOCH };
@@ -31,7 +31,7 @@ impl Key {
         Some(key)
     }
 
-    /// Waits, if the sources are brand new, until a further change would get a later stamp.
+    /// If the sources are brand new, waits until any further change would get a later timestamp.
     pub fn settle(&self) {
         if let Ok(age) = self.last_change.elapsed() {
             std::thread::sleep(CLOCK_TICK.saturating_sub(age));
@@ -47,7 +47,7 @@ impl Key {
     }
 }
 
-/// What changes even when a file is replaced by one of the same size and date.
+/// Returns metadata that changes even when a file is replaced by one of the same size and date.
 #[cfg(unix)]
 fn identity(file: &Metadata) -> impl std::fmt::Debug {
     use std::os::unix::fs::MetadataExt;

@@ -18,11 +18,11 @@ use xxhash_rust::xxh3::Xxh3;
 pub use key::Key;
 pub use mapped::Mapped;
 
-/// Past either of these the oldest entries go, and with them those of earlier builds.
+/// Past either limit, the oldest entries are removed. That also clears out earlier builds' entries.
 const MAX_ENTRIES: usize = 64;
 const MAX_BYTES: u64 = 512 << 20;
 
-/// Writing over an entry would crash whoever has it mapped. And its source may be private.
+/// Overwriting an entry would crash any process that has it mapped, and its source may be private.
 const READ_ONLY_BY_OWNER: u32 = 0o400;
 
 const SUFFIX: &str = ".omnitok";
@@ -32,7 +32,7 @@ pub fn load(key: &Key) -> Option<(Vec<u8>, Mapped)> {
     read(&folder(), key)
 }
 
-/// Saves an entry if it can. `description` is JSON, which spaces can pad to align the tables.
+/// Saves an entry if it can. `description` is JSON, and is padded with spaces to align the tables.
 pub fn save(key: &Key, description: Vec<u8>, tables: &[u8]) {
     let folder = folder();
     let _ = write(&folder, key, description, tables);
@@ -81,7 +81,7 @@ fn prune(folder: &Path) {
     }
 }
 
-/// It covers the state of the sources too, so a stale entry fails it as a damaged one does.
+/// Hashes the body and the state of the sources, so that a stale entry fails like a damaged one.
 fn checksum(key: &Key, body: &[&[u8]]) -> u64 {
     let mut hasher = Xxh3::new();
     hasher.update(key.state());

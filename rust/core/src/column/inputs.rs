@@ -1,4 +1,4 @@
-//! From texts, or pairs of them, to the rows that a model takes.
+//! Turns texts, or pairs of texts, into the rows that a model takes.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::spec::inputs::{Slot, Template, Truncation, bert_pair, roberta_pair};
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
-/// A little more than a token of English has, so that the first excerpt is mostly enough.
+/// Slightly more than the length of an English token, so that the first excerpt usually suffices.
 const BYTES_PER_TOKEN: usize = 5;
 
 impl Tokenizer {
@@ -66,7 +66,7 @@ impl Tokenizer {
         ModelInputs::new(self.clone(), template, groups, options)
     }
 
-    /// Adds the rows of one text or pair, which has `room` for its own tokens in each.
+    /// Adds the rows of one text or pair. Each row holds at most `room` tokens of the text.
     fn add_rows(
         &self,
         group: &mut Group,
@@ -79,7 +79,7 @@ impl Tokenizer {
         let format = &self.info().inputs;
         let from_end =
             options.truncate_side.map_or(format.truncates_left, |side| side == Side::Left);
-        // A pair is shared out by the full lengths of its texts.
+        // Dividing the room between a pair needs the full lengths of both texts.
         let needs_all = second.is_some() || options.stride.is_some() || from_end;
         let enough = if needs_all { usize::MAX } else { room.saturating_add(1) };
         let first = self.add_tokens(group, first, enough, options)?;
@@ -166,7 +166,7 @@ impl Tokenizer {
         before.chain([Slot::Text(text)]).chain(after).map(move |slot| (slot, text as u32))
     }
 
-    /// Returns a template's number of special tokens, if it has each text once.
+    /// Checks that a template uses each text once, and returns its number of special tokens.
     fn check_template(&self, template: &Template, is_pair: bool) -> Result<usize> {
         let uses = |text| template.iter().filter(|(slot, _)| *slot == Slot::Text(text)).count();
         if (uses(0), uses(1)) == (1, is_pair.into()) {

@@ -21,7 +21,7 @@ use crate::tokenizer::{Options, Tokenizer};
 /// Rows are encoded in groups of about this size, which share one allocation.
 const GROUP_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
 
-/// What a row costs besides its text, in bytes that would take as long.
+/// The fixed cost of a row, as the number of bytes of text that take as long to encode.
 const ROW_BYTES: usize = 16;
 
 /// The ids of many rows, laid out as Arrow's `large_list`.
@@ -52,8 +52,8 @@ impl Tokenizer {
         Ok(counts)
     }
 
-    /// Each row's ids, of which a null has none. With `eos`, every other row ends in that id, which
-    /// is not added again if the options have just added it.
+    /// Encodes each row. A null has no ids. With `eos`, each row that is not null ends in that id,
+    /// which is not repeated if the options have already added it.
     pub fn encode_column(
         &self,
         rows: &[Option<Text>],

@@ -29,7 +29,7 @@ pub struct Row {
 pub enum Field {
     /// The token's id.
     Ids,
-    /// The token's type id, which tells the model the texts of a pair apart.
+    /// The token's type id, by which the model tells the two texts of a pair apart.
     TypeIds,
     /// 0 for padding, and 1 for any other token.
     AttentionMask,
@@ -133,7 +133,7 @@ impl ModelInputs {
         fields.into_iter().filter_map(|(name, field, is_wanted)| is_wanted.then_some((name, field)))
     }
 
-    /// Many a `tokenizer.json` gives a pair type ids, but only BERT's family reads them.
+    /// Whether the model reads type ids. Many files define them, but only BERT's family uses them.
     fn takes_type_ids(&self) -> bool {
         self.tokenizer.info().inputs.takes_type_ids.unwrap_or_else(|| {
             self.tokenizer.vocab().id("[SEP]").is_some()
@@ -150,7 +150,7 @@ impl ModelInputs {
         Ok(numbers)
     }
 
-    /// Writes a row's numbers for a field. `out` must have their length, and hold zeros.
+    /// Writes a row's numbers for a field. `out` must be zeroed, and have exactly their length.
     pub fn write<T: From<u32> + Copy>(&self, field: Field, row: usize, mut out: &mut [T]) {
         let (format, padding) = (&self.tokenizer.info().inputs, self.options.padding);
         let pad_count = self.width.saturating_sub(self.unpadded_len(row));

@@ -67,8 +67,8 @@ impl Windows {
     }
 }
 
-/// Returns every pair of two texts' windows, in the order of `tokenizers`: the first two together,
-/// then each later one of the first text with all of the second's, and then the rest.
+/// Returns every pair of two texts' windows, in the order of `tokenizers`: both first windows, then
+/// each later window of the first text with every window of the second, and then the rest.
 pub fn combinations(first: usize, second: usize) -> impl Iterator<Item = (usize, usize)> {
     let later = (1..first).flat_map(move |a| (0..second).map(move |b| (a, b)));
     [(0, 0)].into_iter().chain(later).chain((1..second).map(|b| (0, b)))

@@ -1,7 +1,8 @@
 //! A file as an editor holds it, addressed as the Language Server Protocol does.
 //!
 //! The editor's text may have a BOM and CRLF, and the text that is counted has neither. A line and
-//! a column mean the same in both, so only the counted text is kept, with a note of what it lacks.
+//! a column mean the same in both, so only the counted text is kept, with a note of the BOM and of
+//! each CRLF.
 
 use std::ops::Range;
 
@@ -14,8 +15,8 @@ const BOM: &str = "\u{FEFF}";
 /// A line and a column, both from 0. LF, CRLF and CR each end a line.
 pub type Position = (usize, usize);
 
-/// A file that is open in an editor. It counts as the editor shows it: without a BOM, and with LF
-/// for CRLF.
+/// A file that is open in an editor. It is counted as the editor shows it: without a BOM, and with
+/// LF in place of CRLF.
 ///
 /// ```
 /// use omnitok::{Buffer, Document, LoadOptions, Options, Unit};
@@ -55,7 +56,7 @@ impl Buffer {
         text
     }
 
-    /// Puts `text` in the place of a range. After an error, the buffer is as it was.
+    /// Replaces a range with `text`. After an error, the buffer is unchanged.
     pub fn replace(&mut self, range: Range<Position>, text: &str) -> Result<()> {
         let document = &self.document;
         let line_count = document.units_before(Unit::LineEnd, document.num_bytes()) + 1;
@@ -63,8 +64,8 @@ impl Buffer {
             let (first, last) = (range.start.0 + 1, range.end.0 + 1);
             return Err(Error::Argument(format!("lines {first} to {last} of {line_count}")));
         }
-        // The edit may bring a CR and an LF together, or a BOM to the start. So those that are next
-        // to it are taken into it.
+        // The edit may join a CR to an LF, or move a BOM to the start. So it is widened to include
+        // any such neighbour.
         let edited = self.offset(range.start)..self.offset(range.end);
         let follows_cr = document.bytes(edited.start.saturating_sub(1)..edited.start) == b"\r";
         let next = document.bytes(edited.end..document.num_bytes().min(edited.end + BOM.len()));

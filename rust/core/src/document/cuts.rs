@@ -1,4 +1,4 @@
-//! Finds safe cuts: places where the two sides of a text encode apart to the ids of the whole.
+//! Finds safe cuts: places where encoding the two sides separately gives the ids of the whole text.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::tokenizer::Tokenizer;
 /// costs about 90 bytes beside its text.
 const CHUNK_BYTES: usize = if cfg!(any(test, fuzzing)) { 6 } else { 192 };
 
-/// The text as chunks between safe cuts. None is empty.
+/// Splits the text at safe cuts into chunks that are never empty.
 pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Result<Vec<Range<usize>>> {
     // Cutting nearer the end would make a tiny chunk at each keystroke.
     let limit = bytes.len().saturating_sub(CHUNK_BYTES / 2);

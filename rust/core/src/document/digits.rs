@@ -1,15 +1,15 @@
 //! Counts a long run of digits by arithmetic.
 //!
-//! Where digits are grouped in threes, one more shifts every later group, so such a run has no safe
-//! cut. Nor has it where added tokens, such as Gemma's `<unused12>`, hold every two digits.
-//! Its count still follows from its length and its two ends.
+//! Where digits are grouped in threes, inserting one shifts every later group, so such a run has no
+//! safe cut. It also has none if every pair of digits occurs in an added token, such as Gemma's
+//! `<unused12>`. The run's count still follows from its length and its two ends.
 
 use crate::engine::DigitRun;
 
 /// A text without the middle of its long runs of digits.
 pub struct Shortened {
     pub bytes: Vec<u8>,
-    /// The tokens that were in those digits.
+    /// The number of tokens in the digits that were removed.
     pub token_count: usize,
 }
 

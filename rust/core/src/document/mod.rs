@@ -27,7 +27,7 @@ use sections::Headings;
 pub use sections::Section;
 use tree::{Found, Node, Sums, Tree};
 
-/// A cut depends on the character at each side, so a change further off than this leaves it safe.
+/// A cut depends on one character on each side, so a change farther away than this leaves it safe.
 const CHAR_BYTES: usize = 4;
 
 /// A text whose count always equals a fresh encode. Positions are byte offsets, and invalid UTF-8
@@ -56,7 +56,7 @@ impl Document {
         Self { tokenizer, options, tree: Tree::default(), headings: Headings::default() }
     }
 
-    /// The number of tokens that another text would have in its place.
+    /// Counts another text with this document's tokenizer and options.
     pub fn count_text(&self, text: Text) -> Result<usize> {
         self.tokenizer.count(text, self.options)
     }
@@ -88,7 +88,7 @@ impl Document {
         Text::Bytes(&self.bytes(range)).repaired().into_owned()
     }
 
-    /// Puts `text` in the place of a range. After an error, the document is as it was.
+    /// Replaces a range with `text`. After an error, the document is unchanged.
     pub fn replace(&mut self, range: Range<usize>, text: Text) -> Result<()> {
         self.check(&range)?;
         let start = self.chunk_at(range.start.saturating_sub(CHAR_BYTES)).before.bytes;
@@ -133,8 +133,8 @@ impl Document {
         Ok(count + self.framing_count())
     }
 
-    /// The bytes of the token with this index, or `None` past the last. Tokens that share a
-    /// character each cover all of it, and BOS and EOS cover nothing.
+    /// Returns the byte range of the token with this index, or `None` past the last token. Tokens
+    /// that share a character each cover all of it. BOS and EOS have empty ranges.
     pub fn token_span(&self, index: usize) -> Result<Option<Range<usize>>> {
         if index >= self.num_tokens() {
             return Ok(None);
@@ -149,8 +149,8 @@ impl Document {
         Ok(self.spans(&chunk)?.into_iter().nth(index - chunk.before.tokens))
     }
 
-    /// Where a budget of tokens runs out: at the first token that does not fit beside BOS and EOS,
-    /// or at the end.
+    /// Returns the byte offset of the first token that does not fit in `max_tokens` along with BOS
+    /// and EOS. If the whole text fits, returns its end.
     pub fn budget_end(&self, max_tokens: usize) -> Result<usize> {
         if max_tokens >= self.num_tokens() {
             return Ok(self.num_bytes());

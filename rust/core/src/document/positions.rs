@@ -58,7 +58,7 @@ impl Unit {
 }
 
 impl Document {
-    /// The byte offset of a character. Past the last character, it is that of the end.
+    /// Returns the byte offset of a character, or the text's end past the last character.
     pub fn char_to_byte(&self, char_index: usize) -> usize {
         let chunk = self.tree.find(|sums| sums.chars, char_index);
         let index = char_index - chunk.before.chars;
@@ -76,7 +76,7 @@ impl Document {
         chunk.before.chars + char_starts(chunk.bytes).take_while(|&start| start < offset).count()
     }
 
-    /// The byte offset of a line, counted from 0. Past the last line, it is that of the end.
+    /// Returns the byte offset of a line, counted from 0, or the text's end past the last line.
     pub fn line_to_byte(&self, line: usize) -> usize {
         let Some(line_feed) = line.checked_sub(1) else { return 0 };
         let chunk = self.tree.find(|sums| sums.line_feeds, line_feed);

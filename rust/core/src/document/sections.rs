@@ -1,7 +1,7 @@
 //! The sections of a Markdown document, kept up to date through edits.
 //!
 //! No block is open at the end of a section's heading, so parsing can start there afresh. After an
-//! edit, only the text between the nearest headings that still stand is parsed again.
+//! edit, only the text between the nearest headings that are untouched is parsed again.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::markdown::{self, MAX_FRONT_MATTER_BYTES};
 /// A heading and the text under it, up to the next heading of the same or a higher level.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Section {
-    /// From the start of its heading's line.
+    /// The section's byte range, from the start of its heading's line.
     pub bytes: Range<usize>,
     /// The level of its heading, from 1 to 6.
     pub level: u8,
@@ -34,7 +34,7 @@ pub struct Headings {
     list: Vec<Heading>,
     /// The length of the text that was parsed.
     byte_count: usize,
-    /// How many bytes at the text's start and at its end no edit has touched, if there was an edit.
+    /// After an edit, how many bytes at the start and at the end of the text are still untouched.
     untouched: Option<(usize, usize)>,
 }
 

@@ -76,7 +76,7 @@ pub struct Found<'a> {
     pub bytes: &'a [u8],
     /// The sums of all the text before it.
     pub before: Sums,
-    /// The same, with the chunk itself.
+    /// The sums of all the text up to its end.
     pub after: Sums,
 }
 
@@ -91,7 +91,7 @@ impl Tree {
         self.sums
     }
 
-    /// The chunk that holds the unit with this index, or the last chunk if there are too few.
+    /// Finds the chunk that holds the unit with this index, or the last chunk if none does.
     pub fn find(&self, unit: impl Fn(&Sums) -> usize, index: usize) -> Found<'_> {
         let (mut nodes, mut before) = (&self.top[..], Sums::default());
         while let [node, rest @ ..] = nodes {
@@ -140,7 +140,7 @@ impl Tree {
     }
 }
 
-/// The same on one level, which may be left with any number of nodes.
+/// Replaces the chunks in a range below one level, which may end up with any number of nodes.
 fn splice(nodes: &mut Vec<Node>, range: Range<usize>, chunks: Vec<Node>) {
     let (mut touched, mut start, mut offset) = (0..0, 0, 0);
     for node in nodes.iter() {

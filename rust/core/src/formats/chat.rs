@@ -49,7 +49,7 @@ fn templates(config: &Config) -> Result<BTreeMap<String, String>> {
     Ok(templates)
 }
 
-/// A file that few chats need, so that bad UTF-8 in it does not stop a load.
+/// Reads a file that few chats need. Bad UTF-8 is replaced, so that it does not stop a load.
 fn source(config: &Config, file: &str) -> Result<Option<String>> {
     let bytes = config.companions.bytes(file)?;
     Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).replace("\r\n", "\n")))

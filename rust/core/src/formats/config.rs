@@ -17,7 +17,7 @@ const MAX_CONTEXT_WINDOW: u64 = 1 << 30;
 /// The names of special tokens, in the order in which transformers gives new ones their ids.
 const NAMED_TOKENS: [&str; 7] = ["bos", "eos", "unk", "sep", "pad", "cls", "mask"];
 
-/// These number positions from past the padding token's id, as fairseq does.
+/// These model types start their positions after the padding token's id, as fairseq does.
 const SKIP_POSITIONS: [&str; 12] = [
     "camembert",
     "data2vec-text",
@@ -33,7 +33,7 @@ const SKIP_POSITIONS: [&str; 12] = [
     "xmod",
 ];
 
-/// The files beside a vocabulary, by name. One that could not be read fails only where it is used.
+/// The files beside a vocabulary, by name. An unreadable file is an error only when it is used.
 pub struct Companions(pub BTreeMap<String, Result<Vec<u8>>>);
 
 impl Companions {
@@ -60,7 +60,7 @@ impl Companions {
     }
 }
 
-/// Python writes `NaN` and `Infinity` into JSON, which has no such numbers.
+/// Replaces `NaN` and `Infinity` with `null`. Python writes them, but JSON has no such numbers.
 fn with_null_for_nan(text: &str) -> Vec<u8> {
     let (mut json, mut rest, mut in_string) = (Vec::new(), text.as_bytes(), false);
     while let Some(&byte) = rest.first() {
@@ -90,7 +90,7 @@ pub enum Scope {
 
 pub struct Config {
     pub scope: Scope,
-    /// `tokenizer_config.json`, over the files that it replaced.
+    /// `tokenizer_config.json`, merged over the older files that it replaced.
     pub tokenizer: Value,
     /// `config.json`.
     pub model: Value,
@@ -146,8 +146,9 @@ impl Config {
         tokens
     }
 
-    /// All the tokens that transformers adds to a vocabulary, in order. Only those with a stated id
-    /// have one here. The model's class gives `defaults` by name, and `others` in place of a list.
+    /// Returns all the tokens that transformers adds to a vocabulary, in order. A token has an id
+    /// only if the files state one. The model's class supplies `defaults` for the named tokens, and
+    /// `others` in case the configuration has no list of further ones.
     pub fn all_added_tokens(&self, defaults: &Value, others: Vec<AddedToken>) -> Vec<AddedToken> {
         let special = |token: &Value| match token.as_str() {
             Some(text) => Some(AddedToken::special(text, 0)).filter(|_| !text.is_empty()),
@@ -156,7 +157,7 @@ impl Config {
         let by_name = |name: &str| {
             let stated = self.named_token(&format!("{name}_token"));
             let mut token = special(stated.unwrap_or(&defaults[name]))?;
-            // A class wraps a plain string as it does its own default.
+            // A class gives a plain string the same `lstrip` as its own default token.
             token.lstrip |=
                 stated.is_some_and(Value::is_string) && defaults[name]["lstrip"] == true;
             Some(token)
@@ -186,7 +187,7 @@ impl Config {
         tokens
     }
 
-    /// A key such as `bos_token`. In older folders, `special_tokens_map.json` has the last word.
+    /// Looks up a key such as `bos_token`. In older folders, `special_tokens_map.json` wins.
     pub fn named_token(&self, key: &str) -> Option<&Value> {
         let mapped = self.special_map.get(key).filter(|_| !self.describes_added_tokens());
         mapped.or(self.tokenizer.get(key))

@@ -40,7 +40,7 @@ impl fmt::Display for Format {
 
 pub struct Contents {
     pub format: Format,
-    /// Text is UTF-8 with no byte order mark. Of a GGUF, this is only the head.
+    /// The file's bytes. Text is UTF-8 with no byte order mark, and a GGUF has only its head here.
     pub bytes: Vec<u8>,
     /// Null unless the format is JSON.
     pub json: Value,
@@ -114,7 +114,7 @@ pub fn unreadable(error: io::Error) -> Error {
     }
 }
 
-/// A file's bytes, as UTF-8 if they have a byte order mark. Refuses what failed downloads leave.
+/// Converts a file that has a byte order mark to UTF-8. Refuses the remains of a failed download.
 pub fn as_utf8(bytes: Vec<u8>) -> Result<Vec<u8>> {
     let from_utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();

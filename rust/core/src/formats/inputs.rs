@@ -54,7 +54,7 @@ fn takes_type_ids(config: &Config, class: &str) -> Option<bool> {
     if let Some(names) = config.tokenizer["model_input_names"].as_array() {
         return Some(names.iter().any(|name| name == "token_type_ids"));
     }
-    // DeBERTa takes them although it has no embeddings for them.
+    // DeBERTa takes type ids although it has no embeddings for them.
     let has_none = config.model["model_type"].as_str().is_some_and(|model_type| {
         config.model["type_vocab_size"].as_u64() < Some(2) && !model_type.starts_with("deberta")
     });

@@ -19,13 +19,13 @@ pub const TOKEN_BYTES: Limit = Limit { max: 16 << 10, of: "bytes in one token" }
 pub const PATTERN_BYTES: Limit = Limit { max: 64 << 10, of: "bytes of regex" };
 pub const FRAMING_TOKENS: Limit = Limit { max: 1 << 10, of: "special tokens around a text" };
 
-/// Unigram tries each length at each place. SentencePiece trains no token of more than 512.
+/// Unigram tries every token length at every position. SentencePiece trains none longer than 512.
 pub const UNIGRAM_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one Unigram token" };
 
-/// Merges are found by trying each way to halve a piece.
+/// Merges are found by trying every way to split a piece in two.
 pub const PIECE_CHARS: Limit = Limit { max: 1 << 10, of: "characters in one piece" };
 
-/// T5's configuration only states their number.
+/// T5's configuration states only how many sentinels there are.
 pub const SENTINELS: Limit = Limit { max: 1 << 16, of: "extra_ids" };
 
 /// A `tekken.json` only states their number, so a small file could ask for millions.
@@ -34,7 +34,7 @@ pub const TEKKEN_SPECIAL_TOKENS: Limit = Limit { max: 1 << 16, of: "special toke
 /// Each stage of a split takes a frame of the stack.
 pub const STAGES: Limit = Limit { max: 256, of: "stages in one sequence" };
 
-/// `tokenizers` reads a sequence again for each one around it.
+/// `tokenizers` parses a sequence again for each sequence that encloses it.
 pub const SEQUENCE_DEPTH: Limit = Limit { max: 8, of: "sequences within one another" };
 
 /// Once parsed, a value takes about 50 bytes and an object 700, however short they are in the file.
@@ -71,7 +71,7 @@ pub fn check_file_size(byte_count: u64) -> Result<()> {
     Err(Error::Limit(format!("it is larger than a tokenizer may be, which is {mebibytes} MiB")))
 }
 
-/// Estimates JSON's size from its punctuation, that in strings included, before it is parsed.
+/// Checks JSON's size before parsing. It counts punctuation, even inside strings, as an estimate.
 pub fn check_json(json: &[u8]) -> Result<()> {
     let count = |mark: u8| {
         // Sums that fit a byte are taken a whole vector at a time.
@@ -82,7 +82,7 @@ pub fn check_json(json: &[u8]) -> Result<()> {
     JSON_VALUES.check(count(b',') + count(b'['))
 }
 
-/// What holds for a model of any format, before its tables and its regexes are compiled.
+/// Checks the limits that apply to every format, before tables and regexes are compiled.
 pub fn check_model(spec: &Spec, model: &Model) -> Result<()> {
     TOKEN_BYTES.check_each(model.tokens.iter().map(Vec::len))?;
     TOKEN_BYTES.check_each(spec.added.iter().map(|token| token.text.len()))?;

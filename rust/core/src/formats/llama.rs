@@ -9,7 +9,7 @@ use crate::spec::{AddedToken, ModelInfo, Spec, Split};
 const LLAMA_3: &str = "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55";
 const LLAMA_4: &str = "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed";
 
-/// The rest of the model whose rank file has this SHA-256.
+/// Returns the pattern and special tokens of the Llama whose rank file has this SHA-256.
 pub fn recognize(hash: &str) -> Option<(Spec, ModelInfo)> {
     let (pattern, first_id, names) = match hash {
         LLAMA_3 => (Pattern::Llama3, 128_000, llama_3_names()),

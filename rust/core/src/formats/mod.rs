@@ -45,7 +45,7 @@ pub struct Overrides {
     pub special_tokens: Option<Vec<(String, u32)>>,
 }
 
-/// What a format makes of its file.
+/// The result of parsing a model's file.
 pub struct ParsedModel {
     pub definition: Definition,
     pub info: ModelInfo,

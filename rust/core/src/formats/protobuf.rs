@@ -4,7 +4,7 @@ use super::contents::cut_off;
 use super::invalid;
 use crate::error::Result;
 
-/// Bytes that are known to be a run of whole fields.
+/// Bytes that have been checked to consist of whole fields.
 pub struct Message<'a>(&'a [u8]);
 
 enum Field<'a> {

@@ -63,7 +63,7 @@ pub fn read(bytes: &[u8], config: &Config, overrides: &Overrides) -> Result<Pars
     Ok(ParsedModel { info, ..parsed_model(ranked, Spec::new(split, added))? })
 }
 
-/// The configuration's tokens, and those of the publisher's `own` that they do not replace.
+/// Returns the configuration's tokens, and those in the publisher's `own` that none replaces.
 fn configured(mut own: Vec<AddedToken>, config: &Config) -> Vec<AddedToken> {
     let listed = config.added_tokens();
     let (ids, texts): (HashSet<u32>, HashSet<&str>) =

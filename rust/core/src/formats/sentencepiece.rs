@@ -96,7 +96,7 @@ pub fn read(bytes: &[u8], config: &Config) -> Result<ParsedModel> {
     special_ids.bos = control(BOS_PIECE, "<s>");
     special_ids.eos = control(EOS_PIECE, "</s>");
     special_ids.pad = control(PAD_PIECE, "<pad>");
-    // The file does not say. Llama and Mistral mark the start; T5, which cannot, marks the end.
+    // The file does not say which to add. Llama and Mistral add BOS. T5 has no BOS, and adds EOS.
     let adds = |key: &str, default| config.tokenizer[key].as_bool().unwrap_or(default);
     framing.before.extend(special_ids.bos.filter(|_| adds("add_bos_token", true)));
     framing

@@ -37,7 +37,7 @@ pub struct TokenStrings<'a> {
 }
 
 impl<'a> TokenStrings<'a> {
-    /// Of two tokens that are spelled alike, text reaches the later.
+    /// Indexes the token strings. If two tokens are spelled alike, text encodes to the later one.
     pub fn new(
         token_strings: &'a [Option<&'a str>],
         token_format: TokenFormat,
@@ -48,7 +48,8 @@ impl<'a> TokenStrings<'a> {
         let mut ids = HashMap::with_capacity(token_strings.len());
         ids.extend(numbered());
         let byte_id = |byte: u8| ids.get(&*format!("<0x{byte:02X}>")).copied();
-        // Gemma 2 has a tab, and so no byte token for one. An id that is never used fills in.
+        // Gemma 2 has a token for the tab, and so no byte token for it. That slot is never read, so
+        // any id can fill it.
         let is_spelled =
             |byte: u8| byte.is_ascii() && ids.contains_key(&*char::from(byte).to_string());
         let byte_ids =
@@ -71,8 +72,8 @@ impl<'a> TokenStrings<'a> {
         self.ids.get(token_format).copied()
     }
 
-    /// The merges as ids, and whether that is all of them: one that has a part or a result that
-    /// does not stand for its own text is left out.
+    /// Returns the merges as ids, and whether all of them were kept. A merge is left out if one of
+    /// its parts, or its result, does not stand for its own text.
     pub fn merges<'m>(
         &self,
         pairs: impl Iterator<Item = Option<(&'m str, &'m str)>>,
@@ -109,13 +110,14 @@ impl<'a> TokenStrings<'a> {
         Ok((merges, are_all))
     }
 
-    /// Characters, with byte tokens for the rest if there are any, or else `unknown_id`.
+    /// Returns an alphabet of characters. Others become byte tokens, or else `unknown_id`.
     pub fn char_alphabet(&self, unknown_id: Option<u32>) -> Alphabet {
         let byte_ids = self.byte_ids.clone().try_into().ok();
         Alphabet::Chars { unknown_id: unknown_id.filter(|_| byte_ids.is_none()), byte_ids }
     }
 
-    /// What goes with [`char_alphabet`](Self::char_alphabet), for a model that does not split.
+    /// Returns the spec that goes with [`char_alphabet`](Self::char_alphabet), for a model that
+    /// does not split.
     pub fn char_spec(&self, unknown_id: Option<u32>, added: Vec<AddedToken>) -> Spec {
         Spec {
             normalizer: Normalizer::metaspace(false),

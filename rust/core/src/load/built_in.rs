@@ -72,7 +72,7 @@ fn shared(
     OPENED[index].get_or_init(|| Box::new(open())).clone()
 }
 
-/// Gemini's engine: this process's, or else from the compiled cache, or else newly compiled.
+/// Returns Gemini's engine. On first use, it is read from the compiled cache or else compiled.
 fn gemini() -> Result<Arc<dyn Engine>> {
     static ENGINE: OnceBox<Arc<dyn Engine>> = OnceBox::new();
     let from_cache = |key: &Key| {

@@ -79,8 +79,8 @@ fn from_files(name: &str, files: &dyn Files, options: &LoadOptions) -> Result<Lo
     Ok(Loaded { info, engine, mistral_file })
 }
 
-/// Adds what Ollama serves a model with. These layers change while the GGUF file stays, so they
-/// are not in the compiled cache.
+/// Applies the settings that Ollama serves a model with. They can change while the GGUF file stays
+/// the same, so they are not in the compiled cache.
 fn apply(modelfile: Modelfile, info: &mut ModelInfo) {
     // Ollama lowers a `num_ctx` that is more than the model was trained for.
     info.context_window = modelfile.context_window.into_iter().chain(info.context_window).min();

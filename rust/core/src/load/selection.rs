@@ -17,12 +17,12 @@ use crate::formats::{
 const MODES: [&str; 5] = ["auto", "hf", "mistral", "grok2", "deepseek_v32"];
 
 pub struct Selection {
-    /// As asked for, or as the names of the files show. `auto` leaves it to the content.
+    /// The mode that was asked for, or that the file names imply. With `auto`, the content decides.
     pub mode: &'static str,
     pub scope: Scope,
     pub file: String,
     pub path: PathBuf,
-    /// The files that add to it, by name.
+    /// The companion files, by name.
     companions: Vec<(String, PathBuf)>,
 }
 
@@ -164,7 +164,8 @@ fn is_mistral_model(file: &str) -> bool {
     })
 }
 
-/// A local copy, and whether it is a GGUF. Only the head of one is fetched, whatever its name.
+/// Fetches a file, and returns its path and whether it is a GGUF. Only the head of a GGUF is
+/// fetched, whatever its name.
 fn fetch(files: &dyn Files, file: &str) -> Result<Option<(PathBuf, bool)>> {
     let is_small =
         [".json", ".model", ".tiktoken", ".txt"].iter().any(|suffix| file.ends_with(suffix));

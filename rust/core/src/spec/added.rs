@@ -14,7 +14,7 @@ pub struct AddedToken {
     pub lstrip: bool,
     /// Whether it takes the whitespace after it.
     pub rstrip: bool,
-    /// Whether it is ordinary text beside a word character.
+    /// Whether it stays ordinary text when it is next to a word character.
     pub single_word: bool,
 }
 

@@ -13,7 +13,7 @@ use super::inputs::InputFormat;
 /// What is known of a model besides its vocabulary.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ModelInfo {
-    /// The name that it was loaded by, less any secrets in a URL.
+    /// The name that it was loaded by, without any secrets in a URL.
     #[serde(skip)]
     pub name: String,
     /// The file that its vocabulary was read from, unless that is built in.

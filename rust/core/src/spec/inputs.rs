@@ -44,7 +44,7 @@ pub enum Truncation {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct TrimOffsets {
-    /// Whether one space before the first token is taken for the model's own, and not trimmed.
+    /// Whether one space before the first token counts as the model's prefix space, and is kept.
     pub has_prefix_space: bool,
 }
 

@@ -63,7 +63,7 @@ pub struct Spec {
     pub prefixes_added: bool,
     pub prefix_space: PrefixSpace,
     pub split: Split,
-    /// Takes the place of merging.
+    /// The Unigram settings, for a model that uses Unigram instead of merges.
     pub unigram: Option<Unigram>,
     /// The token `<0x..>` for each byte, in a model that falls back on them.
     pub byte_ids: Vec<u32>,
@@ -130,10 +130,11 @@ pub enum PrefixSpace {
 pub enum Split {
     /// Each regex in turn splits the pieces of the one before.
     Regexes(Dialect, Vec<String>),
-    /// The model does not split. We do so before a run of spaces, where no token can cross,
-    /// unless it follows one of these characters.
+    /// The model itself does not split. We split before each run of spaces, which no token crosses,
+    /// unless the run follows one of these characters.
     Words { glued: Vec<char> },
-    /// Nor does any token cross the finer cuts of [`Pattern::Scripts`], whose pieces repeat more.
+    /// Like `Words`, but no token crosses the finer cuts of [`Pattern::Scripts`] either. Its pieces
+    /// repeat more often.
     Scripts,
     /// CLIP's words, without the whitespace between them. Each is merged with a mark for its end.
     Clip {
@@ -142,7 +143,7 @@ pub enum Split {
     },
 }
 
-/// Trying each way to halve a longer token could take long.
+/// Longer tokens are not split in two in every possible way, since that could be slow.
 const LONGEST_HALVED_BYTES: usize = 64;
 
 impl Split {
@@ -156,7 +157,7 @@ impl Split {
         let texts: Vec<&str> =
             tokens.iter().filter_map(|token| str::from_utf8(token).ok()).collect();
         let known: HashSet<&str> = texts.iter().copied().collect();
-        // No merge makes a token, such as `<s>`, that no two others spell.
+        // A token such as `<s>` cannot come from a merge unless two other tokens spell it.
         let may_be_made = |token: &str| {
             let mut halves = token.char_indices().skip(1).map(|(at, _)| token.split_at(at));
             halves.any(|(left, right)| known.contains(left) && known.contains(right))
@@ -180,7 +181,8 @@ impl Split {
     }
 }
 
-/// Whose regexes they are. `\p{N}{1,3}+` is three digits to one, and any number to the other.
+/// The syntax of a regex. `\p{N}{1,3}+` matches at most three digits in tiktoken, and any number of
+/// them in Oniguruma.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Dialect {
     /// Text that does not match is dropped.

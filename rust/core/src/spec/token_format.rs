@@ -23,7 +23,7 @@ pub enum TokenFormat {
 }
 
 impl TokenFormat {
-    /// The bytes that `token` spells, unless no bytes are spelled so.
+    /// Returns the bytes that `token` spells, or `None` if it is no valid spelling in this format.
     pub fn read(self, token: &str) -> Option<Vec<u8>> {
         match self {
             Self::ByteLevel | Self::Ranks => token.chars().map(byte_of).collect(),
@@ -67,7 +67,8 @@ pub fn wordpiece_bytes<'a>(token: &'a [u8], prefix: &str) -> Cow<'a, [u8]> {
     token.strip_prefix(prefix.as_bytes()).map_or_else(|| [b" ", token].concat().into(), Cow::from)
 }
 
-/// Bytes that print stand for themselves, and the others are numbered from U+0100 on.
+/// Returns GPT-2's character for a byte. Printable bytes stand for themselves, and the others are
+/// numbered from U+0100.
 fn char_of(byte: u8) -> char {
     let point = match u32::from(byte) {
         byte @ 0..=0x20 => byte + 0x100,

@@ -1,4 +1,4 @@
-//! From normalized text to the marked text that is tiled, and back.
+//! Converts normalized text to the marked text that is tiled with tokens, and back.
 //!
 //! A word lies between [`START`] and [`END`], and punctuation takes them on the sides where it has a
 //! space. An end followed by a start stands for the one space between them, so `Hi, you` becomes
@@ -29,7 +29,7 @@ pub const NAMES: [(char, &str); 5] = [
 /// The fewest letters of a word that takes [`CAPS`].
 const MIN_CAPS_CHARS: usize = 4;
 
-/// After an apostrophe, these words have no start.
+/// After an apostrophe, these words get no [`START`] marker.
 const CONTRACTIONS: [&str; 7] = ["s", "t", "d", "m", "ll", "re", "ve"];
 
 /// What comes before a stretch of text.
@@ -50,7 +50,7 @@ pub enum Before {
 #[derive(Clone, Copy)]
 pub struct Marking {
     pub before: Before,
-    /// If not, and the stretch ends with a space, a word follows it.
+    /// True if this stretch ends the input. Otherwise a trailing space belongs to the next word.
     pub ends_text: bool,
     /// Whether the vocabulary has [`CAPS`].
     pub has_caps: bool,
@@ -62,7 +62,7 @@ impl Marking {
     pub fn mark(self, text: &str, mut visit: impl FnMut(char, Range<usize>)) {
         let in_frame = matches!(self.before, Before::Frame { .. });
         let drops_space = self.before == Before::Frame { has_space: true } && is_one_space(text);
-        // Bytes from `written` up to `at` are a space that a start may stand for.
+        // The bytes from `written` up to `at` are a space that a start marker may replace.
         let (mut written, mut at) = (0, usize::from(drops_space));
         let (mut is_first, mut follows_space) = (true, in_frame);
         let mut follows_end = self.before == Before::Piece;
@@ -132,7 +132,7 @@ impl Marking {
 /// Neighbouring characters that take markers together.
 struct Run<'a> {
     text: &'a str,
-    /// That of its first character.
+    /// The kind of its first character.
     kind: Kind,
     /// Whether it takes a start after a space, although it is no word.
     has_left_border: bool,
@@ -181,7 +181,7 @@ fn is_one_space(text: &str) -> bool {
     text.starts_with(' ') && !text.starts_with("  ")
 }
 
-/// A letter as a word with a case marker has it.
+/// Returns a letter as it is written in a word that has a case marker.
 pub fn small(c: char) -> char {
     match c {
         // Claude knows no small form of these.

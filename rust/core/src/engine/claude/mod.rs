@@ -1,9 +1,9 @@
 //! Our engine for Claude, after the method that ctok reconstructed. Text is normalized, its words
 //! and capitals are marked, and the result is tiled with the fewest tokens.
 //!
-//! Raw text is split into pieces that encode apart, and each is looked up in the cache as it
-//! stands. Only a new piece takes the three steps. So do a text's first and last, because the
-//! message around the text changes their tokens.
+//! Raw text is split into pieces that can be encoded separately, and each raw piece is looked up in
+//! the cache. Only a new piece goes through the three steps. A text's first and last pieces always
+//! do, because the message around the text changes their tokens.
 
 mod markers;
 mod normalize;
@@ -24,7 +24,7 @@ use crate::error::{Result, interrupt};
 use markers::{Before, CAPS, END, Marking, NAMES, SHIFT, START, unmark};
 use normalize::normalize;
 
-/// What a message has after its text. It costs one token, which a text's own last line feeds
+/// What follows the text in a message. It costs one token, which the text's own trailing line feeds
 /// may share.
 const FRAME_END: &str = "\n\n";
 
@@ -83,7 +83,7 @@ impl Claude {
         });
         let mut sources = Vec::new();
         self.marking(part, true).mark(&text, |c, Range { start, end }| {
-            // A marker for no text lies on the character that it marks.
+            // A marker that stands for no text gets the position of the character that it marks.
             let (first, last) = match c {
                 END => (end - 1, end - 1),
                 _ => (start, end.max(start + 1) - 1),
@@ -196,7 +196,7 @@ impl Engine for Claude {
         Some(unmark(&[&[END as u8], self.tables.token(id)?].concat()).into())
     }
 
-    /// Tokens may differ only in their markers. This gives one of them.
+    /// Finds a token by its bytes. If several differ only in their markers, returns one of them.
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
         let mut spellings = vec![bytes.to_vec()];
         if let Some(word) = str::from_utf8(bytes).ok().and_then(|text| text.strip_prefix(' ')) {

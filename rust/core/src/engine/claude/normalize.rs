@@ -47,8 +47,8 @@ pub fn for_each_char(text: &str, folds_quotes: bool, mut visit: impl FnMut(char,
     }
 }
 
-/// Visits the characters of the text's NFC. Where that differs from a character and its marks,
-/// each result comes from all of them.
+/// Visits the characters of the text's NFC. If NFC changes a character and its marks, each
+/// resulting character gets the byte range of that whole cluster.
 fn compose(text: &str, mut visit: impl FnMut(char, Range<usize>)) {
     let mut start = 0;
     let starts = text.char_indices().skip(1).filter(|&(_, c)| is_starter(c)).map(|(at, _)| at);

@@ -1,7 +1,7 @@
 //! Runs a split pattern on a lazy DFA, several times as fast as by backtracking.
 //!
 //! A DFA cannot look ahead, but split patterns do so only in their usual ending, which is matched
-//! by hand here. A pattern is taken only if it keeps to what every dialect reads alike.
+//! by hand here. A pattern is accepted only if every dialect reads it the same way.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use regex_syntax::hir::{Hir, HirKind};
 use super::{WorkLimit, gave_up};
 use crate::error::Result;
 
-/// Whitespace, less its last character if a word follows.
+/// These endings match a run of whitespace, except for its last character if a word follows.
 const ENDINGS: [&str; 2] = [r"|\s+(?!\S)|\s+", r"|\s+(?!\S)|\s"];
 
 /// The bytes that are read between two checks of the limit.
@@ -81,7 +81,7 @@ impl Dfa {
         let mut state = self.dfa.start_state(cache, &anchored).expect("it never gives up");
         let mut len = 0;
         for (at, &byte) in bytes.iter().enumerate() {
-            // A match shows one byte late.
+            // The DFA reports a match one byte after its end.
             state = self.dfa.next_state(cache, state, byte)?;
             len = if state.is_match() { at } else { len };
             if state.is_dead() {
@@ -107,7 +107,7 @@ fn may_be_empty(hir: &Hir) -> bool {
     hir.properties().minimum_len().is_none_or(|len| len == 0)
 }
 
-/// Engines differ in when such a loop ends.
+/// Whether a loop's body can match nothing. Engines differ in when such a loop ends.
 fn repeats_what_may_be_empty(hir: &Hir) -> bool {
     matches!(hir.kind(), HirKind::Repetition(repetition) if may_be_empty(&repetition.sub))
         || hir.kind().subs().iter().any(repeats_what_may_be_empty)
@@ -138,7 +138,8 @@ impl Portable<'_> {
         matches!(&class.kind, ClassUnicodeKind::Named(name) if name.len() <= 2 || scripts.contains(&&**name))
     }
 
-    /// Only contractions may ignore case. To Oniguruma `ss` also matches `ß`, and so on.
+    /// Whether a group is portable. Only contractions may ignore case, since Oniguruma would also
+    /// match `ß` for `ss`, and so on.
     fn allows_group(&self, group: &ast::Group) -> bool {
         let inner = self.text(group.ast.span());
         match &group.kind {

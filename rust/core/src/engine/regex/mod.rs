@@ -1,7 +1,7 @@
 //! Split patterns that we have no scanner for.
 //!
 //! Most run on a lazy DFA. The others run on the backtracking engine of the library that owns the
-//! format. Whichever it is, one [`WorkLimit`] holds for the whole text.
+//! format. Either way, one [`WorkLimit`] covers the whole text.
 
 mod dfa;
 #[cfg(test)]
@@ -65,7 +65,8 @@ impl Regex {
     }
 }
 
-/// Tries each position by itself: Oniguruma bounds the work at one position, but not a search.
+/// Tries each position separately, since Oniguruma bounds the work at one position but not in a
+/// whole search.
 fn each_oniguruma_match(
     regex: &onig::Regex,
     text: &str,
@@ -90,7 +91,7 @@ fn each_oniguruma_match(
     Ok(())
 }
 
-/// The time that split patterns may take for one text, which grows as they get through it.
+/// The time that split patterns may take for one text. It grows with each byte that they split.
 pub struct WorkLimit {
     time_left: Duration,
     last_check: Instant,
@@ -100,14 +101,14 @@ impl WorkLimit {
     const AT_FIRST: Duration = Duration::from_millis(500);
     /// About eighty times what Oniguruma takes for a published pattern.
     const PER_BYTE: Duration = Duration::from_micros(20);
-    /// The most that counts between two checks, so that a suspended process loses little.
+    /// Caps the time charged for each check, so that Ctrl-Z does not use up the limit.
     const LONGEST_STEP: Duration = Duration::from_millis(100);
 
     pub fn new() -> Self {
         Self { time_left: Self::AT_FIRST, last_check: Instant::now() }
     }
 
-    /// Accounts for the time since the last check, in which so many bytes were split.
+    /// Charges the time since the last check, in which `byte_count` bytes were split.
     fn check(&mut self, byte_count: usize) -> Result<()> {
         let now = Instant::now();
         let spent = (now - std::mem::replace(&mut self.last_check, now)).min(Self::LONGEST_STEP);

@@ -1,8 +1,8 @@
-//! What transformers makes of a folder that has no `tokenizer.json`.
+//! Builds the tokenizer that transformers would build from a folder without a `tokenizer.json`.
 //!
-//! There the vocabulary's file is only part of the model. The rest is in the code of its tokenizer
-//! class, which builds a `tokenizer.json` at load. This builds the same one, and refuses by name a
-//! class that it does not know.
+//! In such a folder, the vocabulary file is only part of the model. The rest is in the code of the
+//! tokenizer class, which builds a `tokenizer.json` at load. This module builds the same one, and
+//! refuses an unknown class by name.
 
 mod sentencepiece;
 mod stages;
@@ -34,8 +34,8 @@ pub enum Class {
     Plain,
 }
 
-/// The names that lead to each class: those of tokenizers without `Tokenizer` and `Fast`, in lower
-/// case, and model types.
+/// The names of each class: model types, and tokenizer names in lower case without `Tokenizer` and
+/// `Fast`.
 const NAMES: [(Class, &str); 15] = [
     (
         Class::Bert,
@@ -69,7 +69,8 @@ impl Class {
         let stated = stated.or(config.model["tokenizer_class"].as_str());
         let model_type = config.model["model_type"].as_str();
         let Some(name) = stated.or(model_type) else { return Ok(None) };
-        // transformers has no class for the type `llama`, and ignores the one that some types state.
+        // transformers has no class for the model type `llama`, and for some types it ignores the
+        // stated class.
         let is_generic = model_type.and_then(Self::named) == Some(Self::Generic);
         let class = match Self::named(name) {
             Some(Self::Llama) if stated.is_none() => Some(Self::Generic),

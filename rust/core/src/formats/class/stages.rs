@@ -13,7 +13,7 @@ use crate::formats::tokenizer_json::CLIP_REGEX;
 use crate::formats::{invalid, vocab_json};
 use crate::spec::{AddedToken, as_id};
 
-/// Without a class, it is taken for BERT's.
+/// Builds a WordPiece tokenizer from a `vocab.txt`. Without a class, it assumes BERT.
 pub fn wordpiece(class: Option<Class>, bytes: &[u8], config: &Config) -> Result<Value> {
     let text = str::from_utf8(bytes).map_err(|_| invalid("it is not UTF-8; save it as that"))?;
     TOKENS.check(text.lines().count())?;
@@ -157,7 +157,8 @@ fn post_processor(class: Class, config: &Config, ids: &HashMap<&str, u32>) -> Re
               "special_tokens": special_tokens}))
 }
 
-/// A language that is named in full, and not by its code, has no token and so is refused.
+/// Returns Whisper's prefix tokens. A language must be given by its code: its full name has no
+/// token, and so is refused.
 fn whisper_prefix(config: &Config) -> Vec<String> {
     let setting = |key: &str| config.tokenizer[key].as_str();
     let has_timestamps = config.tokenizer["predict_timestamps"] == true;

@@ -1,6 +1,6 @@
 //! The head of a GGUF: typed values under their keys, before any tensor.
 //!
-//! Nothing is set aside for a size that the file only claims.
+//! No memory is reserved for a size that the file merely claims.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -32,7 +32,7 @@ struct Value {
 }
 
 impl Head {
-    /// Reads no further than the head, or than the magic number if that is not a GGUF's.
+    /// Reads the head and nothing after it. Returns `None` if the magic number is not a GGUF's.
     pub fn read(source: &mut dyn Read) -> Result<Option<Self>> {
         let mut bytes = Vec::new();
         source.take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -89,7 +89,7 @@ impl Head {
         self.integer(key).map(|value| value != 0)
     }
 
-    /// Some files have 32-bit integers for them.
+    /// Returns an array of floats. Some files store them as 32-bit integers.
     pub fn floats(&self, key: &str) -> Option<impl Iterator<Item = f32>> {
         let items = self.items(key, |kind| matches!(kind, INT32 | FLOAT))?.as_chunks().0;
         let is_float = self.values[key].kind == FLOAT;

@@ -118,7 +118,8 @@ fn pieces(head: &Head) -> Result<Vec<Piece<'_>>> {
     Ok(texts.into_iter().zip(scores).zip(kinds).map(piece).collect())
 }
 
-/// A GGUF has no place for stripping, so llama.cpp knows by name the models that do it.
+/// Returns the added tokens. A GGUF cannot say that a token strips whitespace, so llama.cpp
+/// recognizes those models by name.
 fn added_tokens(head: &Head, pieces: &[Piece]) -> Vec<AddedToken> {
     let text = |key| head.text(key).unwrap_or_default().to_lowercase();
     let (name, architecture, pre) =
@@ -155,8 +156,8 @@ fn merged(head: &Head, pieces: &[Piece], pre: &Pre) -> Result<ParsedModel> {
     Ok(ParsedModel::new(spec, Model { tokens: strings.tokens, merges, alphabet, whole_pieces }))
 }
 
-/// BERT's WordPiece, as a `tokenizer.json`. A GGUF marks the tokens that start a word, where
-/// that marks the others.
+/// Builds BERT's WordPiece as a `tokenizer.json`. A GGUF marks the tokens that start a word,
+/// whereas a `tokenizer.json` marks those that continue one.
 fn word_pieces(head: &Head, pieces: &[Piece], unknown_id: u32) -> Result<ParsedModel> {
     let token_strings =
         pieces.iter().map(|Piece { text, kind, .. }| match text.strip_prefix(METASPACE) {

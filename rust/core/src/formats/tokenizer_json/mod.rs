@@ -1,5 +1,5 @@
-//! Hugging Face's `tokenizer.json`. Our engine takes the ones that a [`Spec`] describes exactly,
-//! and any other is handed on as it is.
+//! Reads Hugging Face's `tokenizer.json`. Our engine runs the files that a [`Spec`] describes
+//! exactly, and any other file is passed unchanged to `tokenizers`.
 
 mod clip;
 mod framing;
@@ -27,7 +27,7 @@ use crate::spec::{
 /// Merges that [`parse`] took out, and the bytes that it parsed.
 type Taken<'a> = Option<(&'a MergeList, &'a [u8])>;
 
-/// Reads it with those of the configuration's added tokens that it lacks.
+/// Reads a `tokenizer.json`, and adds the configuration's added tokens that it lacks.
 pub fn read_with(mut json: Value, taken: Taken, config: &Config) -> Result<ParsedModel> {
     let mut listed = json["added_tokens"].as_array().cloned().unwrap_or_default();
     let texts: HashSet<&str> =
@@ -142,8 +142,8 @@ fn ours(
     Ok(Some((spec, Model { tokens: strings.tokens, merges, alphabet, whole_pieces })))
 }
 
-/// `tokenizers` pays no heed to the ids that are written here: a token that the model lacks
-/// gets the next free one.
+/// Numbers the added tokens as `tokenizers` does. It ignores the ids in the file, and gives each
+/// token that the model lacks the next free id.
 fn added_tokens(listed: &Value, strings: &TokenStrings, mut next_id: u32) -> Vec<AddedToken> {
     let mut added = HashMap::<String, AddedToken>::new();
     for mut token in listed.as_array().into_iter().flatten().filter_map(|json| added_token(json, 0))

@@ -32,8 +32,8 @@ impl MergeList {
     }
 }
 
-/// An object whose `model.merges` are left empty, and those. For anything out of the ordinary it is `None`,
-/// and a plain parse has to read that or say what is wrong.
+/// Parses an object, and returns its `model.merges` separately. Returns `None` for anything
+/// unusual, which a plain parse must then read or report.
 pub fn parse(bytes: &[u8]) -> Option<(Value, Option<MergeList>)> {
     let (mut parser, mut merges) = (serde_json::Deserializer::from_slice(bytes), None);
     let json = Node { place: Place::Top, merges: &mut merges }.deserialize(&mut parser).ok()?;

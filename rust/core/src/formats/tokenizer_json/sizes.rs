@@ -1,5 +1,5 @@
-//! Holds a `tokenizer.json` to the limits before anything is built from it, since `tokenizers`
-//! has none of its own.
+//! Checks a `tokenizer.json` against the limits before anything is built from it, since
+//! `tokenizers` has no limits of its own.
 
 use serde_json::Value;
 

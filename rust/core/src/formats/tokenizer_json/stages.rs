@@ -28,7 +28,7 @@ impl Stages<'_> {
         }
     }
 
-    /// GPT-2 and its heirs.
+    /// Returns the spec of a byte-level model such as GPT-2.
     pub fn byte_level(&self, added: Vec<AddedToken>) -> Option<Spec> {
         let normalizer = match self.normalizers[..] {
             [] => Normalizer::None,
@@ -65,7 +65,8 @@ impl Stages<'_> {
         })
     }
 
-    /// Llama 2, Mistral and Gemma, whose `spec` lacks only what these stages say.
+    /// Completes the `spec` of a model such as Llama 2, Mistral or Gemma with what these stages
+    /// say.
     pub fn metaspace(&self, mut spec: Spec, tokens: &[Vec<u8>]) -> Option<Spec> {
         let escapes = |stage: &Value| replaces(stage, " ", METASPACE);
         let prepends = |stage: &Value| stage["type"] == "Prepend" && stage["prepend"] == METASPACE;
@@ -75,7 +76,7 @@ impl Stages<'_> {
                 && stage["start"] == 1
                 && stage["stop"] == 0
         };
-        // Gemma splits at spaces once there are none left.
+        // Gemma splits at spaces after it has replaced them all, so that split does nothing.
         let is_idle = |stage: &&Value| {
             stage["type"] == "Split"
                 && stage["pattern"]["String"] == " "
@@ -132,7 +133,8 @@ fn regex_of(stage: &Value) -> Option<String> {
     .then(|| regex.into())
 }
 
-/// A run of what `tokenizers` takes for punctuation. Its tables are older than those of `\p{P}`.
+/// Returns a regex for a run of punctuation, by the tables of `tokenizers`. They are older than
+/// those of `\p{P}`.
 fn punctuation_regex() -> String {
     let marks = ('\0'..'\u{20000}').filter(|c| c.is_ascii_punctuation() || c.is_punctuation());
     format!("[{}]+", marks.map(|c| format!(r"\x{{{:X}}}", c as u32)).collect::<String>())
