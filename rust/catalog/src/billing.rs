@@ -89,7 +89,7 @@ fn rows<T: DeserializeOwned>(tables: &Value) -> Rows<T> {
     tables.as_table().expect(VALID).values().map(row).collect()
 }
 
-/// How the length of encrypted thinking, which is all that can be known of it, follows its tokens.
+/// Estimates the tokens of encrypted thinking from its length, which is all that can be known.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Encrypted {
@@ -98,18 +98,18 @@ pub struct Encrypted {
 }
 
 impl Encrypted {
-    /// An estimate of the tokens in so many characters.
+    /// Estimates the tokens in `char_count` characters.
     pub fn tokens(&self, char_count: usize) -> usize {
         (char_count.saturating_sub(self.envelope_chars) as f64 / self.chars_per_token) as usize
     }
 }
 
-/// The tokens of each tool that its provider defines and the client runs, by the start of its type.
+/// The tokens of each tool that the provider defines and the client runs, by its type's prefix.
 #[derive(Debug, Deserialize)]
 pub struct BuiltInTools(BTreeMap<String, usize>);
 
 impl BuiltInTools {
-    /// Returns the figure whose key is the longest start of this type.
+    /// Returns the figure for the longest prefix of this type.
     pub fn find(&self, kind: &str) -> Option<usize> {
         self.0.iter().rfind(|(start, _)| kind.starts_with(*start)).map(|(_, tokens)| *tokens)
     }
@@ -123,7 +123,7 @@ pub struct OpenAi {
     pub reply: usize,
     /// A message's frame, with its role.
     pub message: usize,
-    /// More for an assistant's text.
+    /// The extra cost of an assistant's text.
     pub assistant: usize,
     /// The hidden prompt of `reasoning.mode: "pro"`.
     pub pro_mode: usize,
@@ -157,9 +157,9 @@ pub struct OpenAi {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OpenAiApi {
-    /// Having tools.
+    /// The cost of having any tools.
     pub tools: usize,
-    /// The same, where the first message is a system prompt.
+    /// The cost of having tools when the first message is a system prompt.
     pub tools_beside_system: usize,
     /// The text before the declarations.
     pub tools_open: String,
@@ -167,7 +167,7 @@ pub struct OpenAiApi {
     pub tools_close: String,
     /// Whether tools and a schema follow the system prompt after a blank line.
     pub joins_system: bool,
-    /// Forcing a tool, less its name, unless that is free.
+    /// The cost of forcing a tool, besides its name. With `None`, forcing one is free.
     pub forced_tool: Option<usize>,
     /// Whether requiring a call forces the tool, where there is only one.
     pub forces_lone_tool: bool,
@@ -175,15 +175,15 @@ pub struct OpenAiApi {
     pub no_tool: usize,
     /// `parallel_tool_calls: false`.
     pub no_parallel_calls: usize,
-    /// Having an output schema.
+    /// The cost of having an output schema.
     pub schema: usize,
-    /// The same, beside a system prompt.
+    /// The cost of a schema when there is a system prompt.
     pub schema_beside_system: usize,
-    /// The same, beside tools.
+    /// The cost of a schema when there are tools.
     pub schema_beside_tools: usize,
-    /// If a reply that cannot be a call opens with the schema's name: the frame around that.
+    /// The frame around the schema's name, if a reply that cannot be a call opens with that name.
     pub schema_in_reply: Option<usize>,
-    /// The same for each earlier reply.
+    /// The frame around the schema's name in each earlier reply.
     pub schema_in_history: Option<usize>,
     /// A call's frame.
     pub call: usize,
@@ -195,11 +195,11 @@ pub struct OpenAiApi {
     pub pdf: usize,
     /// Each of its pages, besides the text.
     pub pdf_page: usize,
-    /// More for a lone call that has the id of a stored item.
+    /// The extra cost of a lone call that has the id of a stored item.
     pub stored_call: usize,
     /// Whether arguments are written again without spaces.
     pub compacts_arguments: bool,
-    /// If parallel calls are wrapped in one call.
+    /// The figures for parallel calls, if this API wraps them in one call.
     pub parallel: Option<ParallelCalls>,
 }
 
@@ -226,7 +226,7 @@ pub enum OpenAiImage {
         /// Each square.
         tile: usize,
     },
-    /// In squares of 32 pixels. Each detail has a longest side and a most patches.
+    /// In squares of 32 pixels. Each level of detail limits the longest side and the patch count.
     Patches {
         /// Each image.
         frame: usize,
@@ -251,29 +251,30 @@ pub struct Claude {
     pub frame: usize,
     /// Each further message.
     pub message: usize,
-    /// More where the assistant speaks first.
+    /// The extra cost when the assistant speaks first.
     pub assistant_first: usize,
-    /// Having a system prompt.
+    /// The cost of having a system prompt.
     pub system: usize,
-    /// Between any two of tools, a system prompt, and the instructions for a schema or thinking.
+    /// The break between two sections: the tools, the system prompt, and the instructions for a
+    /// schema or for thinking.
     pub section_break: usize,
-    /// Having tools that may be called.
+    /// The cost of having tools that may be called.
     pub tools: usize,
-    /// Having tools of which one must be called.
+    /// The cost of having tools of which one must be called.
     pub tools_forced: usize,
-    /// Naming that one, less its name.
+    /// The cost of forcing a particular tool, besides its name.
     pub forced_tool: usize,
     /// `tools` and `tools_forced` under `disable_parallel_tool_use`, where they are known.
     pub tools_one_at_a_time: Option<[usize; 2]>,
-    /// Having an output schema.
+    /// The cost of having an output schema.
     pub schema: usize,
-    /// Turning on extended thinking.
+    /// The cost of turning on extended thinking.
     pub thinking: usize,
     /// The frame of thinking that is sent back.
     pub thinking_block: usize,
     /// Whether thinking from before the last user turn is billed.
     pub keeps_thinking: bool,
-    /// Having a `task_budget`.
+    /// The cost of having a `task_budget`.
     pub task_budget: usize,
     /// Thinking that is sent back redacted.
     pub encrypted: Encrypted,
@@ -281,7 +282,7 @@ pub struct Claude {
     pub summarized_thinking: Encrypted,
     /// Thinking whose text is empty, by the length of its signature.
     pub omitted_thinking: Encrypted,
-    /// Having deferred tools, however many.
+    /// The cost of having deferred tools, however many there are.
     pub deferred_tools: usize,
     /// The frame of a tool that is loaded within the conversation.
     pub loaded_tool: usize,
@@ -289,7 +290,7 @@ pub struct Claude {
     pub built_in_tools: BuiltInTools,
     /// The frame of a summary that replaces the conversation before it.
     pub compaction: usize,
-    /// More for a result that is marked as an error.
+    /// The extra cost of a result that is marked as an error.
     pub error: usize,
     /// Each page of a PDF, besides its text.
     pub pdf_page: usize,
@@ -297,11 +298,11 @@ pub struct Claude {
     pub converse_shows_pages: bool,
     /// The frames of a message's calls and of their results.
     pub calls: usize,
-    /// More for each argument.
+    /// The extra cost of each argument.
     pub argument: usize,
-    /// More for each call, where a message has several.
+    /// The extra cost of each call in a message that has several.
     pub parallel_call: usize,
-    /// More for a message that goes on after its results.
+    /// The extra cost of a message that goes on after its results.
     pub after_results: usize,
     /// How images are measured.
     pub image: ClaudeImage,
@@ -323,7 +324,7 @@ pub struct Claude {
 pub struct ClaudeImage {
     /// Each image.
     pub frame: usize,
-    /// More for one in a tool's result.
+    /// The extra cost of an image in a tool's result.
     pub in_result: usize,
     /// The longest side, in pixels.
     pub max_side: usize,
@@ -347,7 +348,7 @@ pub struct Gemini {
     pub result: usize,
     /// Which thought signatures are billed.
     pub signatures: Signatures,
-    /// What one costs then.
+    /// How to estimate the tokens of a signature that is billed.
     pub encrypted: Encrypted,
     /// How images are measured.
     pub image: GeminiImage,
@@ -410,7 +411,7 @@ pub enum Signatures {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GeminiImage {
-    /// Each is the same.
+    /// Every image costs the same.
     Fixed,
     /// A large one that is alone in its request is cut into tiles, and also shown whole.
     Tiles,

@@ -66,7 +66,7 @@ pub struct FileNames {
 }
 
 impl FileNames {
-    /// What to ask for, one by one, of a mirror that cannot list a repository.
+    /// Lists the files to request one by one from a mirror that cannot list a repository.
     pub fn to_probe(&self) -> impl Iterator<Item = &str> {
         let names = self.vocabularies.iter().map(|(_, name)| name).chain(&self.probed);
         names.map(String::as_str).filter(|name| !name.contains('*'))

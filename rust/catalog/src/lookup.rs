@@ -11,7 +11,7 @@ const LONG_WINDOW: u64 = 1_000_000;
 /// A model or an encoding whose vocabulary is built in.
 #[derive(Debug, Clone)]
 pub struct Entry {
-    /// Its maker's name for it, with any date. For a newer model, that of its stand-in.
+    /// Its maker's name for it, with any date. A model newer than the catalog has its stand-in's.
     pub model: String,
     /// Whose model it is.
     pub family: Family,
@@ -25,9 +25,9 @@ pub struct Entry {
     pub on_vertex: bool,
     /// Whether it is of a known family, but newer than the catalog or else missing from it.
     pub is_newer: bool,
-    /// Whether the name looks like a slip, so that not even an estimate may be made of it.
+    /// Whether the name looks like a typo, so that not even an estimate is allowed.
     pub is_misspelled: bool,
-    /// Whether a file of this name comes first: the catalog does not list it as it was spelled.
+    /// Whether a file of this name takes priority, because the catalog does not list this spelling.
     pub yields_to_file: bool,
 }
 
@@ -56,7 +56,7 @@ impl Catalog {
             Family::Gemini => Some(&self.gemini.encoding[..]),
         };
         let encoding = encoding_of(&model)?;
-        // An unlisted Claude may be an old one, of which the newest tells nothing.
+        // An unlisted Claude may be an old model, for which the newest cannot stand in.
         let stands_in = is_newer && encoding_of(newest) == Some(encoding);
         Some(Entry {
             exact: openai.is_some() || self.gemini.exact.contains(&model),
@@ -93,7 +93,7 @@ impl Catalog {
         found.map(|(name, _)| &name[..])
     }
 
-    /// That encoding, or else the one that has the model's longest prefix.
+    /// Returns the encoding that lists the model, or else the one with its longest prefix.
     fn openai_encoding(&self, model: &str) -> Option<&str> {
         self.listed_encoding(model).or_else(|| {
             let prefixes = self.encodings.iter().flat_map(|(name, row)| {
@@ -126,8 +126,8 @@ impl Catalog {
         self.listed_starts(model).next().is_some()
     }
 
-    /// For each listed model of which this one is a variant and not a later version: its context
-    /// window, and the rest of this one's name.
+    /// Finds each listed model of which `model` is a variant, and not a later version. Yields its
+    /// context window, and the rest of `model` after its name.
     fn listed_starts<'a>(&'a self, model: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.context_windows.iter().flat_map(move |(size, listed)| {
             let rests = listed.iter().filter_map(move |listed| model.strip_prefix(listed));

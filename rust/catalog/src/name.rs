@@ -11,7 +11,8 @@ const RESOURCES: [&str; 3] = ["models/", "publishers/", "projects/"];
 pub struct Name {
     /// In lower case and with its date, such as `claude-sonnet-4-5-20250929`.
     pub model: String,
-    /// Whether more had to change than its case, its providers and a fine-tune's wrapping.
+    /// Whether the name needed more changes than lowering its case and removing providers and a
+    /// fine-tune's wrapping.
     pub is_respelled: bool,
     pub is_fine_tune: bool,
     pub on_vertex: bool,
@@ -92,7 +93,7 @@ fn without_maker(name: &str) -> Option<&str> {
     after_maker(name).or_else(|| after_maker(name.split_once('.')?.1))
 }
 
-/// Claude's version is found before its tier and after it, with a dot or a dash.
+/// A parsed name of Claude. The version may come before or after the tier, with a dot or a dash.
 pub struct ClaudeName<'a> {
     /// Major and minor.
     pub version: (u32, u32),
@@ -121,7 +122,7 @@ impl<'a> ClaudeName<'a> {
         })
     }
 
-    /// Anthropic moved the version after the tier with Claude 4.
+    /// Spells the name as Anthropic does. Since Claude 4, the version follows the tier.
     fn spelled(&self) -> String {
         let version = match self.version {
             (major, 0) => major.to_string(),
@@ -135,7 +136,7 @@ impl<'a> ClaudeName<'a> {
     }
 }
 
-/// Whether a word is part of a version, as a date or a snapshot's number is not.
+/// Whether a word is part of a version, unlike a date or a snapshot's number.
 pub fn is_version_number(word: &str) -> bool {
     matches!(word.len(), 1 | 2) && word.bytes().all(|byte| byte.is_ascii_digit())
 }

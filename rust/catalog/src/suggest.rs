@@ -50,7 +50,7 @@ impl Catalog {
         names
     }
 
-    /// The known names that are spelled much like `name`, the likest first.
+    /// The known names that are spelled much like `name`, the closest first.
     fn alike(&self, name: &str) -> Vec<&str> {
         let likeness = |known| (strsim::normalized_damerau_levenshtein(name, known), known);
         let mut names: Vec<_> = self.names().into_iter().map(likeness).collect();

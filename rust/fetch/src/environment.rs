@@ -27,7 +27,7 @@ pub(crate) fn path(name: &str) -> Option<PathBuf> {
 /// `path`, with the user's home in place of a leading `~`.
 pub(crate) fn expand_home(path: impl Into<PathBuf>) -> PathBuf {
     let path = path.into();
-    // With no home, nothing can be cached. A folder that users share could be filled by another.
+    // With no home, cache nothing. Another user could put files into a shared folder.
     let home = || env::home_dir().unwrap_or_else(|| "/dev/null/no-home".into());
     path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home().join(rest))
 }

@@ -127,7 +127,7 @@ impl Store for Hub {
         format!("{}/{}/resolve/{}/{}", self.endpoint, self.id, escape(revision), escape_path(file))
     }
 
-    /// Some mirrors tell it only in answer to HEAD.
+    /// Returns the file's hash. Some mirrors send it only in answer to HEAD.
     fn hash(&self, client: &Client, url: &str, reply: &Reply) -> Result<Option<String>> {
         match etag(reply) {
             None => {
@@ -146,7 +146,7 @@ impl Store for Hub {
     }
 }
 
-/// The host that a large file is redirected to has ETags too, but they are not the file's hash.
+/// Returns the Hub's own ETag. The host that serves a large file has one too, but it is no hash.
 fn etag(reply: &Reply) -> Option<String> {
     let etag = reply.first_header("x-linked-etag").or_else(|| reply.first_header("etag"))?;
     Some(etag.trim_start_matches("W/").trim_matches('"').into())

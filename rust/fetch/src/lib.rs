@@ -56,8 +56,8 @@ pub trait Files {
 
     /// A local copy of the start of a file, which may be a model of many gigabytes.
     ///
-    /// A remote source fetches and keeps little more than `consume` reads. A source that has the
-    /// bytes already need not call it.
+    /// A remote source fetches and keeps little more than what `consume` reads. A source that
+    /// already has the bytes need not call `consume`.
     fn fetch_head(&self, file: &str, _consume: Consume) -> Result<Option<PathBuf>> {
         self.fetch(file)
     }
@@ -67,14 +67,14 @@ pub trait Files {
         Ok(())
     }
 
-    /// Fails unless each of these files is either at hand or known not to exist. A cache that
-    /// another program filled in part cannot always tell while the network is out of reach.
+    /// Fails unless each of these files is either available or known not to exist. Offline, that
+    /// may be unknown for a cache that another program filled only in part.
     fn require_known(&self, _files: &[&str]) -> Result<()> {
         Ok(())
     }
 
-    /// Fails if a copy that was handed out has been damaged in a cache; the source then starts
-    /// the load again. It reads them all, so it is for when they are about to be read anyway.
+    /// Fails if a file that was handed out is damaged in the cache, and the source then restarts
+    /// the load. This reads every file, so call it only when they are about to be read anyway.
     fn check(&self) -> Result<()> {
         Ok(())
     }

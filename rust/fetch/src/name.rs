@@ -26,8 +26,8 @@ pub enum Source {
     Remote(Box<Remote>),
 }
 
-/// Tries a path that is known to be one, a URL or a store's prefix; a name that the catalog lists;
-/// a path; the rest of the catalog; the Hub.
+/// Resolves a name. It tries, in order: an explicit path, a URL or a store's prefix; a name that
+/// the catalog lists; a path that exists; the rest of the catalog; and the Hub.
 pub fn resolve(name: &str, options: &FetchOptions) -> Result<Source> {
     let local = |path: PathBuf| Local::open(&path).map(Source::Local);
     let remote = |remote| Source::Remote(Box::new(remote));

@@ -80,7 +80,8 @@ pub fn open(name: &str) -> Result<(Local, Modelfile)> {
     )))
 }
 
-/// Ollama ignores case. Following only names that a folder lists also keeps us inside the store.
+/// Finds a manifest, ignoring case as Ollama does. It follows only names that a folder lists, so it
+/// never leaves the store.
 fn find_manifest(mut path: PathBuf, registry: &str, name: &str) -> Result<Option<PathBuf>> {
     let (model, tag) =
         name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, "latest"));

@@ -31,8 +31,8 @@ impl<'a> Repository<'a> {
     }
 }
 
-/// The file of this quantization: the one with the fewest hyphens, then the first by name, which
-/// of a model in several parts is the part with the vocabulary.
+/// Chooses the file for a quantization: the one with the fewest hyphens, and then the first by
+/// name. For a model in several parts, that is the part with the vocabulary.
 pub fn choose_gguf<'a>(files: impl Iterator<Item = &'a String>, quant: &str) -> Result<String> {
     let models: Vec<_> = files
         .map(|file| (file, file.rsplit('/').next().unwrap_or(file).to_lowercase()))

@@ -1,7 +1,7 @@
 //! Turns bytes into text, a block at a time.
 //!
-//! A BOM decides the encoding. Without one, UTF-8 with a few bad bytes is UTF-8, and anything else
-//! is what one call of the detector says.
+//! A BOM decides the encoding. Without one, text that is UTF-8 apart from a few bad bytes is read
+//! as UTF-8. For anything else, one call to the detector decides.
 
 use std::borrow::Cow;
 
@@ -27,7 +27,7 @@ pub trait Decode: Send {
 
 /// Why a text may not be what its writer meant.
 pub struct Doubt {
-    /// Follows the file's name in a warning.
+    /// The text that follows the file's name in a warning.
     pub message: String,
     /// Whether the encoding itself is uncertain, which makes a count an estimate.
     pub is_guessed: bool,
@@ -119,7 +119,7 @@ impl Decode for Utf8 {
     }
 
     fn doubt(&self) -> Option<Doubt> {
-        // After nothing but ASCII, one last byte is as likely to be a letter of Latin-1.
+        // If the rest is ASCII, one unfinished last byte may just as well be a Latin-1 letter.
         let is_guessed = self.good_count < 4 * self.bad_count
             || self.good_count == 0 && self.unfinished.len() == 1;
         (self.bad_count > 0 || self.is_cut_off).then(|| damaged(UTF_8.name(), is_guessed))

@@ -14,8 +14,8 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// A filter that keeps what matches `include`, or everything if that is empty, less what
-    /// matches `exclude`.
+    /// Makes a filter that keeps what matches `include` and does not match `exclude`. An empty
+    /// `include` matches everything.
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
         Ok(Self { include: compile(include)?, exclude: compile(exclude)? })
     }

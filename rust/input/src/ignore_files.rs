@@ -12,7 +12,7 @@ use ignore::gitignore::Gitignore;
 use crate::filter;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// Git follows no longer chain of `include.path`.
+/// The longest chain of `include.path` that git follows.
 const MAX_INCLUDE_DEPTH: usize = 10;
 
 /// The rules that apply within one folder.

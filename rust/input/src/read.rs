@@ -175,7 +175,7 @@ impl Reader {
         self.doubt().is_some_and(|doubt| doubt.is_guessed)
     }
 
-    /// What the user should know about the text so far. It reads on from the file's name.
+    /// Returns a warning about the text so far, worded to follow the file's name.
     pub fn warning(&self) -> Option<String> {
         let only_cr =
             self.has_only_cr.then(|| "ends its lines with CR alone, which stays CR".into());

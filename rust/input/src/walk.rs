@@ -118,7 +118,7 @@ impl Walk<'_> {
         Ok(true)
     }
 
-    /// Adds a folder's entries. If its rules cannot be read, none of them is known to be safe.
+    /// Adds a folder's entries. If its ignore rules cannot be read, it adds none.
     fn read_folder(&mut self, folder: &Path, rules: Result<Rules, Unreadable>) -> Result<()> {
         let real_folder = self.real_root.join(folder);
         let listed = rules.and_then(|mut rules| {
@@ -160,7 +160,7 @@ impl Walk<'_> {
     }
 }
 
-/// What looking for a tracked file gives once the file is gone.
+/// The errors that a lookup gives for a tracked file that has been deleted.
 const DELETED: [ErrorKind; 2] = [ErrorKind::NotFound, ErrorKind::NotADirectory];
 
 fn list(folder: &Path) -> io::Result<Vec<(std::ffi::OsString, fs::FileType)>> {

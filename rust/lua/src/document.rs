@@ -33,7 +33,7 @@ impl Document {
         Self { shared: Arc::new(Mutex::new(document)), tokenizer, options }
     }
 
-    /// Does `work`, which encodes so many bytes beside the chunks at its ends.
+    /// Runs `work`, which encodes `byte_count` bytes besides the chunks at its ends.
     fn run<R: IntoLuaMulti + Send + 'static>(
         &self,
         byte_count: usize,
@@ -76,7 +76,7 @@ impl LuaUserData for Document {
                 tokenizer.count(document.text()[..].into(), options)
             })
         });
-        // Where the text stops that fits in so many tokens, BOS and EOS included.
+        // Returns the position where `budget` tokens run out, with BOS and EOS included.
         methods.add_method("budget_end", |_, this, budget: usize| {
             this.run(0, move |document| {
                 let offset = document.budget_end(budget)?;
@@ -91,7 +91,7 @@ impl LuaUserData for Document {
         methods.add_method("sections", |_, this, (first, last): (usize, usize)| {
             this.run(usize::MAX, move |document| sections(document, first..last))
         });
-        // Lua's collector does not know how much this holds, and would be in no hurry.
+        // Frees the document now. Lua's collector does not know its size, and would be in no hurry.
         methods.add_function("close", |_, this: LuaAnyUserData| this.destroy());
     }
 }
@@ -124,7 +124,7 @@ fn sections(document: &mut omnitok::Document, lines: Range<usize>) -> Result<Vec
     Ok(sections.collect())
 }
 
-/// A column past the end of its line stands for the start of the next.
+/// Converts a region to bytes. A column past the end of its line means the start of the next line.
 fn byte_range(document: &omnitok::Document, region: Region) -> Range<usize> {
     let offset = |line: usize, column: usize| {
         document.line_to_byte(line).saturating_add(column).min(document.line_to_byte(line + 1))
@@ -132,7 +132,7 @@ fn byte_range(document: &omnitok::Document, region: Region) -> Range<usize> {
     offset(region[0], region[1])..offset(region[2], region[3])
 }
 
-/// The parts are taken one by one, since mlua can hold only a few thousand strings at once.
+/// Joins the parts one by one, since mlua can hold only a few thousand strings at once.
 fn join(parts: &LuaTable) -> LuaResult<Vec<u8>> {
     let parts = || parts.sequence_values::<LuaString>();
     let mut text = Vec::with_capacity(parts().flatten().map(|part| part.as_bytes().len()).sum());
@@ -142,7 +142,7 @@ fn join(parts: &LuaTable) -> LuaResult<Vec<u8>> {
     Ok(text)
 }
 
-/// An edit changes the document only once nothing can fail, so a panic leaves it sound.
+/// Locks the document, even after a panic. An edit changes it only once nothing can fail.
 fn lock(shared: &Mutex<omnitok::Document>) -> MutexGuard<'_, omnitok::Document> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -30,7 +30,7 @@ pub fn attempt<R>(work: impl FnOnce() -> omnitok::Result<R>) -> Attempt<R> {
     })
 }
 
-/// mlua converts a plain `Result` too, but only one that holds a single value.
+/// Wraps a result for Lua. mlua converts a plain `Result` only if it holds a single value.
 pub struct Attempt<R>(pub Result<R, String>);
 
 impl<R: IntoLuaMulti> IntoLuaMulti for Attempt<R> {

@@ -23,8 +23,9 @@ pub fn given(body: LuaValue) -> Result<Json> {
     }
 }
 
-/// A value that waits to be copied. LuaJIT lends Rust only some thousands of strings and tables at
-/// once, which a long history would pass. So a table is held as the way to it.
+/// A value that waits to be copied. Rust can hold only a few thousand of LuaJIT's strings and
+/// tables at once, and a long history has more. So a nested table is held as its parent and its
+/// key.
 enum Held {
     Scalar(Json),
     Table(LuaTable),
@@ -65,8 +66,8 @@ fn open(held: Held) -> Opened<Held> {
     })
 }
 
-/// A table is a list or an object as `vim.json` has it. Its keys are sorted, since a table's order
-/// changes from run to run.
+/// Opens a table as a list or an object, by the rules of `vim.json`. The keys are sorted, since a
+/// table's order changes from run to run.
 fn open_table(table: LuaTable) -> LuaResult<Opened<Held>> {
     let (mut names, mut key_count, len) = (Vec::new(), 0, table.raw_len());
     table.for_each(|key: LuaValue, _: LuaValue| {

@@ -5,7 +5,7 @@ use omnitok::{Chats, Json, Patch, Result, TrimOptions};
 
 use crate::request;
 
-/// The largest whole number that a Lua number holds exactly, as it does all the smaller ones.
+/// A Lua number holds every whole number up to this one exactly.
 const MAX_EXACT: u64 = 1 << 53;
 
 /// A trimmed request, which becomes a table or JSON text.
@@ -40,7 +40,7 @@ impl IntoLua for Trimmed {
     }
 }
 
-/// Returns a changed copy of a value. It shares all that does not change with that value.
+/// Returns a patched copy of a value. The unchanged parts are shared with the original.
 fn changed(lua: &Lua, value: LuaValue, patch: &Patch, values: &LuaTable) -> LuaResult<LuaValue> {
     let inner = |patch: Option<&Patch>, value| match patch {
         None => Ok(value),

@@ -17,7 +17,7 @@ pub struct Buffer(omnitok::Buffer);
 
 #[pymethods]
 impl Buffer {
-    /// Makes an empty buffer that counts as `like` does, with columns in this position encoding.
+    /// Makes an empty buffer with the model and options of `like`, and columns in `encoding`.
     #[new]
     fn new(py: Python, like: &Document, encoding: &str) -> PyResult<Self> {
         let unit: Unit = encoding.parse().map_err(to_python)?;
@@ -35,7 +35,7 @@ impl Buffer {
         self.0.text()
     }
 
-    /// Puts `text` in the place of a range.
+    /// Replaces a range with `text`.
     fn replace(&mut self, start: Position, end: Position, text: &Bound<PyAny>) -> PyResult<()> {
         self.0.replace(start..end, &Input::new(text)?.text().repaired()).map_err(to_python)
     }
@@ -55,7 +55,7 @@ impl Buffer {
             .collect())
     }
 
-    /// Returns the span from where so many tokens run out to the end of that line.
+    /// Returns the span from where `max_tokens` tokens run out to the end of that line.
     fn budget_end(&self, max_tokens: usize) -> PyResult<Span> {
         let offset = self.0.document().budget_end(max_tokens).map_err(to_python)?;
         Ok((self.0.position(offset), self.0.line_end(offset)))

@@ -14,7 +14,7 @@ use crate::request::{self, Parts};
 use crate::text::detach_if_long;
 use crate::tokenizer::Tokenizer;
 
-/// An iterator may never end.
+/// Limits the items taken from an iterator, which might never end.
 const MAX_LISTED: usize = 1 << 20;
 
 type List<'py> = Bound<'py, PyList>;

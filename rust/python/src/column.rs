@@ -34,7 +34,7 @@ impl CountColumn {
         format!("<omnitok column of {} counts>", self.0.len())
     }
 
-    /// The protocol lets a producer ignore the schema that is asked for.
+    /// Exports the column. It ignores the requested schema, as the protocol allows.
     #[pyo3(signature = (requested_schema=None))]
     fn __arrow_c_array__<'py>(
         &self,

@@ -31,7 +31,7 @@ pub fn wants_to_stop() -> bool {
     raised.map(to_core).is_some()
 }
 
-/// Fails with what Python raised, for a call that may have gone on in spite of it.
+/// Fails with any exception that Python raised, for a call that may have carried on after it.
 pub fn raised() -> PyResult<()> {
     RAISED.take().map_or(Ok(()), Err)
 }

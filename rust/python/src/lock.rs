@@ -15,15 +15,16 @@ use crate::errors::to_python;
 
 pub struct Lock<T> {
     value: Mutex<T>,
-    /// The threads that hold the mutex or wait for it: their process, and below that their number.
+    /// The threads that hold the mutex or wait for it: their process in the high 32 bits, and their
+    /// number in the low 32.
     users: AtomicU64,
 }
 
-/// How many forks lie between the first process and this one. It stands for the process's id,
-/// whose system call would add a third to an edit.
+/// The number of forks between the first process and this one. It replaces the process id, whose
+/// system call would make an edit a third slower.
 static FORK_COUNT: AtomicU64 = AtomicU64::new(0);
 
-/// Has Python tell of each fork, on systems that can fork.
+/// Asks Python to report each fork, on systems that can fork.
 pub fn count_forks(py: Python) -> PyResult<()> {
     #[pyfunction]
     fn after_fork() {

@@ -129,7 +129,7 @@ fn open<'py>(
     })
 }
 
-/// Checks that there is memory to take apart a list or a dict with so many items.
+/// Checks that there is memory to take apart a list or a dict of `item_count` items.
 fn make_room(item_count: usize) -> PyResult<()> {
     memory::ensure(128 * item_count, "the request").map_err(to_python)
 }

@@ -11,7 +11,7 @@ use crate::capsules::{self, unreadable};
 use crate::errors::to_python;
 use crate::text::Input;
 
-/// A view with at most this many bytes holds them itself.
+/// An Arrow view of at most this many bytes stores them inline.
 const INLINE_BYTES: usize = 12;
 
 /// An argument that is a column. It keeps the texts alive.

@@ -51,8 +51,8 @@ impl Surrogates {
         self.pairs().fold(position, |index, (at, _)| index + usize::from(at < index))
     }
 
-    /// Follows an edit that puts `len` characters in the place of a range. `code_points` are those
-    /// characters, or none if no surrogate is among them.
+    /// Updates the indexes after an edit replaces a range with `len` characters. `code_points`
+    /// holds those characters, and may be empty if none is a surrogate.
     pub fn replace(&mut self, range: Range<usize>, len: usize, code_points: &[u32]) {
         let place = |index: usize| self.0.partition_point(|&(at, _)| at < index);
         let old = place(range.start)..place(range.end);

@@ -6,7 +6,7 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// Returns a changed copy of a body. It shares all that does not change with the body.
+/// Returns a patched copy of a body. The unchanged parts are shared with the original.
 pub fn patched<'py>(
     body: &Object<'py>,
     patch: &Patch,

@@ -31,7 +31,7 @@ pub fn resolve(base: &Uri, location: &str) -> Option<Uri> {
     })
 }
 
-/// `url` less its user, password and query.
+/// Returns `url` without its user, password and query.
 pub fn without_secrets(url: &str) -> String {
     let without_query = |text: &str| text.split(['?', '#']).next().unwrap_or(text).to_owned();
     let Some((scheme, rest)) = url.split_once("://") else { return without_query(url) };

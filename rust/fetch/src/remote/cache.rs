@@ -71,7 +71,7 @@ pub struct Lock(File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing would not be enough while a forked child has the file open.
+        // Closing the file would not unlock it while a forked child has it open.
         let _ = self.0.unlock();
     }
 }
@@ -135,9 +135,9 @@ impl Cache {
         }
     }
 
-    /// Waits for other processes, so that a file is downloaded once. Correctness does not depend
-    /// on it: on a file system without locks, or if the holder gets nowhere because it has been
-    /// suspended, each process downloads for itself.
+    /// Takes the lock, so that a file is downloaded only once. Correctness does not depend on it.
+    /// If the file system has no locks, or the holder makes no progress because it is suspended,
+    /// each process downloads for itself.
     pub fn lock(&self, interrupt: Interrupt) -> Result<Lock> {
         // Windows locks no file that is open only for appending.
         let open = || File::options().read(true).append(true).create(true).open(&self.lock);
@@ -239,7 +239,7 @@ fn place(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
-/// Until its target exists, a link counts as a file that is not cached.
+/// Makes a link to a blob. Until the blob exists, the link counts as a file that is not cached.
 #[cfg(unix)]
 fn link(target: &Path, path: &Path) -> io::Result<()> {
     let is_there = || path.read_link().is_ok_and(|found| found == target);

@@ -20,12 +20,12 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub struct Body {
     /// What the server says that it will send.
     pub length: Option<u64>,
-    /// The last one is empty. `None` once that has come.
+    /// The body's chunks, of which the last is empty. This is `None` once that one has arrived.
     chunks: Option<Receiver<io::Result<Vec<u8>>>>,
     chunk: Cursor<Vec<u8>>,
     interrupt: Interrupt,
     stall_timeout: Duration,
-    /// The time spent waiting for the bytes that one `stall_timeout` must bring, and those so far.
+    /// The time spent waiting, and the bytes received, since the download last made progress.
     waited: Duration,
     received_bytes: u64,
 }
@@ -68,7 +68,7 @@ pub fn start(
     Ok(Response::from_parts(parts, body))
 }
 
-/// Sends on all of `body`, or as much as is wanted.
+/// Sends `body` to the channel in chunks, until it ends or the receiver is gone.
 fn forward(mut body: impl Read, chunks: &SyncSender<io::Result<Vec<u8>>>) {
     let mut buffer = vec![0; CHUNK_BYTES];
     loop {
@@ -80,7 +80,7 @@ fn forward(mut body: impl Read, chunks: &SyncSender<io::Result<Vec<u8>>>) {
     }
 }
 
-/// What comes within one tick.
+/// Waits one tick for a message, and returns `None` if none arrives.
 fn receive<T>(from: &Receiver<io::Result<T>>, interrupt: &mut Interrupt) -> io::Result<Option<T>> {
     interrupt.check()?;
     match from.recv_timeout(TICK) {

@@ -7,7 +7,7 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
-/// Also those of a commit.
+/// The length of a SHA-1, and so of a commit's id.
 pub const SHA1_DIGITS: usize = 40;
 pub const SHA256_DIGITS: usize = 64;
 

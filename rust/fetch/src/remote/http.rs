@@ -39,13 +39,13 @@ pub struct Client {
     /// Whether the server refused the credentials, so that they are no longer sent.
     is_anonymous: Cell<bool>,
     interrupt: Interrupt,
-    /// Made on first use, which for a cached model is never.
+    /// The agent is made on first use, so a cached model never needs one.
     agent: OnceCell<Agent>,
 }
 
 /// A final answer: not a redirect, and not the server's own failure.
 pub struct Reply {
-    /// What was asked for, fit for a message.
+    /// The requested URL, in a form that is safe to show in a message.
     pub shown: String,
     first_headers: HeaderMap,
     response: Response<Body>,
@@ -163,7 +163,7 @@ impl Client {
 }
 
 impl Drop for Client {
-    /// Ends the exchanges that were given up.
+    /// Shuts down any exchanges that were abandoned.
     fn drop(&mut self) {
         if let Some(agent) = self.agent.take() {
             agent.shutdown();

@@ -4,7 +4,7 @@ use std::io;
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// How long a wait lasts before it looks again. Looking may have to wait for an interpreter.
+/// How long a wait lasts between checks for an interrupt. A check may wait for an interpreter.
 pub const TICK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]

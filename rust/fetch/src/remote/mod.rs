@@ -1,9 +1,9 @@
 //! Files on a server, seen through a cache. A [`Store`] says where they are; the rest is here.
 //!
 //! What has loaded once loads again without a request, since listings and absent files are kept
-//! too. A revision moves to a new commit only when that commit has loaded. A cached file that
-//! has changed is downloaded again. Names that come from a user or a server reach the disk only
-//! past [`is_inside`] or [`is_hex`].
+//! too. A revision moves to a new commit only when that commit has loaded. A cached file that has
+//! changed is downloaded again. A name from a user or a server reaches the disk only if it passes
+//! [`is_inside`] or [`is_hex`].
 
 pub mod address;
 mod cache;
@@ -88,12 +88,12 @@ pub struct Remote {
     single: Option<String>,
     /// What this load has downloaded, or found to be absent.
     fresh: RefCell<BTreeSet<PathBuf>>,
-    /// What it has taken from the cache on trust: hashing would be most of a second load.
+    /// The cached files that this load has not checked. Hashing would dominate a second load.
     trusted: RefCell<BTreeSet<PathBuf>>,
     /// Whether damage was found, so that nothing more is taken on trust.
     is_wary: Cell<bool>,
-    /// Held from the first download to the end of the load. So those who wait for it find the
-    /// model compiled too.
+    /// The lock is held from the first download to the end of the load, so that waiting processes
+    /// find the model already compiled.
     lock: OnceCell<Lock>,
 }
 
@@ -178,7 +178,7 @@ impl Remote {
         }
     }
 
-    /// Lets `read` use the files, and keeps for next time only what proved good.
+    /// Calls `read` with the files, and keeps for next time only the files that proved good.
     pub fn read<T>(self, read: impl Fn(&dyn Files) -> Result<T>) -> Result<T> {
         let was_wary = self.is_wary.get();
         let outcome = read(&self);
@@ -225,7 +225,7 @@ impl Remote {
         if let Some(answer) = self.cached(file, consume.is_some()) {
             return Ok(answer);
         }
-        // It may be for damage to another file that this one is asked for.
+        // Damage to another file may be the reason why this one is asked for.
         self.check()?;
         if self.lock.get().is_none() {
             let _ = self.lock.set(self.cache.lock(Interrupt::new(self.options.interrupted))?);
@@ -305,7 +305,7 @@ impl Remote {
         added.map(Some).map_err(unwritable)
     }
 
-    /// The answer if it carries the file, or `None` if a file that we only guessed at is absent.
+    /// Returns the reply if it carries the file, or `None` if an unlisted file proves absent.
     fn accept(&self, file: &str, reply: Reply) -> Result<Option<Reply>> {
         let (shown, status) = (&reply.shown, reply.status());
         let is_page = reply.header("content-type").is_some_and(|it| it.starts_with("text/html"));
@@ -345,7 +345,7 @@ impl Files for Remote {
         self.get(file, Some(consume))
     }
 
-    /// A revision that has loaded before must load again offline, even if it did without these.
+    /// Fetches a subfolder. A cached revision uses only what is on disk, so it loads offline.
     fn fetch_folder(&self, folder: &str, suffix: &str) -> Result<()> {
         let files = self.listing.files.keys().filter_map(|file| file.strip_prefix(self.folder()));
         let mut wanted = files.filter(|file| {

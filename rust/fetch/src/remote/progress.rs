@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::environment::is_on;
 
-/// Also how long a download may take without being shown at all.
+/// The time between updates. A download that ends sooner is not shown at all.
 const INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Progress {

@@ -11,7 +11,8 @@ use super::exchange::Body;
 use super::http::{Client, LONGEST_DOWNLOAD, Reply, failure};
 use super::progress::Progress;
 
-/// As much as a format reads. The largest tokenizer files, and GGUF headers, have some 35 MB.
+/// The size limit, which matches that of the formats. The largest tokenizer files and GGUF headers
+/// have about 35 MB.
 const MAX_BYTES: u64 = 128 << 20;
 /// Most GGUF headers take one to four ranges of this size.
 pub const RANGE_BYTES: u64 = 2 << 20;
@@ -33,7 +34,7 @@ pub struct Transfer<'a> {
     range_count: u64,
     byte_offset: u64,
     start: Instant,
-    /// Why reading failed, of which the reader may make something misleading.
+    /// Why reading failed. It is kept because the consumer may turn it into a misleading error.
     failure: Option<Error>,
 }
 

@@ -8,7 +8,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeWithOffset};
 
 use super::loader::{Loader, start_of};
 
-/// The most imports that are followed for one agent. Files that all import each other have more.
+/// Limits the imports followed for one agent. Files that all import each other exceed it.
 pub const MAX_IMPORTS: usize = 5000;
 
 pub struct Import {
@@ -19,8 +19,8 @@ pub struct Import {
 }
 
 impl Import {
-    /// Notes that it loads nothing. A word such as `@alice`, or `@cache` in a source file, was
-    /// never meant as an import.
+    /// Reports that the import loads nothing, unless it was never meant as an import, like `@alice`
+    /// or a `@cache` in a source file.
     pub fn refuse(&self, loader: &mut Loader, importer: &Path, cause: &str) {
         let is_meant = self.path.contains(['/', '.']) || self.path.starts_with(char::is_uppercase);
         if is_meant && importer.extension().is_some_and(|extension| extension == "md") {

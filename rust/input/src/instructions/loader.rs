@@ -53,7 +53,7 @@ pub struct Loader<'a> {
     /// The folders below it that git does not ignore.
     pub subfolders: &'a [PathBuf],
     pub home: PathBuf,
-    /// The files and folders that are no sign that a project uses this agent: the user's own, and
+    /// The files and folders that do not show that a project uses this agent: the user's own, and
     /// those that other agents read too.
     pub not_the_projects: Vec<PathBuf>,
     /// The model that the agent's settings name.
@@ -313,7 +313,7 @@ pub fn real(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
-/// Returns the longest start of a text that has at most so many bytes.
+/// Returns the longest start of a text that has at most `max_bytes` bytes.
 pub fn start_of(text: &str, max_bytes: usize) -> &str {
     let end = (0..=max_bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end));
     &text[..end.unwrap_or(0)]

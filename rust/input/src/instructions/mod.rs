@@ -34,7 +34,7 @@ pub enum Agent {
 struct Profile {
     name: &'static str,
     title: &'static str,
-    /// Counts for the agent unless its settings name another model of the catalog.
+    /// The model to count with, unless the agent's settings name another model in the catalog.
     default_model: &'static str,
     /// The share of the context window, in percent, that its list of skills may take.
     listing_percent: Option<u64>,
@@ -180,7 +180,7 @@ pub fn count_instructions(
 }
 
 fn count_for_own_model(agent: Agent, loader: Loader) -> Result<Instructions> {
-    // A project's settings are a stranger's text, so they never name a file or a URL to load.
+    // A project's settings are untrusted, so they may never make us load a file or a URL.
     let is_built_in = |name: &String| CATALOG.find(name).is_some_and(|entry| !entry.is_newer);
     let name = loader.model.clone().filter(is_built_in);
     let name = name.unwrap_or_else(|| agent.profile().default_model.into());
