@@ -2,11 +2,16 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex, final
 
+from omnitok._fallback.encoding import BaseTokenizer as BaseTokenizer
+from omnitok._fallback.encoding import Encoding as Encoding
+
 __all__ = [
+    "BaseTokenizer",
     "Chats",
     "CountColumn",
     "Counter",
     "Document",
+    "Encoding",
     "Files",
     "IdColumn",
     "ModelInfo",
@@ -198,7 +203,7 @@ class Tokenizer:
     def counter(self, parse_special: bool | None, add_special_tokens: bool) -> Counter: ...
     def encode_batch(
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
-    ) -> list[tuple[list[int], int]]: ...
+    ) -> list[Encoding]: ...
     def count_batch(
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
     ) -> list[int]: ...

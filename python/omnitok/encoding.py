@@ -1,51 +1,15 @@
-"""The result of `Tokenizer.encode`."""
+"""`Encoding` and the base class of `Tokenizer`, from the extension if there is one.
 
-from __future__ import annotations
+Stored pickles name this module.
+"""
+
+__all__ = ["BaseTokenizer", "Encoding"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any, NoReturn, Self
-
-    # Type checkers know the type of each unpacked item only for a tuple.
-    class _Unpacks(tuple[list[int], int, int]):
-        def __new__(cls, tokens: list[int], num_chars: int) -> Self: ...
-
+    from omnitok._fallback.encoding import BaseTokenizer, Encoding
 else:
-    _Unpacks = object
-
-
-class Encoding(_Unpacks):
-    """A text's ids and its two counts. It unpacks into `tokens, num_tokens, num_chars`."""
-
-    __slots__ = ("num_chars", "tokens")
-
-    def __init__(self, tokens: list[int], num_chars: int) -> None:
-        self.tokens = tokens
-        self.num_chars = num_chars
-
-    @property
-    def num_tokens(self) -> int:
-        return len(self.tokens)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.tokens, self.num_tokens, self.num_chars))
-
-    def __len__(self) -> NoReturn:
-        # tiktoken's users write len(enc.encode(text)), and 3 would look like an answer.
-        raise TypeError("an Encoding has no len(): use its num_tokens, or Tokenizer.count(text)")
-
-    def __bool__(self) -> bool:
-        return bool(self.tokens)
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Encoding):
-            return NotImplemented
-        return (self.tokens, self.num_chars) == (other.tokens, other.num_chars)
-
-    def __reduce__(self) -> tuple[type[Encoding], tuple[list[int], int]]:
-        return Encoding, (self.tokens, self.num_chars)
-
-    def __repr__(self) -> str:
-        counts = f"num_tokens={self.num_tokens}, num_chars={self.num_chars}"
-        return f"Encoding(tokens={self.tokens}, {counts})"
+    try:
+        from omnitok._native import BaseTokenizer, Encoding
+    except ImportError:
+        from omnitok._fallback.encoding import BaseTokenizer, Encoding

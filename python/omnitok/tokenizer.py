@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import sys
 
-from omnitok.encoding import Encoding
+from omnitok.encoding import BaseTokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
     from collections.abc import Callable, Iterable
-    from typing import Any, Literal, SupportsIndex, overload
+    from typing import Any, Literal, Self, SupportsIndex, overload
 
     from omnitok import _native
     from omnitok._fallback.adapter import Adapter
@@ -22,13 +22,12 @@ if TYPE_CHECKING:
     from omnitok.chat.model import Model
     from omnitok.chunk import Chunk
     from omnitok.column import Texts
+    from omnitok.encoding import Encoding
     from omnitok.reference import Reference
     from omnitok.request import RequestCount
 
-_new = object.__new__
 
-
-class Tokenizer:
+class Tokenizer(BaseTokenizer):
     """A model's tokenizer, from `from_pretrained`. It is immutable and safe to share.
 
     Text is `str` or `bytes`. Invalid UTF-8 and lone surrogates count as U+FFFD. A method that runs
@@ -51,20 +50,27 @@ class Tokenizer:
         "_pickled",
         "_reference",
     )
+    _backend: _native.Tokenizer | Adapter
+    _backend_name: str
+    _connected: _native.Chats | FallbackChats | None
+    _model: Model | None
+    _pickled: Callable[[Reference, str], tuple[Any, ...]] | None
+    _reference: Reference
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         reference: Reference,
         backend_name: str,
         backend: _native.Tokenizer | Adapter,
         pickled: Callable[[Reference, str], tuple[Any, ...]] | None = None,
-    ) -> None:
+    ) -> Self:
+        self = super().__new__(cls, backend)
         self._reference = reference
         self._backend_name = backend_name
         self._backend = backend
         self._pickled = pickled
-        self._model: Model | None = None
-        self._connected: _native.Chats | FallbackChats | None = None
+        self._model = self._connected = None
+        return self
 
     @property
     def _chat_model(self) -> Model:
@@ -138,44 +144,6 @@ class Tokenizer:
         """
         return self._backend.document(text, parse_special, add_special_tokens)
 
-    def encode(
-        self,
-        text: str | bytes,
-        *,
-        parse_special: bool | None = None,
-        add_special_tokens: bool = False,
-    ) -> Encoding:
-        """Encode a text. The result unpacks into `tokens`, `num_tokens` and `num_chars`.
-
-        >>> tok.encode("Hello, world!")
-        Encoding(tokens=[13225, 11, 2375, 0], num_tokens=4, num_chars=13)
-
-        Raises:
-            TypeError: `text` is neither `str` nor `bytes`.
-        """
-        encoding = _new(Encoding)  # Calling the class makes a short call slower.
-        encoding.tokens, encoding.num_chars = self._backend.encode(
-            text, parse_special, add_special_tokens
-        )
-        return encoding
-
-    def count(
-        self,
-        text: str | bytes,
-        *,
-        parse_special: bool | None = None,
-        add_special_tokens: bool = False,
-    ) -> int:
-        """Count a text's tokens. This is faster than `encode`, since it builds no list.
-
-        >>> tok.count("Hello, world!")
-        4
-
-        Raises:
-            TypeError: `text` is neither `str` nor `bytes`.
-        """
-        return self._backend.count(text, parse_special, add_special_tokens)
-
     def encode_array(
         self,
         text: str | bytes,
@@ -208,8 +176,7 @@ class Tokenizer:
         Raises:
             TypeError: `texts` is a single text, or holds something other than text.
         """
-        encoded = self._backend.encode_batch(_batch(texts), parse_special, add_special_tokens)
-        return [Encoding(tokens, num_chars) for tokens, num_chars in encoded]
+        return self._backend.encode_batch(_batch(texts), parse_special, add_special_tokens)
 
     def count_batch(
         self,

@@ -25,6 +25,7 @@ impl<'a> Text<'a> {
     }
 
     /// The text, if it is valid as it stands.
+    #[inline]
     pub(crate) fn as_str(self) -> Option<&'a str> {
         match self {
             Self::Str(text) => Some(text),

@@ -3,14 +3,13 @@
 //! A key hashes to a primary slot, and is looked for only in that slot's cache line, so pieces that
 //! collide just evict each other. The entry that was used last is moved to its primary slot.
 
-use std::hash::{BuildHasher, RandomState};
 use std::hint::select_unpredictable;
 
 use wide::u32x4;
 
 use crate::arena::Arena;
-use crate::hardware::{Pages, ones, prefetch};
-use crate::key::{Entry, Key};
+use crate::hardware::{Pages, ones, prefetch, with_best_instructions};
+use crate::key::{Entry, Key, SlotHash};
 use crate::packed::PackedIds;
 
 const WAYS: usize = 4;
@@ -31,8 +30,7 @@ pub const NOWHERE: u32 = u32::MAX;
 pub struct Cache {
     /// A short key's value is its [`PackedIds`]. A long one's is its offset in the arena.
     entries: Pages<Entry>,
-    /// The seed is random, so that nobody can prepare text whose pieces collide.
-    seed: u64,
+    hash: SlotHash,
     insertions: usize,
     pub arena: Arena,
 }
@@ -41,7 +39,7 @@ impl Cache {
     pub fn new() -> Option<Self> {
         Some(Self {
             entries: Pages::zeroed(SIZES[0], SIZES[0])?,
-            seed: RandomState::new().hash_one(0),
+            hash: SlotHash::new(SIZES[0]),
             insertions: 0,
             arena: Arena::new()?,
         })
@@ -49,9 +47,6 @@ impl Cache {
 
     /// Probes each piece's primary slot. Writes the hits to `packed`, which may get up to three
     /// extra values at its end, and lists the other pieces in `misses`. A long piece always misses.
-    ///
-    /// Every piece comes through here. One loop makes the keys of a group and prefetches their
-    /// slots, and the next compares four at a time. A single scalar loop is 40% slower.
     #[inline(always)]
     pub fn read(
         &self,
@@ -60,14 +55,35 @@ impl Cache {
         packed: &mut [PackedIds],
         misses: &mut Vec<u32>,
     ) {
-        let (entries, seed): (&[u32x4], _) = (bytemuck::cast_slice(&self.entries), self.seed);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx512) = omnitok_split::Avx512::detect() {
+            let table = (&self.entries[..], self.hash);
+            return crate::avx512::read(avx512, table, (text, bounds), packed, misses);
+        }
+        with_best_instructions(
+            #[inline(always)]
+            || self.read_portably(text, bounds, packed, misses),
+        );
+    }
+
+    /// Every piece comes through here. One loop makes the keys of a group and prefetches their
+    /// slots, and the next compares four at a time. A single scalar loop is 40% slower.
+    #[inline(always)]
+    fn read_portably(
+        &self,
+        text: &[u8],
+        bounds: &[usize],
+        packed: &mut [PackedIds],
+        misses: &mut Vec<u32>,
+    ) {
+        let (entries, hash): (&[u32x4], _) = (bytemuck::cast_slice(&self.entries), self.hash);
         let mask = entries.len().checked_sub(1).expect("this spares each lookup a check");
         let (mut keys, mut slots) = ([u32x4::ZERO; GROUP], [&entries[0]; GROUP]);
         for (ends, group) in bounds[1..].chunks(GROUP).zip(0..) {
             let mut start = bounds[group * GROUP];
             for (at, &end) in (0..GROUP).zip(ends) {
                 keys[at] = Key::if_short(text, start, end);
-                slots[at] = &entries[Key::from(keys[at]).quick_hash(seed) as usize & mask];
+                slots[at] = &entries[hash.slot(keys[at].into()) & mask];
                 prefetch(slots[at]);
                 start = end;
             }
@@ -179,6 +195,8 @@ impl Cache {
         self.insertions = 0;
         let Some(larger) = Pages::zeroed(size, 0) else { return };
         let old = std::mem::replace(&mut self.entries, larger);
+        // With the same factors, the entries keep their order and are copied sequentially.
+        self.hash.shift = SlotHash::new(size).shift;
         for entry in old.iter().filter(|entry| !entry.key.equals(Key::default())) {
             self.get_or_insert(entry.key, entry.value);
         }
@@ -186,7 +204,7 @@ impl Cache {
 
     #[inline(always)]
     fn primary_slot(&self, key: Key) -> usize {
-        key.quick_hash(self.seed) as usize & (self.entries.len() - 1)
+        self.hash.slot(key)
     }
 }
 
@@ -200,10 +218,10 @@ mod tests {
     fn reading_finds_just_what_is_in_a_primary_slot() {
         let (rng, mut cache, mut hit_count) =
             (&mut fastrand::Rng::with_seed(0), Cache::new().unwrap(), 0);
-        for _ in 0..300 {
+        for _ in 0..600 {
             let (mut text, mut bounds) = (Vec::new(), vec![0]);
             for _ in 0..rng.usize(..150) {
-                text.resize(text.len() + rng.usize(1..16), rng.choice([0, b'a', 0xC3]).unwrap());
+                text.resize(text.len() + rng.usize(1..20), rng.choice([0, b'a', 0xC3]).unwrap());
                 bounds.push(text.len());
             }
             let keys: Vec<_> =
@@ -212,7 +230,11 @@ mod tests {
             cache.make_room();
 
             let (mut packed, mut misses) = (vec![PackedIds(0); keys.len() + 3], Vec::new());
-            cache.read(&text, &bounds, &mut packed, &mut misses);
+            match rng.bool() {
+                true => cache.read(&text, &bounds, &mut packed, &mut misses),
+                false => cache.read_portably(&text, &bounds, &mut packed, &mut misses),
+            }
+            assert!(misses.is_sorted() && misses.iter().all(|&it| (it as usize) < keys.len()));
             for (&key, index) in keys.iter().zip(0..) {
                 let entry = cache.entries[cache.primary_slot(key)];
                 let expected = (key.is_short() && entry.key.equals(key)).then_some(entry.value);

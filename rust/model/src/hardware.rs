@@ -1,5 +1,5 @@
 //! What the encoder asks of the machine: prefetches, bit scans, huge pages and newer
-//! instructions. None of them changes a result. This is the crate's only `unsafe` module.
+//! instructions. None of them changes a result.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;

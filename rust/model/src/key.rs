@@ -1,5 +1,7 @@
 //! A piece in twelve bytes, as the cache and the table of whole pieces index it.
 
+use std::hash::{BuildHasher, RandomState};
+
 use bytemuck::{Pod, Zeroable, cast};
 use wide::u32x4;
 
@@ -85,16 +87,39 @@ impl Key {
         (differ(0) | differ(1) | differ(2)).simd_eq(u32x4::ZERO).to_bitmask()
     }
 
-    /// A hash in one multiplication, for a random seed.
-    #[inline(always)]
-    pub fn quick_hash(self, seed: u64) -> u64 {
-        fold(self.head, u64::from(self.tail) ^ seed)
-    }
-
     /// A hash that is good enough for a perfect table.
     #[inline(always)]
     pub fn hash(self, seed: u64) -> u64 {
         fold(fold(self.head ^ seed, SPREAD) ^ u64::from(self.tail), SPREAD)
+    }
+}
+
+/// Finds a key's slot in a table whose size is a power of two. It multiplies the key's two words
+/// by random factors and takes the top bits of the sum, which vector instructions can do too.
+#[derive(Clone, Copy)]
+pub struct SlotHash {
+    /// They are random, so that nobody can prepare text whose pieces collide.
+    pub factors: [u64; 2],
+    pub shift: u32,
+}
+
+impl SlotHash {
+    pub fn new(slot_count: usize) -> Self {
+        let state = RandomState::new();
+        let factors = [0, 1].map(|word| state.hash_one(word) | 1);
+        Self { factors, shift: u64::BITS - slot_count.ilog2() }
+    }
+
+    #[inline(always)]
+    pub fn slot_count(self) -> usize {
+        1 << (u64::BITS - self.shift)
+    }
+
+    #[inline(always)]
+    pub fn slot(self, Key { head, tail }: Key) -> usize {
+        let products =
+            [head.wrapping_mul(self.factors[0]), self.factors[1].wrapping_mul(tail.into())];
+        (products[0].wrapping_add(products[1]) >> self.shift) as usize
     }
 }
 

@@ -17,6 +17,8 @@
 //! ```
 
 mod arena;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod bpe;
 mod cache;
 mod compile;

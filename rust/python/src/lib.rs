@@ -10,6 +10,7 @@ mod chat_rows;
 mod column;
 mod decoder;
 mod document;
+mod encoding;
 mod errors;
 mod ids;
 mod info;
@@ -22,10 +23,12 @@ mod lock;
 mod pdf;
 mod request;
 mod rows;
+mod strings;
 mod surrogates;
 mod text;
 mod tokenizer;
 mod trim;
+mod utf8;
 mod vocab;
 
 /// The native backend of omnitok. It is private: use the `omnitok` package.
@@ -51,6 +54,8 @@ mod _native {
     use super::{inputs::Rows, inputs::model_inputs, load::load_from_memory};
 
     #[pymodule_export]
+    use super::encoding::{BaseTokenizer, Encoding};
+    #[pymodule_export]
     use super::input::{Files, Reader, last_cut, parse_amount};
     #[pymodule_export]
     use super::instructions::count_instructions;
@@ -62,6 +67,7 @@ mod _native {
     fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         omnitok::set_pdf_reader(crate::pdf::read);
         crate::lock::count_forks(module.py())?;
-        crate::lists::Layout::detect(module.py())
+        crate::lists::Layout::detect(module.py())?;
+        crate::strings::detect(module.py())
     }
 }

@@ -165,6 +165,19 @@ fn prefault(address: usize, byte_count: usize) {
     unsafe { libc::madvise((address & !0xFFF) as *mut _, byte_count, libc::MADV_POPULATE_WRITE) };
 }
 
+/// Runs `work`, which makes many lists and runs no Python code, with the cycle collector paused.
+/// The collector would otherwise walk the earlier lists again and again.
+pub fn without_collecting<R>(_py: Python, work: impl FnOnce() -> R) -> R {
+    // SAFETY: the thread is attached. With a `Layout` there is a GIL, so no other thread notices.
+    let was_enabled = Layout::get().is_some() && unsafe { ffi::PyGC_Disable() } == 1;
+    let result = work();
+    if was_enabled {
+        // SAFETY: as above.
+        unsafe { ffi::PyGC_Enable() };
+    }
+    result
+}
+
 /// A list of tuples of two ints. Where one pair ends and the next starts, they share the int.
 pub fn of_pairs<'py>(py: Python<'py>, pairs: &[(usize, usize)]) -> PyResult<Bound<'py, PyList>> {
     // SAFETY: each of the calls that this is given returns a new object, or null with an error.

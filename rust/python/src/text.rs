@@ -12,6 +12,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PySlice, PyString};
 
 use crate::errors::{to_python, wants_to_stop};
+use crate::strings::Chars;
 use crate::surrogates;
 
 /// Below this, releasing the GIL and winning it back could cost more than the work.
@@ -30,7 +31,9 @@ const VERY_LONG_CHARS: usize = 1 << 20;
 /// An argument that is text.
 pub enum Input<'a> {
     Borrowed(Text<'a>),
-    Converted(PyBackedBytes),
+    Converted(String),
+    /// What Python's own encoder made of a `str`.
+    Encoded(PyBackedBytes),
     /// A `str` with surrogates, read as tiktoken reads it: a pair is the character that it
     /// stands for in UTF-16, and a lone one is U+FFFD.
     Repaired {
@@ -40,10 +43,19 @@ pub enum Input<'a> {
 }
 
 impl<'a> Input<'a> {
+    #[inline]
     pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
+        let in_place = chars(object).and_then(|chars| match chars {
+            Chars::Ascii(text) => Some(Self::Borrowed(text.into())),
+            _ => chars.to_utf8(0..chars.len()).map(Self::Converted),
+        });
+        in_place.map_or_else(|| Self::through_abi(object), Ok)
+    }
+
+    fn through_abi(object: &'a Bound<PyAny>) -> PyResult<Self> {
         if let Ok(string) = object.cast::<PyString>() {
             let input = match is_wide_beyond(object, LENT_STR_CHARS)? {
-                true => string.encode_utf8().map(|bytes| Self::Converted(bytes.into())),
+                true => string.encode_utf8().map(|bytes| Self::Encoded(bytes.into())),
                 false => string.to_str().map(|text| Self::Borrowed(text.into())),
             };
             return match input {
@@ -73,8 +85,8 @@ impl<'a> Input<'a> {
     pub fn text(&self) -> Text<'_> {
         match self {
             Self::Borrowed(text) => *text,
-            Self::Converted(bytes) => Text::Bytes(bytes),
-            Self::Repaired { text, .. } => text.as_str().into(),
+            Self::Encoded(bytes) => Text::Bytes(bytes),
+            Self::Converted(text) | Self::Repaired { text, .. } => text.as_str().into(),
         }
     }
 
@@ -109,6 +121,8 @@ pub enum Lazy<'a> {
     Sliced {
         string: &'a Py<PyAny>,
         char_count: usize,
+        /// With these, a slice needs no GIL unless it holds a surrogate.
+        chars: Option<Chars<'a>>,
         /// Held by a thread that wants the GIL for a slice, or has it.
         slicing: Mutex<()>,
     },
@@ -116,9 +130,14 @@ pub enum Lazy<'a> {
 
 impl<'a> Lazy<'a> {
     /// The text, if it is long enough for [`omnitok::Tokenizer::encode_long`].
+    #[inline]
     pub fn if_very_long(object: &'a Bound<PyAny>) -> PyResult<Option<Self>> {
-        let is_text = object.is_instance_of::<PyString>();
-        (is_text && object.len()? > VERY_LONG_CHARS).then(|| Self::new(object)).transpose()
+        let char_count = match chars(object) {
+            Some(chars) => chars.len(),
+            None if object.is_instance_of::<PyString>() => object.len()?,
+            None => 0,
+        };
+        (char_count > VERY_LONG_CHARS).then(|| Self::new(object)).transpose()
     }
 
     pub fn new(object: &'a Bound<PyAny>) -> PyResult<Self> {
@@ -128,6 +147,7 @@ impl<'a> Lazy<'a> {
             true => Self::Sliced {
                 string: object.as_unbound(),
                 char_count: object.len()?,
+                chars: chars(object),
                 slicing: Mutex::new(()),
             },
             false => Self::Whole(Input::new(object)?),
@@ -156,7 +176,10 @@ impl Sliceable for Lazy<'_> {
         match self {
             Self::Whole(Input::Borrowed(text)) => text.slice(units),
             Self::Whole(input) => Ok(input.text().slice(units)?.into_owned().into()),
-            Self::Sliced { string, slicing, .. } => {
+            Self::Sliced { string, chars, slicing, .. } => {
+                if let Some(text) = chars.and_then(|chars| chars.to_utf8(units.clone())) {
+                    return Ok(text.into());
+                }
                 let _turn = slicing.lock();
                 let convert = |py: Python| {
                     let part = slice(string.bind(py), units.start, units.end)?;
@@ -181,6 +204,11 @@ pub fn detach_if_long<R: Send>(
     } else {
         py.detach(|| interrupt::watch(wants_to_stop, work))
     }
+}
+
+#[inline]
+fn chars<'a>(object: &'a Bound<PyAny>) -> Option<Chars<'a>> {
+    Chars::of(object.cast_exact::<PyString>().ok()?)
 }
 
 /// Whether a `str` has more characters than this, and is not ASCII.

@@ -3,13 +3,14 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use omnitok::{Encoding, Sliceable, Text, memory};
+use omnitok::{Sliceable, Text, memory};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
 use crate::decoder::StreamDecoder;
 use crate::document::Document;
+use crate::encoding::Encoding;
 use crate::errors::{to_core, to_python};
 use crate::ids;
 use crate::info::ModelInfo;
@@ -78,7 +79,7 @@ impl Tokenizer {
         ModelInfo(self.0.clone())
     }
 
-    fn encode(
+    pub fn encode(
         &self,
         text: &Bound<PyAny>,
         parse_special: Option<bool>,
@@ -113,7 +114,7 @@ impl Tokenizer {
         ids::to_array(py, &run(py, &Input::new(text)?, |text| self.0.encode(text, options))?.tokens)
     }
 
-    fn count(
+    pub fn count(
         &self,
         text: &Bound<PyAny>,
         parse_special: Option<bool>,
@@ -141,13 +142,16 @@ impl Tokenizer {
         texts: Vec<Bound<PyAny>>,
         parse_special: Option<bool>,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<Encoded>> {
+    ) -> PyResult<Vec<Py<Encoding>>> {
         let options = self.0.options(parse_special, add_special_tokens);
         run_batch(
             py,
             &texts,
             |texts, deliver| self.0.encode_batch(texts, options, deliver),
-            |py, input, encoding| encoded(py, input, &encoding),
+            |py, input, encoding| {
+                let (tokens, num_chars) = encoded(py, input, &encoding)?;
+                Py::new(py, Encoding { tokens, num_chars })
+            },
         )
     }
 
@@ -286,7 +290,7 @@ fn finished() -> PyErr {
     PyValueError::new_err("this counter has finished; make a new one")
 }
 
-fn encoded(py: Python, input: &Input, encoding: &Encoding) -> PyResult<Encoded> {
+fn encoded(py: Python, input: &Input, encoding: &omnitok::Encoding) -> PyResult<Encoded> {
     Ok((ids::to_list(py, &encoding.tokens)?.unbind(), input.char_count(encoding.num_chars)))
 }
 
@@ -306,15 +310,24 @@ fn run_batch<R, Converted: Send>(
     convert: impl Fn(Python, &Input, R) -> PyResult<Converted> + Sync,
 ) -> PyResult<Vec<Converted>> {
     memory::ensure(256 * texts.len(), "the batch's results").map_err(to_python)?;
-    let input = |text| py.check_signals().and_then(|()| Input::new(text));
-    let inputs = texts.iter().map(input).collect::<PyResult<Vec<_>>>()?;
+    let mut inputs = Vec::with_capacity(texts.len());
+    for text in texts {
+        let input = Input::new(text)?;
+        if inputs.len() % 1024 == 0 || input.byte_count() > 1024 {
+            py.check_signals()?;
+        }
+        inputs.push(input);
+    }
     let texts: Vec<Text> = inputs.iter().map(Input::text).collect();
     let mut converted = Vec::with_capacity(texts.len());
     let mut deliver = |results: Vec<omnitok::Result<R>>| {
         Python::attach(|py| {
-            for result in results {
-                converted.push(convert(py, &inputs[converted.len()], result.map_err(to_python)?)?);
-            }
+            lists::without_collecting(py, || {
+                results.into_iter().try_for_each(|result| {
+                    let input = &inputs[converted.len()];
+                    convert(py, input, result.map_err(to_python)?).map(|it| converted.push(it))
+                })
+            })?;
             // Rust must not be the one to find the memory gone.
             let headroom = if converted.len() < texts.len() { 16 << 20 } else { 0 };
             memory::ensure(headroom, "the batch's results").map_err(to_python)?;

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 
 use crate::class::{Class, is_cjk};
 use crate::pattern::Pattern;
-use crate::vector::Vector;
+use crate::vector::{Instructions, Vector};
 
 pub const BLOCK: usize = 64;
 
@@ -109,7 +109,12 @@ impl Narrowed {
     /// A branch on each character's width would be mispredicted at every word of mixed text. So a
     /// mask finds where the characters start, and they are decoded without a branch.
     #[inline(always)]
-    pub fn new<V: Vector>(pattern: Pattern, text: &str, load: impl Fn(&[u8; BLOCK]) -> V) -> Self {
+    pub fn new(pattern: Pattern, text: &str, simd: impl Instructions) -> Self {
+        if pattern != Pattern::DeepSeek
+            && let Some(block) = simd.narrow(text)
+        {
+            return block;
+        }
         let mut block = Self { bytes: [0; BLOCK], byte_offsets: [0; BLOCK], len: 0 };
         let (mut base, mut len) = (0, 0);
         while len < BLOCK && base < text.len() {
@@ -119,7 +124,8 @@ impl Narrowed {
                 padded[..rest.len()].copy_from_slice(rest);
                 &padded
             });
-            let mut starts = !load(window.first_chunk().expect("a block fits")).between(0x80, 0xBF);
+            let bytes = simd.load(window.first_chunk().expect("a block fits"));
+            let mut starts = !bytes.between(0x80, 0xBF);
             let end = BLOCK.min(len + starts.count_ones() as usize);
             for index in len..end {
                 let at = starts.trailing_zeros() as usize % BLOCK;
@@ -154,11 +160,11 @@ fn stand_in(pattern: Pattern, utf8: [u8; 4]) -> u8 {
     byte
 }
 
-/// The byte for each character below U+10000.
-static BASIC_PLANE: [u8; 1 << 16] = {
-    let mut bytes = [0; 1 << 16];
+/// The byte for each character below U+10000. Three more follow, since AVX-512 reads four at once.
+pub static BASIC_PLANE: [u8; (1 << 16) + 3] = {
+    let mut bytes = [0; _];
     let mut code_point = 0;
-    while code_point < bytes.len() {
+    while code_point < 1 << 16 {
         bytes[code_point] = match char::from_u32(code_point as u32) {
             Some(c) if !c.is_ascii() => Class::of(c) as u8,
             _ => code_point as u8,

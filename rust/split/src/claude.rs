@@ -7,7 +7,7 @@
 //! The classes are those of Unicode 15.1, as in the reference, ctok.
 
 use crate::block::BLOCK;
-use crate::vector::{Job, Simd, Vector};
+use crate::vector::{Instructions, Job, Simd, Vector};
 
 /// A batch ends with the block in which it reaches this many pieces.
 const BATCH: usize = if cfg!(test) { 40 } else { 4096 };
@@ -150,13 +150,13 @@ impl<'a> Pieces<'a> {
 impl Job for Pieces<'_> {
     /// A block's first and last bytes are only the neighbours of the others, so blocks overlap.
     #[inline(always)]
-    fn run<V: Vector>(&mut self, load: impl Fn(&[u8; BLOCK]) -> V) {
+    fn run(&mut self, simd: impl Instructions) {
         const INNER: u64 = u64::MAX >> 1 & !1;
         while self.searched < self.text.len() && self.bounds.len() < BATCH {
             let (start, rest) = (self.searched, &self.text.as_bytes()[self.searched..]);
             let bytes = match rest.first_chunk() {
-                Some(bytes) => load(bytes),
-                None => load(&std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))),
+                Some(bytes) => simd.load(bytes),
+                None => simd.load_few(rest),
             };
             let mut boundaries = ascii_boundaries(bytes) & INNER;
             let mut others =

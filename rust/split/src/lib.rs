@@ -26,4 +26,6 @@ mod vector;
 pub use class::Class;
 pub use pattern::Pattern;
 pub use pieces::Pieces;
+#[cfg(target_arch = "x86_64")]
+pub use vector::Avx512;
 pub use vector::simd_is_on;

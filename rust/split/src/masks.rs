@@ -31,6 +31,15 @@ pub fn find(pattern: Pattern, classes: &Classes) -> Found {
     }
 }
 
+/// Whether [`find`] misses no start in a block that ends the text. Only whitespace at the end,
+/// caseless letters and marks leave a start to later text. Two patterns also stop early.
+#[inline(always)]
+pub fn finds_all(pattern: Pattern, c: &Classes) -> bool {
+    let last = c.all ^ c.all >> 1;
+    let stops_early = c.unusual != 0 || pattern == Pattern::Gemma && long_runs(c) != 0;
+    c.whitespace & last | c.caseless | c.mark == 0 && !stops_early
+}
+
 #[inline(always)]
 fn gpt2(pattern: Pattern, c: &Classes) -> Found {
     let letter = c.upper | c.lower | c.caseless;
@@ -116,17 +125,21 @@ fn scripts(c: &Classes) -> Found {
 fn gemma(c: &Classes) -> Found {
     let (line_feed, letter) = (c.newline & !c.tab, c.upper | c.lower);
     let visible = c.all & !(c.space | c.newline);
-    let repeats = |mask: u64| mask & mask << 1;
     let starts = firsts(c.space) & !c.space_between_tags & c.all >> 1
         | firsts(line_feed)
         | firsts(c.tab)
         | visible & (c.newline | repeats(c.space) | c.number) << 1
         | c.number & !(c.space << 1)
         | (letter ^ letter << 1) & repeats(visible & c.ascii);
-    // The 32nd character of a run starts a piece too. That case is left to `plain`.
-    let repeated = repeats(c.space) | repeats(line_feed) | repeats(c.tab);
-    let too_long = [1, 2, 4, 8, 15].iter().fold(repeated, |mask, step| mask & mask << step);
-    Found { starts: starts & before_first(too_long), apostrophes: 0 }
+    Found { starts: starts & before_first(long_runs(c)), apostrophes: 0 }
+}
+
+/// The 32nd and later characters of each run of spaces, line feeds or tabs. Gemma starts a piece
+/// there too, and that case is left to `plain`.
+#[inline(always)]
+fn long_runs(c: &Classes) -> u64 {
+    let repeated = repeats(c.space) | repeats(c.newline & !c.tab) | repeats(c.tab);
+    [1, 2, 4, 8, 15].iter().fold(repeated, |mask, step| mask & mask << step)
 }
 
 #[inline(always)]
@@ -170,6 +183,12 @@ fn digit_groups(pattern: Pattern, number: u64) -> u64 {
 #[inline(always)]
 fn firsts(mask: u64) -> u64 {
     mask & !(mask << 1)
+}
+
+/// The bits of each run but its first.
+#[inline(always)]
+fn repeats(mask: u64) -> u64 {
+    mask & mask << 1
 }
 
 /// Sets the bits of `runs` from each bit of `seeds` to the end of its run, using the carry of an

@@ -6,13 +6,13 @@ use crate::block::{BLOCK, Classes, Narrowed};
 use crate::masks::{self, before_first};
 use crate::pattern::Pattern;
 use crate::plain;
-use crate::vector::{Job, Simd, Vector};
+use crate::vector::{Instructions, Job, Simd, Vector, offset};
 
 /// The most pieces in a batch.
 const BATCH: usize = if cfg!(test) { 256 } else { 4096 };
 
 /// With less text left than this, one piece at a time is quicker.
-const MIN_BLOCK_BYTES: usize = 12;
+const MIN_BLOCK_BYTES: usize = 8;
 
 thread_local! {
     /// The buffer that the last text used. Allocating one for each text makes a short call 4%
@@ -60,70 +60,67 @@ impl<'a> Pieces<'a> {
     /// Adds the pieces that the masks find in the block at `start`, or one piece from `plain` if
     /// they find none. Returns where the last of them ends.
     #[inline(always)]
-    fn advance<V: Vector>(&mut self, load: &impl Fn(&[u8; BLOCK]) -> V, start: usize) -> usize {
+    fn advance(&mut self, simd: impl Instructions, start: usize) -> usize {
         let (pattern, rest) = (self.pattern, &self.text[start..]);
         let (bytes, len) = match rest.as_bytes().first_chunk() {
-            Some(bytes) => (load(bytes), BLOCK),
+            Some(bytes) => (simd.load(bytes), BLOCK),
             None if rest.len() < MIN_BLOCK_BYTES => return self.push_plain(start),
-            None => {
-                let mut padded = [0; BLOCK];
-                padded[..rest.len()].copy_from_slice(rest.as_bytes());
-                (load(&padded), rest.len())
-            }
+            None => (simd.load_few(rest.as_bytes()), rest.len()),
         };
         if bytes.high() == 0 || pattern.looks_only_at_ascii() {
-            let classes = Classes::new(pattern, bytes, len, false);
-            self.push_block(&classes, start, |index| index)
+            self.push_block(simd, &Classes::new(pattern, bytes, len, false), start, None)
         } else {
-            let block = Narrowed::new(pattern, rest, load);
-            let classes = Classes::new(pattern, load(&block.bytes), block.len, true);
-            self.push_block(&classes, start, |index| block.byte_offsets[index % BLOCK].into())
+            let block = Narrowed::new(pattern, rest, simd);
+            let classes = Classes::new(pattern, simd.load(&block.bytes), block.len, true);
+            self.push_block(simd, &classes, start, Some(&block.byte_offsets))
         }
     }
 
+    /// `offsets` tells where each character starts in the block, unless each is one byte.
     #[inline(always)]
     fn push_block(
         &mut self,
+        simd: impl Instructions,
         classes: &Classes,
         start: usize,
-        byte_offset: impl Fn(usize) -> usize,
+        offsets: Option<&[u8; BLOCK]>,
     ) -> usize {
-        let position = |mask: u64| start + byte_offset(mask.trailing_zeros() as usize);
         let masks::Found { starts, mut apostrophes } = masks::find(self.pattern, classes);
         let starts = starts & !1;
         while apostrophes != 0 {
-            let at = position(apostrophes);
+            let at = start + offset(offsets, apostrophes.trailing_zeros());
             if let Some(len) = plain::contraction(self.pattern, &self.text[at..]) {
                 // The masks know nothing of contractions, so the block ends with the first.
                 let before = before_first(apostrophes);
                 let joins_word = self.pattern == Pattern::O200k;
-                self.push_all(starts & if joins_word { before } else { before << 1 }, position);
+                let starts = starts & if joins_word { before } else { before << 1 };
+                self.push_all(simd, starts, start, offsets);
                 return self.push(at + len);
             }
             apostrophes &= apostrophes - 1;
         }
+        if self.text.len() - start < BLOCK && masks::finds_all(self.pattern, classes) {
+            self.push_all(simd, starts, start, offsets);
+            return self.push(self.text.len());
+        }
         if starts == 0 {
             return self.push_plain(start);
         }
-        self.push_all(starts, position);
-        start + byte_offset(starts.ilog2() as usize)
+        self.push_all(simd, starts, start, offsets);
+        start + offset(offsets, starts.ilog2())
     }
 
-    /// Writes the positions in groups of a fixed size, which saves a branch for each position. The
-    /// extra values are never read.
     #[inline(always)]
-    fn push_all(&mut self, mut starts: u64, position: impl Fn(u64) -> usize) {
-        let free = &mut self.bounds[self.count + 1..][..BLOCK];
+    fn push_all(
+        &mut self,
+        simd: impl Instructions,
+        starts: u64,
+        start: usize,
+        offsets: Option<&[u8; BLOCK]>,
+    ) {
+        let free = self.bounds[self.count + 1..].first_chunk_mut().expect("a block fits");
+        simd.write_positions(starts, start, offsets, free);
         self.count += starts.count_ones() as usize;
-        let (likely, rest) = free.split_at_mut(16);
-        let mut fill = |group: &mut [usize]| {
-            for bound in group {
-                *bound = position(starts);
-                starts &= starts.wrapping_sub(1);
-            }
-            starts != 0
-        };
-        let _ = fill(likely) && rest.as_chunks_mut::<8>().0.iter_mut().all(|group| fill(group));
     }
 
     fn push_plain(&mut self, start: usize) -> usize {
@@ -147,10 +144,10 @@ impl Drop for Pieces<'_> {
 impl Job for Pieces<'_> {
     /// Fills the batch until another block might not fit.
     #[inline(always)]
-    fn run<V: Vector>(&mut self, load: impl Fn(&[u8; BLOCK]) -> V) {
+    fn run(&mut self, simd: impl Instructions) {
         let mut start = self.bounds[0];
         while start < self.text.len() && self.count + BLOCK <= BATCH {
-            start = self.advance(&load, start);
+            start = self.advance(simd, start);
         }
     }
 }

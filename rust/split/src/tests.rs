@@ -103,6 +103,21 @@ fn every_instruction_set_agrees_at_every_offset_in_a_block() {
 }
 
 #[test]
+fn the_masks_find_the_last_piece_of_a_short_text() {
+    let rng = &mut Rng::with_seed(5);
+    for _ in 0..50_000 {
+        let text = random_text(rng, 24);
+        Pattern::ALL.into_iter().for_each(|pattern| assert_masks_agree(pattern, &text));
+    }
+}
+
+#[test]
+fn every_instruction_set_narrows_every_character_alike() {
+    let text: String = ('\0'..='\u{10100}').flat_map(|c| [c, 'a', c, c, '1']).collect();
+    assert_masks_agree(Pattern::O200k, &text);
+}
+
+#[test]
 fn a_safe_cut_changes_no_piece() {
     let rng = &mut Rng::with_seed(4);
     let mut cuts = 0;

@@ -17,6 +17,7 @@ from omnitok._fallback.adapter.document import Document
 from omnitok._fallback.adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
+from omnitok.encoding import Encoding
 from omnitok.errors import UnsupportedError, needs_native
 
 #: Tells apart backends that have no fingerprint of their own.
@@ -69,7 +70,7 @@ class Adapter:
     ) -> tuple[list[int], int]:
         text = as_str(text)
         options = self._options(parse_special, add_special_tokens)
-        return self._backend.encode(repaired(text), **options), len(text)
+        return list(self._backend.encode(repaired(text), **options)), len(text)
 
     def encode_array(
         self, text: str | bytes, parse_special: bool | None, add_special_tokens: bool
@@ -84,8 +85,8 @@ class Adapter:
 
     def encode_batch(
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
-    ) -> list[tuple[list[int], int]]:
-        return [self.encode(text, parse_special, add_special_tokens) for text in texts]
+    ) -> list[Encoding]:
+        return [Encoding(*self.encode(text, parse_special, add_special_tokens)) for text in texts]
 
     def count_batch(
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool

@@ -77,8 +77,7 @@ class Encoding:
         self.max_token_value = len(tokenizer.vocab) - 1
         self.special_tokens_set = set(special_tokens)
         self._tokenizer = tokenizer
-        # A short call is quicker than tiktoken's only if it passes over `Tokenizer`.
-        self._encode, self._decode = tokenizer._backend.encode, tokenizer._backend.decode_bytes
+        self._encode, self._decode = tokenizer.encode, tokenizer.decode_bytes
         self._is_built_in = is_built_in
         self._all_special = frozenset(special_tokens)
         self._find_special = _finder(self._all_special).search
@@ -106,7 +105,7 @@ class Encoding:
 
     def encode_ordinary(self, text: str) -> list[int]:
         """The text's ids, with the text of special tokens taken for ordinary text."""
-        return self._encode(text if type(text) is str else _checked(text), False, False)[0]
+        return self._encode(text if type(text) is str else _checked(text), parse_special=False).tokens
 
     def encode(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
@@ -124,7 +123,7 @@ class Encoding:
             )
             and not self._find_special(text)
         ):
-            return self._encode(text, False, False)[0]
+            return self._encode(text, parse_special=False).tokens
         ids: list[int] = []
         for index, part in enumerate(self._parts(text, allowed_special, disallowed_special)):
             if index % 2:
@@ -199,7 +198,7 @@ class Encoding:
                 raise TypeError(f"tokens must be a sequence, not {type(tokens).__name__}")
             tokens = [*tokens] if isinstance(tokens, bytes) else tokens
         try:
-            return self._decode(tokens, False)
+            return self._decode(tokens)
         except ValueError as error:
             if not all(0 <= operator.index(id) < 2**32 for id in tokens):
                 raise OverflowError(str(error)) from None
@@ -278,7 +277,7 @@ class Encoding:
     @functools.cached_property
     def _tokens_by_id(self) -> dict[int, bytes]:
         ordinary = {id: token for token, id in self._mergeable_ranks.items()}
-        return {id: self._decode([id], False) for id in self._special_ids} | ordinary
+        return {id: self._decode([id]) for id in self._special_ids} | ordinary
 
     @functools.cached_property
     def _sorted_tokens(self) -> list[bytes]:

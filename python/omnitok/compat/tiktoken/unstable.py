@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Completer:
     def __init__(self, encoding: Encoding) -> None:
         self._encode = encoding.encode_ordinary
-        self._encode_batch: Any = encoding._tokenizer._backend.encode_batch
+        self._encode_batch = encoding._tokenizer.encode_batch
         self._ranks = encoding._mergeable_ranks
         self._tokens = {id: token for token, id in self._ranks.items()}
         self._sorted = encoding._sorted_tokens
@@ -66,7 +66,9 @@ class Completer:
     def _covering(self, byte_count: int, texts: list[bytes]) -> Iterator[tuple[int, ...]]:
         """The ids of each text, as far as they are needed for its first bytes."""
         tokens = self._tokens
-        for text, (ids, _) in zip(texts, self._encode_batch(texts, False, False), strict=True):
+        encodings = self._encode_batch(texts, parse_special=False)
+        for text, encoding in zip(texts, encodings, strict=True):
+            ids = encoding.tokens
             if not text.isascii() and text.decode(errors="ignore").encode() != text:
                 ids = self._merger.encode(text)
             missing, count = byte_count, 0

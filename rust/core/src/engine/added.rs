@@ -21,6 +21,7 @@ pub struct AddedTokens {
     /// Each two bytes that must stay side by side, by [`pair`].
     bonds: Bits,
     strips: bool,
+    are_all_special: bool,
 }
 
 /// The tokens of one stage.
@@ -56,6 +57,7 @@ impl AddedTokens {
             normalized: Index::new(&tokens, Stage::Normalized),
             bonds,
             strips: tokens.iter().any(|token| token.lstrip || token.rstrip),
+            are_all_special: tokens.iter().all(|token| token.special),
             tokens,
         }
     }
@@ -89,8 +91,11 @@ impl AddedTokens {
         parse_special: bool,
         mut visit: impl FnMut(Range<usize>, Option<u32>) -> Result<(), E>,
     ) -> Result<(), E> {
+        let may_match = parse_special || !self.are_all_special;
         let (mut visited, mut searched) = (0, 0);
-        while let Some((mut start, token)) = self.find(text.as_bytes(), searched, stage) {
+        while may_match
+            && let Some((mut start, token)) = self.find(text.as_bytes(), searched, stage)
+        {
             let mut end = start + token.text.len();
             searched = end;
             if token.special && !parse_special
@@ -135,6 +140,16 @@ impl AddedTokens {
             }
             (candidates, text) = (&candidates[..last], &text[..common_len(token, text)]);
         }
+    }
+
+    /// False if [`split`](Self::split) would find no token in `text`, at either stage.
+    #[inline]
+    pub fn may_occur_in(&self, text: &str, parse_special: bool) -> bool {
+        let occurs = |stage| {
+            !self.index(stage).sorted.is_empty() && self.find(text.as_bytes(), 0, stage).is_some()
+        };
+        (parse_special || !self.are_all_special)
+            && (occurs(Stage::Raw) || occurs(Stage::Normalized))
     }
 
     pub fn may_start_with(&self, byte: u8, stage: Stage) -> bool {

@@ -58,13 +58,13 @@ pub struct Built {
 
 /// The fastest engine that gives the model's ids.
 pub fn build(definition: Definition) -> Result<Built> {
-    let json = match definition {
+    let (json, added) = match definition {
         Definition::Pipeline(spec, model) => return pipeline(spec, model),
-        Definition::TokenizerJson(json) => json,
+        Definition::TokenizerJson(json, added) => (json, added),
     };
     let stages = Stages::new(&json);
-    let hf = HfEngine::new(&json, &stages.normalizers, &stages.pre_tokenizers)?;
-    let Some((spec, tables)) = words::compile(&json, &stages, &hf) else {
+    let Some((spec, tables)) = words::compile(&json, &stages, added) else {
+        let hf = HfEngine::new(&json, &stages.normalizers, &stages.pre_tokenizers)?;
         return Ok(Built { engine: Arc::new(hf), compiled: None });
     };
     let (spec, tables) = (EngineSpec::Words(spec), Tables::new(tables));

@@ -71,6 +71,19 @@ impl Normalizer {
         normalized.finish()
     }
 
+    /// True if a quick look shows that the text stays as it is.
+    #[inline]
+    pub fn surely_keeps(&self, text: &str) -> bool {
+        match self {
+            Self::None => true,
+            Self::Nfc => text.is_ascii(),
+            Self::Lowercase => false,
+            Self::SentencePiece { dummy_prefix, .. } => {
+                !dummy_prefix && self.is_local() && text.is_ascii()
+            }
+        }
+    }
+
     pub fn collapses_spaces(&self) -> bool {
         matches!(self, Self::SentencePiece { collapses_spaces: true, .. })
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use omnitok_model::{Bpe, Encoder};
+use omnitok_split::{Pattern, Pieces};
 use once_cell::race::OnceBox;
 
 use super::added::{AddedTokens, Bits};
@@ -18,6 +19,9 @@ use crate::error::Result;
 use crate::spec::{
     AddedToken, METASPACE, Normalizer, PrefixSpace, Spec, Stage, TokenFormat, WORD_END, byte_token,
 };
+
+/// The pieces of a text that is no longer than this all come in one batch.
+const SHORT_BYTES: usize = 1024;
 
 /// A [`Spec`] that is ready to run.
 pub struct Pipeline {
@@ -129,6 +133,20 @@ impl Pipeline {
         self.without_control.as_ref().filter(|_| !part.parse_special).unwrap_or(&self.bpe)
     }
 
+    /// Returns the split pattern if `part` is short and needs only splitting and merging. Such a
+    /// text skips [`walk`](Self::walk), which would be a sixth of the time of its call.
+    #[inline]
+    fn pattern_if_plain(&self, Part { text, parse_special, .. }: Part) -> Option<Pattern> {
+        let Splitter::Scanner(pattern) = self.splitter else { return None };
+        let is_plain = text.len() <= SHORT_BYTES
+            && self.prefix_space == PrefixSpace::Never
+            && !self.is_unigram
+            && self.normalizer.surely_keeps(text)
+            && self.prefixed.is_none()
+            && !self.added.may_occur_in(text, parse_special);
+        is_plain.then_some(pattern)
+    }
+
     /// Visits the stretches of `part` in order.
     #[inline]
     fn walk(&self, part: Part, mut visit: impl FnMut(Stretch, Origin) -> Result<()>) -> Result<()> {
@@ -201,6 +219,12 @@ impl Engine for Pipeline {
     }
 
     fn run(&self, part: Part, sink: &mut TokenSink) -> Result<()> {
+        if let Some(pattern) = self.pattern_if_plain(part) {
+            let mut pieces = Pieces::new(pattern, part.text);
+            let Some(bounds) = pieces.next_batch() else { return Ok(()) };
+            let add = |encoder: &mut Encoder| sink.add_few_pieces(encoder, part.text, bounds);
+            return self.tables_for(part).with_encoder(add);
+        }
         let mut limit = None;
         self.tables_for(part).with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {

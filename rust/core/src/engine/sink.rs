@@ -28,6 +28,7 @@ pub enum TokenSink {
 impl TokenSink {
     /// A sink for ids. It reserves room for the ids of a usual text of this length, if that much
     /// memory is free.
+    #[inline]
     pub fn for_ids(byte_count: usize) -> Self {
         let mut ids = Vec::new();
         let _ = ids.try_reserve_exact(byte_count / 3 + byte_count.min(BATCH_BYTES) + SLACK);
@@ -81,6 +82,15 @@ impl TokenSink {
             }
         }
         interrupt::check()
+    }
+
+    /// Like [`add_pieces`](Self::add_pieces), for a text too short to need its checks.
+    #[inline]
+    pub fn add_few_pieces(&mut self, encoder: &mut Encoder, text: &str, bounds: &[usize]) {
+        match self {
+            Self::Count(count) => *count += encoder.count(text, bounds),
+            Self::Ids(ids) => encoder.encode(text, bounds, ids),
+        }
     }
 
     /// Adds the tokens of a text that a Unigram model takes whole.

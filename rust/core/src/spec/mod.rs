@@ -19,8 +19,8 @@ pub use token_format::{METASPACE, TokenFormat, WORD_END, byte_token, wordpiece_b
 /// All that decides a model's ids, in one of the forms that an engine can be built from.
 pub enum Definition {
     Pipeline(Box<Spec>, Model),
-    /// A `tokenizer.json` that no [`Spec`] describes.
-    TokenizerJson(Value),
+    /// A `tokenizer.json` that no [`Spec`] describes, and its added tokens with their real ids.
+    TokenizerJson(Value, Vec<AddedToken>),
 }
 
 /// The stages of a `tokenizer.json` in order, with its sequences flattened.

@@ -100,6 +100,7 @@ impl Tokenizer {
     /// Unless `parse_special` says otherwise, text such as `<|endoftext|>` is what the model's own
     /// service or library makes of it: ordinary text for a hosted model, and the token for an open
     /// model.
+    #[inline]
     pub fn options(&self, parse_special: Option<bool>, add_special_tokens: bool) -> Options {
         Options { parse_special: parse_special.unwrap_or(!self.info.is_hosted), add_special_tokens }
     }
@@ -110,6 +111,7 @@ impl Tokenizer {
     }
 
     /// The text's ids and its number of characters.
+    #[inline]
     pub fn encode(&self, text: Text, options: Options) -> Result<Encoding> {
         let sink = TokenSink::for_ids(text.as_bytes().len());
         let (sink, num_chars) = match text.as_str() {
@@ -120,6 +122,7 @@ impl Tokenizer {
     }
 
     /// The text's number of tokens. The memory needed follows its longest piece, not its length.
+    #[inline]
     pub fn count(&self, text: Text, options: Options) -> Result<usize> {
         let sink = match text.as_str() {
             Some(text) => self.run(text, options, TokenSink::Count(0))?,
@@ -303,13 +306,15 @@ impl Tokenizer {
         )
     }
 
+    #[inline]
     fn run(&self, text: &str, options: Options, mut sink: TokenSink) -> Result<TokenSink> {
+        let part = Part { text, continued: false, parse_special: options.parse_special };
+        if text.len() <= WINDOW_BYTES && !options.add_special_tokens {
+            return self.engine.run(part, &mut sink).map(|()| sink);
+        }
         let (before, after) = self.framing(options);
         sink.extend(before)?;
-        self.run_shared(
-            Part { text, continued: false, parse_special: options.parse_special },
-            &mut sink,
-        )?;
+        self.run_shared(part, &mut sink)?;
         sink.extend(after)?;
         Ok(sink)
     }

@@ -15,8 +15,9 @@ use crate::tables::Tables;
 impl Workspace {
     /// Searches the cache for each miss, and lists the pieces that it lacks. Each of those leaves a
     /// placeholder in the cache, so that a piece that repeats in the batch is tokenized only once.
+    /// Returns whether it listed any.
     #[inline(always)]
-    pub(super) fn search_cache(&mut self, tables: &Tables, batch: Batch) {
+    pub(super) fn search_cache(&mut self, tables: &Tables, batch: Batch) -> bool {
         let short_count = self.make_keys(tables, batch);
         let mut uncached_count = 0;
         for position in 0..short_count {
@@ -37,6 +38,7 @@ impl Workspace {
             uncached_count += usize::from(ids == pending);
         }
         self.uncached.truncate(uncached_count);
+        uncached_count != 0
     }
 
     /// Builds a cache key for each miss, short pieces first, and returns how many are short.

@@ -131,9 +131,8 @@ impl Encoder<'_> {
             let (text, len) = (text.as_bytes(), batch.len());
             let Workspace { cache, packed, misses, .. } = workspace;
             misses.clear();
-            stage!(cache.read(text, batch.bounds, packed, misses));
-            stage!(workspace.search_cache(tables, batch));
-            if !workspace.uncached.is_empty() {
+            cache.read(text, batch.bounds, packed, misses);
+            if !misses.is_empty() && stage!(workspace.search_cache(tables, batch)) {
                 if let Method::MergeBytes | Method::MergeChars = tables.method {
                     stage!(workspace.look_up(tables, batch));
                     stage!(workspace.merge(tables, batch));

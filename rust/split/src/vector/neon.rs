@@ -3,20 +3,27 @@
 
 use std::arch::aarch64::*;
 
-use super::Vector;
+use super::{Instructions, Vector};
 use crate::block::BLOCK;
+
+#[derive(Clone, Copy)]
+pub struct Neon;
+
+impl Instructions for Neon {
+    type Vector = Bytes;
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; BLOCK]) -> Bytes {
+        // SAFETY: the target has NEON, and the load reads exactly the 64 bytes.
+        Bytes(unsafe { vld4q_u8(bytes.as_ptr()) })
+    }
+}
 
 /// The bytes dealt round four registers: lane `i` of register `r` holds byte `4 * i + r`.
 #[derive(Clone, Copy)]
-pub struct Neon(uint8x16x4_t);
+pub struct Bytes(uint8x16x4_t);
 
-impl Neon {
-    #[inline(always)]
-    pub fn load(bytes: &[u8; BLOCK]) -> Self {
-        // SAFETY: the target has NEON, and the load reads exactly the 64 bytes.
-        Self(unsafe { vld4q_u8(bytes.as_ptr()) })
-    }
-
+impl Bytes {
     /// Gathers the top bit of what `test` gives for each byte.
     #[inline(always)]
     fn mask(self, test: impl Fn(uint8x16_t) -> uint8x16_t) -> u64 {
@@ -33,7 +40,7 @@ impl Neon {
     }
 }
 
-impl Vector for Neon {
+impl Vector for Bytes {
     #[inline(always)]
     fn equal(self, byte: u8) -> u64 {
         // SAFETY: the target has NEON.

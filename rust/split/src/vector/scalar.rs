@@ -1,16 +1,23 @@
 //! The reference implementation, without SIMD, for every other processor and for tests.
 
-use super::Vector;
+use super::{Instructions, Vector};
 use crate::block::BLOCK;
 
 #[derive(Clone, Copy)]
-pub struct Scalar([u8; BLOCK]);
+pub struct Scalar;
 
-impl Scalar {
-    pub fn load(bytes: &[u8; BLOCK]) -> Self {
-        Self(*bytes)
+impl Instructions for Scalar {
+    type Vector = Bytes;
+
+    fn load(self, bytes: &[u8; BLOCK]) -> Bytes {
+        Bytes(*bytes)
     }
+}
 
+#[derive(Clone, Copy)]
+pub struct Bytes([u8; BLOCK]);
+
+impl Bytes {
     fn mask(self, test: impl Fn(u8) -> bool) -> u64 {
         // The multiplication gathers the low bits of eight bytes into the top byte.
         let gather =
@@ -20,7 +27,7 @@ impl Scalar {
     }
 }
 
-impl Vector for Scalar {
+impl Vector for Bytes {
     fn equal(self, byte: u8) -> u64 {
         self.mask(|other| other == byte)
     }

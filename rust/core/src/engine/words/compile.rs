@@ -4,23 +4,34 @@ use omnitok_model::{Compiled, Division, TrieModel};
 use serde_json::Value;
 
 use super::{Kind, WordsSpec, normalized_tokens};
-use crate::engine::Engine;
-use crate::engine::hf::{HfEngine, TextStages};
+use crate::engine::hf::TextStages;
 use crate::spec::{AddedToken, METASPACE, Stage, Stages, as_id};
 
-/// The spec and the tables, unless the model has to stay with `tokenizers`.
-pub fn compile(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(WordsSpec, Compiled)> {
-    let added = hf.added().all().to_vec();
+/// What a model's file says besides its stages.
+struct Parts<'a> {
+    json: &'a Value,
+    /// Each token by its id. An empty one is a gap in the numbering.
+    tokens: Vec<&'a str>,
+    added: &'a [AddedToken],
+    normalizer: TextStages,
+}
+
+/// Returns the spec and the tables, unless the model has to stay with `tokenizers`.
+pub fn compile(
+    json: &Value,
+    stages: &Stages,
+    added: Vec<AddedToken>,
+) -> Option<(WordsSpec, Compiled)> {
+    let normalizer = TextStages::new(&json["normalizer"]).ok()?;
+    let parts = Parts { json, tokens: tokens(&json["model"]["vocab"])?, added: &added, normalizer };
     let (kind, division, unknown_id) =
-        wordpiece(json, stages, hf).or_else(|| unigram(json, stages, hf))?;
-    let token_strings = (0..hf.id_count() as u32).map(|id| hf.token(id).unwrap_or_default());
-    let token_strings: Vec<String> = token_strings.collect();
-    let mut texts = token_strings.iter().chain(added.iter().map(|token| &token.text));
+        wordpiece(&parts, stages).or_else(|| unigram(&parts, stages))?;
+    let mut texts = parts.tokens.iter().copied().chain(added.iter().map(|token| &*token.text));
     let normalized: Vec<_> = added.iter().filter(|token| token.stage != Stage::Raw).collect();
     let is_found = |token: &&AddedToken| {
         matches!(kind, Kind::WordPiece { .. })
             && normalized_tokens::is_supported(token)
-            && hf.normalize(&token.text) == token.text
+            && parts.normalizer.normalize(&token.text) == token.text
     };
     if texts.any(|text| text.contains(' '))
         || normalized.len() > normalized_tokens::MAX_TOKENS
@@ -28,17 +39,34 @@ pub fn compile(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(WordsSpe
     {
         return None;
     }
-    let tokens = match kind {
-        Kind::WordPiece { .. } => token_strings,
-        Kind::Unigram { .. } => {
-            token_strings.iter().map(|text| text.replace(METASPACE, " ")).collect()
-        }
+    let in_tables = |text: &&str| match kind {
+        Kind::WordPiece { .. } => text.to_string(),
+        Kind::Unigram { .. } => text.replace(METASPACE, " "),
     };
+    let tokens = parts.tokens.iter().map(in_tables).collect();
     let tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
     Some((WordsSpec { kind, added, normalizer: json["normalizer"].clone(), unknown_id }, tables))
 }
 
-fn wordpiece(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Division, u32)> {
+/// Reads Unigram's list of tokens with their scores, or WordPiece's map from tokens to ids.
+fn tokens(vocab: &Value) -> Option<Vec<&str>> {
+    if let Some(entries) = vocab.as_array() {
+        return entries
+            .iter()
+            .map(|entry| entry[0].as_str().filter(|_| entry[2].is_null()))
+            .collect();
+    }
+    let mut tokens = Vec::new();
+    for (text, id) in vocab.as_object()? {
+        let id = as_id(id)? as usize;
+        tokens.resize(tokens.len().max(id + 1), "");
+        tokens[id] = text;
+    }
+    Some(tokens)
+}
+
+fn wordpiece(parts: &Parts, stages: &Stages) -> Option<(Kind, Division, u32)> {
+    let json = parts.json;
     let (model, decoder) = (&json["model"], &json["decoder"]);
     let prefix = model["continuing_subword_prefix"].as_str()?.to_owned();
     let max_word_chars = as_id(&model["max_input_chars_per_word"])?;
@@ -52,18 +80,19 @@ fn wordpiece(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Divi
     let is_one_word = |token: &AddedToken| {
         let word = token.text.strip_prefix(&prefix).unwrap_or(&token.text);
         token.is_control()
-            && hf.id(&token.text).is_some()
+            && !model["vocab"][&token.text].is_null()
             && TextStages::bert_words(word).len() == 1
     };
-    if !is_bert || hf.added().all().iter().any(is_one_word) {
+    if !is_bert || parts.added.iter().any(is_one_word) {
         return None;
     }
-    let unknown_id = hf.id(model["unk_token"].as_str()?)?;
+    let unknown_id = as_id(&model["vocab"][model["unk_token"].as_str()?])?;
     let kind = Kind::WordPiece { prefix: prefix.clone(), cleanup: decoder["cleanup"] == true };
     Some((kind, Division::WordPiece { prefix, max_word_chars }, unknown_id))
 }
 
-fn unigram(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Division, u32)> {
+fn unigram(parts: &Parts, stages: &Stages) -> Option<(Kind, Division, u32)> {
+    let Parts { json, tokens, normalizer, .. } = parts;
     let model = &json["model"];
     let marks_every_word = |stage: &Value| {
         stage["type"] == "Metaspace"
@@ -74,7 +103,12 @@ fn unigram(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Divisi
     };
     // Text is cut at these before it is normalized.
     let parts_words = |blank: &&str| {
-        hf.normalize(&format!("a{blank}b")).split(' ').filter(|word| !word.is_empty()).count() == 2
+        normalizer
+            .normalize(&format!("a{blank}b"))
+            .split(' ')
+            .filter(|word| !word.is_empty())
+            .count()
+            == 2
     };
     let collapses_spaces =
         |stage: &Value| stage["pattern"]["Regex"] == " {2,}" && stage["content"] == " ";
@@ -82,14 +116,15 @@ fn unigram(json: &Value, stages: &Stages, hf: &HfEngine) -> Option<(Kind, Divisi
         (["Precompiled"], ["WhitespaceSplit", "Metaspace"]) => false,
         (["Precompiled", "Replace"], ["Metaspace"])
             if collapses_spaces(stages.normalizers[1])
-                && hf.normalize("\u{2581}") == " "
-                && hf.id("\u{2581}").is_some() =>
+                && normalizer.normalize("\u{2581}") == " "
+                && tokens.contains(&"\u{2581}") =>
         {
             true
         }
         _ => return None,
     };
-    let is_xlm_r = model["byte_fallback"] != true
+    let is_xlm_r = (model["type"].is_null() || model["type"] == "Unigram")
+        && model["byte_fallback"] != true
         && marks_every_word(stages.pre_tokenizers.last()?)
         && marks_every_word(&json["decoder"])
         && [" ", "\t", "\r", "\n", "\r\n"].iter().all(parts_words);

@@ -49,13 +49,13 @@ pub fn read(mut json: Value, taken: Taken) -> Result<ParsedModel> {
     let (model, vocab) = (&json["model"], &json["model"]["vocab"]);
     let mut info = ModelInfo {
         framing: framing::read(&json["post_processor"])?,
-        base_vocab_size: vocab.as_object().map(|ids| ids.len()).or(vocab.as_array().map(Vec::len)),
+        base_vocab_size: vocab_size(vocab),
         ..ModelInfo::default()
     };
     let unknown = model["unk_token"].as_str().map_or(&model["unk_id"], |text| &vocab[text]);
     info.special_ids.unk = as_id(unknown);
 
-    let definition = match ours(&json, taken.map(|(merges, _)| merges), &Stages::new(&json))? {
+    let definition = match for_our_engine(&json, taken.map(|it| it.0), &Stages::new(&json))? {
         Some((spec, model)) => Definition::Pipeline(Box::new(spec), model),
         None => {
             // `tokenizers` would take an id that two tokens share, and keep one of them at random.
@@ -64,13 +64,19 @@ pub fn read(mut json: Value, taken: Taken) -> Result<ParsedModel> {
             if let Some((_, bytes)) = taken {
                 json["model"]["merges"] = parse_json(bytes)?["model"]["merges"].take();
             }
-            Definition::TokenizerJson(json)
+            let added = added_tokens(&json);
+            Definition::TokenizerJson(json, added)
         }
     };
     Ok(ParsedModel { definition, info })
 }
 
-fn ours(
+fn vocab_size(vocab: &Value) -> Option<usize> {
+    vocab.as_object().map(|ids| ids.len()).or(vocab.as_array().map(Vec::len))
+}
+
+/// Describes the file to our engine, if that would give the same ids as `tokenizers`.
+fn for_our_engine(
     json: &Value,
     merges: Option<&MergeList>,
     stages: &Stages,
@@ -108,7 +114,7 @@ fn ours(
             pair => pair[0].as_str().zip(pair[1].as_str()),
         }))?,
     };
-    let added = added_tokens(&json["added_tokens"], &strings, vocab.len() as u32);
+    let added = added_tokens(json);
 
     let whole_pieces = model["ignore_merges"] == true;
     let (spec, alphabet) = if token_format == TokenFormat::EndOfWord {
@@ -144,17 +150,26 @@ fn ours(
 
 /// `tokenizers` pays no heed to the ids that are written here: a token that the model lacks
 /// gets the next free one.
-fn added_tokens(listed: &Value, strings: &TokenStrings, mut next_id: u32) -> Vec<AddedToken> {
+fn added_tokens(json: &Value) -> Vec<AddedToken> {
+    let (vocab, listed) = (&json["model"]["vocab"], json["added_tokens"].as_array());
+    let listed = listed.into_iter().flatten().filter_map(|json| added_token(json, 0));
+    let listed: Vec<AddedToken> = listed.collect();
+    // A Unigram model has a list of tokens, and any other model has a map from tokens to ids.
+    let texts: foldhash::HashSet<&str> = listed.iter().map(|token| &*token.text).collect();
+    let entries = vocab.as_array().into_iter().flatten().zip(0..);
+    let entries = entries.filter_map(|(entry, id)| Some((*texts.get(entry[0].as_str()?)?, id)));
+    let unigram_ids: HashMap<&str, u32> = entries.collect();
+    let id_of = |text: &str| as_id(&vocab[text]).or(unigram_ids.get(text).copied());
+
+    let mut next_id = vocab_size(vocab).unwrap_or(0) as u32;
     let mut added = HashMap::<String, AddedToken>::new();
-    for mut token in listed.as_array().into_iter().flatten().filter_map(|json| added_token(json, 0))
-    {
+    for mut token in listed.iter().cloned() {
         let earlier = added.get(&token.text);
         token.special |= earlier.is_some_and(|earlier| earlier.special);
-        token.id =
-            earlier.map(|earlier| earlier.id).or(strings.id(&token.text)).unwrap_or_else(|| {
-                next_id += 1;
-                next_id - 1
-            });
+        token.id = earlier.map(|earlier| earlier.id).or(id_of(&token.text)).unwrap_or_else(|| {
+            next_id += 1;
+            next_id - 1
+        });
         added.insert(token.text.clone(), token);
     }
     let mut added: Vec<AddedToken> = added.into_values().collect();
