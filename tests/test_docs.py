@@ -51,9 +51,9 @@ def test_python(session):
 
 
 def public_functions():
-    methods = [method for name, method in vars(omnitok.Tokenizer).items() if name[0] != "_"]
+    methods = [method for name, method in inspect.getmembers(omnitok.Tokenizer) if name[0] != "_"]
     members = [*methods, *(getattr(omnitok, name) for name in omnitok.__all__)]
-    return [*filter(inspect.isfunction, members), omnitok.RequestCount.cost]
+    return [*filter(inspect.isroutine, members), omnitok.RequestCount.cost]
 
 
 @pytest.mark.parametrize("function", public_functions(), ids=lambda function: function.__name__)

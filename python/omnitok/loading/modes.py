@@ -16,6 +16,11 @@ def register(mode: str, tokenizer_class: str | type) -> None:
 
     The class may be named as `"module:Class"`, and is then imported on first use. Its
     `from_pretrained(name, **options)` returns an `omnitok.backends.Backend`.
+
+    >>> register("my-format", "my_package.tokens:MyTokenizer")
+
+    Raises:
+        ValueError: The mode is `auto` or empty, or the class's name has no colon.
     """
     if not isinstance(mode, str):
         raise TypeError(f"mode must be str, not {type(mode).__name__}")

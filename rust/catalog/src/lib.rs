@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 pub use gguf::Pre;
 pub use lookup::Entry;
+pub use name::binds_thinking;
 
 /// The catalog. Its file explains each field.
 pub static CATALOG: Embedded = Embedded(OnceBox::new());

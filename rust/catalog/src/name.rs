@@ -136,6 +136,15 @@ impl<'a> ClaudeName<'a> {
     }
 }
 
+/// Whether a model refuses a thinking block once anything before that block has changed. Claude
+/// does from version 5.1 on. A name with no version is taken for the newest model.
+pub fn binds_thinking(model: &str) -> bool {
+    let model = model.to_ascii_lowercase();
+    let Some(start) = model.find("claude-") else { return false };
+    let name = model[start..].split(['[', '@', ':']).next().unwrap_or_default();
+    ClaudeName::parse(name).is_none_or(|claude| claude.version >= (5, 1))
+}
+
 /// Whether a word is part of a version, unlike a date or a snapshot's number.
 pub fn is_version_number(word: &str) -> bool {
     matches!(word.len(), 1 | 2) && word.bytes().all(|byte| byte.is_ascii_digit())

@@ -4,7 +4,7 @@
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::chat::{ChatEncoding, ChatOptions, Chats, request_of_row};
+use crate::chat::{ChatEncoding, ChatOptions, Chats, has_weight, request_of_row};
 use crate::column::IdColumn;
 use crate::error::{Error, Result, interrupt, memory};
 use crate::parallel;
@@ -116,11 +116,7 @@ fn is_trained(part: &RequestPart, body: &Json) -> bool {
     };
     item().is_some_and(|item| {
         let is_reply = matches!(item.text("role"), Some("assistant" | "model"));
-        let is_unweighted = match item.get("weight") {
-            Some(Json::Number(weight)) => weight.as_f64() == Some(0.0),
-            weight => weight == Some(&Json::Bool(false)),
-        };
-        (is_reply || part.kind == PartKind::ToolCall) && !is_unweighted
+        (is_reply || part.kind == PartKind::ToolCall) && has_weight(item) != Some(false)
     })
 }
 

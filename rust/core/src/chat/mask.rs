@@ -71,21 +71,30 @@ pub fn encode(writer: &Writer, chat: &Chat) -> Result<ChatEncoding> {
 
 /// For each message, whether it is a reply to train on.
 fn trained_replies(chat: &Chat) -> Result<Vec<bool>> {
-    let is_trained = |(index, message): (usize, &Json)| match message.get("weight") {
-        _ if !is_reply(message) || index < chat.preset_count => Ok(false),
-        None => Ok(true),
-        Some(Json::Bool(weight)) => Ok(*weight),
-        Some(Json::Number(weight)) if weight.as_f64() == Some(0.0) => Ok(false),
-        Some(Json::Number(weight)) if weight.as_f64() == Some(1.0) => Ok(true),
-        Some(_) => {
-            Err(Error::Argument(format!("the weight of {} must be 0 or 1", chat.path(index, None))))
+    let is_trained = |(index, message): (usize, &Json)| {
+        if !is_reply(message) || index < chat.preset_count {
+            return Ok(false);
         }
+        has_weight(message).ok_or_else(|| {
+            Error::Argument(format!("the weight of {} must be 0 or 1", chat.path(index, None)))
+        })
     };
     let trained = chat.messages.iter().enumerate().map(is_trained).collect::<Result<Vec<_>>>()?;
     match (trained.contains(&true), chat.messages[chat.preset_count..].iter().any(is_reply)) {
         (true, _) => Ok(trained),
         (false, true) => Err(nothing_to_train_on("each of its replies has the weight 0")),
         (false, false) => Err(nothing_to_train_on("no message has the role \"assistant\"")),
+    }
+}
+
+/// Whether a reply's `weight` is 1, which is the default, or 0. For any other it returns `None`.
+pub fn has_weight(reply: &Json) -> Option<bool> {
+    match reply.get("weight") {
+        None => Some(true),
+        Some(Json::Bool(weight)) => Some(*weight),
+        Some(Json::Number(weight)) if weight.as_f64() == Some(0.0) => Some(false),
+        Some(Json::Number(weight)) if weight.as_f64() == Some(1.0) => Some(true),
+        Some(_) => None,
     }
 }
 

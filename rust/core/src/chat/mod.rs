@@ -26,6 +26,7 @@ mod tests;
 
 use format::Formats;
 pub use mask::ChatEncoding;
+pub(crate) use mask::has_weight;
 pub use model::{Assembler, ChatBackend, ChatModel, ChatToken};
 pub(crate) use rows::request as request_of_row;
 

@@ -150,7 +150,8 @@ fn choose(name: &str, mut listed: Vec<String>, mode: &str) -> Result<String> {
 fn matches(kind: &str, file: &str) -> bool {
     match kind.strip_prefix('*') {
         // A projector is the part of a model that sees images, and has no vocabulary.
-        Some(suffix) => file.ends_with(suffix) && !(suffix == ".gguf" && file.contains("mmproj")),
+        Some(".gguf") if file.to_ascii_lowercase().contains("mmproj") => false,
+        Some(suffix) => file.ends_with(suffix),
         None if kind.ends_with('*') => is_mistral_model(file),
         None => file == kind,
     }

@@ -2,7 +2,7 @@
 
 use omnitok_catalog::billing::{Gemini, GeminiImage, GeminiSyntax, Signatures};
 
-use super::{Place, Prompt, Provider, gemma, no_price, python, when};
+use super::{Place, Prompt, Provider, gemini_python, gemma, no_price, when};
 use crate::error::Result;
 use crate::request::form::{
     Content, Detail, Envelope, Output, SchemaField, Special, Tool, ToolKind,
@@ -45,7 +45,7 @@ impl Provider for Gemini {
                 Ok(prompt.count_each([tool.name, tool.description])? + schemas?)
             }
             GeminiSyntax::Python => {
-                prompt.count(&python::function(tool, parameters.as_ref(), response.as_ref()))
+                prompt.count(&gemini_python::function(tool, parameters.as_ref(), response.as_ref()))
             }
             GeminiSyntax::Gemma => count_gemma(
                 prompt,
@@ -100,7 +100,7 @@ impl Provider for Gemini {
                     GeminiSyntax::Plain | GeminiSyntax::Keyed => {
                         prompt.count(name)? + bare_data(prompt, &data)?
                     }
-                    GeminiSyntax::Python => prompt.count(&python::call(name, &data))?,
+                    GeminiSyntax::Python => prompt.count(&gemini_python::call(name, &data))?,
                     GeminiSyntax::Gemma => count_gemma(prompt, &gemma::item("call", name, &data))?,
                 };
                 self.call + tokens
@@ -111,7 +111,7 @@ impl Provider for Gemini {
                     GeminiSyntax::Plain | GeminiSyntax::Keyed => {
                         prompt.count(name)? + bare_data(prompt, &data)?
                     }
-                    GeminiSyntax::Python => prompt.count(&python::response(name, &data))?,
+                    GeminiSyntax::Python => prompt.count(&gemini_python::response(name, &data))?,
                     GeminiSyntax::Gemma => {
                         count_gemma(prompt, &gemma::item("response", name, &data))?
                     }

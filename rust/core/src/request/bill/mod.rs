@@ -4,11 +4,11 @@ mod claude;
 mod clearing;
 mod footprint;
 mod gemini;
+mod gemini_python;
 mod gemma;
 mod openai;
 mod place;
 mod plain;
-mod python;
 #[cfg(test)]
 pub(super) mod tests;
 mod typescript;

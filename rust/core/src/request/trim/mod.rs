@@ -13,6 +13,7 @@ mod weights;
 
 use std::str::FromStr;
 
+use omnitok_catalog::binds_thinking;
 pub use patch::Patch;
 use plan::Stop;
 use weights::Weights;
@@ -105,18 +106,6 @@ impl Counter<'_> {
         };
         own.into_iter().chain(body.text("model")).chain(body.text("modelId"))
     }
-}
-
-/// Whether a model refuses a thinking block once anything before that block has changed. Claude
-/// does from version 5.1 on. A name with no version is taken for the newest model.
-fn binds_thinking(model: &str) -> bool {
-    let model = model.to_ascii_lowercase();
-    let Some((_, rest)) = model.split_once("claude-") else { return false };
-    let words = rest.split(|c: char| !c.is_ascii_alphanumeric());
-    let mut version = words
-        .skip_while(|word| word.parse::<u8>().is_err())
-        .map_while(|word| word.parse::<u8>().ok());
-    version.next().is_none_or(|major| (major, version.next().unwrap_or(0)) >= (5, 1))
 }
 
 /// One of a plan's stops, and the request's total there.
