@@ -15,6 +15,7 @@ _SUITE_TITLES = {
     "first-pass": "First pass",
     "startup": "Start-up",
     "short-call": "50-byte call",
+    "short-lines": "Batch of lines",
     "decode": "Decode",
     "long-run": "Unbroken megabyte",
     "two-cores": "Two cores",

@@ -11,7 +11,8 @@ MEMORY = "peak MB"
 _BY_SUITE = {
     "first-pass": 1.5,
     "startup": 2,
-    "short-call": 1.25,
+    "short-call": 1.15,
+    "short-lines": 1.3,
     "decode": 1.25,
     "long-run": 1,
     "two-cores": 1,
@@ -21,7 +22,7 @@ _BY_SUITE = {
 SUITES = tuple(_BY_SUITE)
 #: Against omnitok itself, run in another way.
 _BY_VARIANT = {OMNITOK_ON_ONE_CORE.name: 1.5, OMNITOK_ENCODING.name: 1 / 4}
-_FIRST_PASS = {"xlm-r": 3, "t5-model": 3, OWN_PATTERN: 1}
+_FIRST_PASS = {"xlm-r": 2.5, "t5-model": 3, OWN_PATTERN: 1}
 _HEADLINE_MODELS = ("o200k_base", "cl100k_base", "llama3", "qwen")
 
 
@@ -67,9 +68,11 @@ def _target(result: Result, unit: str) -> float:
         if unit.startswith("warm"):
             return 1.25
         if result.model in _HEADLINE_MODELS:
-            return 2 if is_count else 1.75
+            return 1.8 if is_count else 1.6
         return _FIRST_PASS.get(result.model, _BY_SUITE[result.suite])
     if result.suite == "short-call" and is_count:
+        return 1.4
+    if (result.suite, result.model) == ("first-load", "xlm-r"):
         return 1.5
     if (result.suite, result.model) == ("startup", "xlm-r"):
         return 5

@@ -84,10 +84,11 @@ def test_special_tokens(encoding):
 
 
 @pytest.mark.slow
-def test_the_scalar_twin_gives_the_same_ids():
+@pytest.mark.parametrize("limit", ["off", "avx2"])
+def test_fewer_instructions_give_the_same_ids(limit):
     script = (
         "from devkit import texts\nfrom tests import test_openai_ids as t\n"
         "for name in t.VOCABULARIES: t.assert_same_ids(name, texts.random_texts(2000, seed=1))"
     )
-    environment = {**os.environ, "OMNITOK_SIMD": "off"}
+    environment = {**os.environ, "OMNITOK_SIMD": limit}
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)

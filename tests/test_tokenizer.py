@@ -228,6 +228,17 @@ print(*sorted(name for name in set(sys.modules) - before if not name.startswith(
     assert set(imported.split()) <= {"__future__"}
 
 
+def test_a_first_request_imports_no_slow_module():
+    imported = run_python("""
+import omnitok, sys
+before = set(sys.modules)
+tools = [{"type": "function", "function": {"name": "f"}}]
+body = {"messages": [{"role": "user", "content": "hi"}], "tools": tools}
+omnitok.from_pretrained("gpt-4o").count_request(body)
+print(*set(sys.modules) - before)""")
+    assert not {"typing", "inspect", "dataclasses", "json", "re", "enum"} & set(imported.split())
+
+
 @pytest.mark.slow
 def test_the_stub_matches_the_extension():
     subprocess.run([sys.executable, "-m", "mypy.stubtest", "omnitok._native"], check=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.rows import Row, Sample, Turn, Workload
 from benchmarks.suites import startup
 
-MODELS = ("smollm2", "llama3", "gemma")
+MODELS = ("smollm2", "llama3", "gemma", "xlm-r")
 
 _EMPTY_CACHE = """
 import os, tempfile
@@ -20,5 +20,4 @@ def rows(workload: Workload) -> Iterator[Row]:
 
 
 def _start(turn: Turn) -> Sample:
-    figures, digest = startup.start(turn, _EMPTY_CACHE)
-    return Sample({"ms": figures["ms"]}, digest)
+    return startup.start(turn, _EMPTY_CACHE)

@@ -4,6 +4,7 @@ Lists are dropped as they come, as most programs drop them; keeping millions of 
 allocator. So the outputs are the lengths from the timed pass, and the ids from an untimed one.
 """
 
+import gc
 import time
 from array import array
 from collections.abc import Iterable
@@ -76,6 +77,13 @@ def batch(texts: list[bytes], output: Output, tokenizer: BaseAdapter) -> Timed:
     seconds = time.perf_counter() - start
     rows = chain.from_iterable(map(tokenizer.encode_batch, [strings]))
     return Timed(_throughput(texts, seconds), chain([lengths], rows))
+
+
+def collected_batch(texts: list[bytes], tokenizer: BaseAdapter) -> Timed:
+    """Like `batch`, with Python's cycle collector on, since so many lists keep it busy."""
+    gc.freeze()
+    gc.enable()
+    return batch(texts, "list", tokenizer)
 
 
 def long_text(text: bytes, output: Output, tokenizer: BaseAdapter) -> Timed:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
 from omnitok.errors import UnsupportedError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from decimal import Decimal
 

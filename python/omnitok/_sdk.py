@@ -6,18 +6,16 @@ imported until an argument needs it.
 
 from __future__ import annotations
 
-import copy
-import dataclasses
-import enum
 import importlib
-import inspect
 import io
 import types
-import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 from omnitok.errors import UnsupportedError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 #: The types by which OpenAI's and Anthropic's SDKs say that an argument was left out.
 _OMITTED = ("NotGiven", "Omit")
@@ -57,8 +55,8 @@ def tools_as_sent(tools: Any) -> Any:
     """Convert each plain function or class among the tools to the schema that LangChain sends."""
     if not isinstance(tools, list | tuple):
         return tools
-    is_bare = [inspect.isclass(tool) or inspect.isroutine(tool) for tool in tools]
-    return [_langchain_tool(it) if bare else it for it, bare in zip(tools, is_bare, strict=True)]
+    bare = type | types.FunctionType | types.MethodType
+    return [_langchain_tool(tool) if isinstance(tool, bare) else tool for tool in tools]
 
 
 def trimmed(body: object, trim: Callable[[object], dict[str, Any]]) -> dict[str, Any]:
@@ -82,8 +80,6 @@ def to_plain(value: Any) -> object:
     """
     if isinstance(value, type):
         return value.model_json_schema() if hasattr(value, "model_json_schema") else value
-    if isinstance(value, enum.Enum):
-        return value.value
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, Mapping):
@@ -92,6 +88,8 @@ def to_plain(value: Any) -> object:
         match base.__module__.partition(".")[0], base.__name__:
             case _, name if name in _OMITTED:
                 return None
+            case "enum", "Enum":
+                return value.value
             case "numpy", _:
                 return value.tolist()
             case "PIL", "Image":
@@ -104,7 +102,9 @@ def to_plain(value: Any) -> object:
                 return value.to_messages()
             case "pydantic", "BaseModel" if hasattr(base, "model_fields"):
                 return _model_fields(value)
-    if dataclasses.is_dataclass(value):
+    if hasattr(value, "__dataclass_fields__"):
+        import dataclasses
+
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Collection) and not isinstance(value, str | bytes):
         return list(value)
@@ -132,7 +132,7 @@ def _set_format(fields: dict[str, Any], key: str, format: object) -> None:
 
 def _is_type(value: object) -> bool:
     """Tell whether a value is a class, or an annotation such as `list[Model]`."""
-    return isinstance(value, type) or (value is not None and typing.get_origin(value) is not None)
+    return isinstance(value, type | types.UnionType) or hasattr(value, "__origin__")
 
 
 def _as_google_sends(key: str, value: Any) -> Any:
@@ -140,6 +140,8 @@ def _as_google_sends(key: str, value: Any) -> Any:
     # The SDK also writes out the references of a schema that is given as a dict.
     is_schema = _is_type(value) or (isinstance(value, dict) and "$defs" in value)
     if key in ("response_schema", "responseSchema") and is_schema:
+        import copy
+
         return _module("google.genai._transformers", key).t_schema(None, copy.deepcopy(value))
     if key == "tools" and isinstance(value, list | tuple):
         return [tool if isinstance(tool, dict) else _google_tool(tool) for tool in value]

@@ -2,35 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from omnitok import _prices
-
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
     from decimal import Decimal
+    from typing import Any
 
-
-class RequestPart(NamedTuple):
-    """A part of a request. The first part of a message also has the tokens of its frame."""
-
-    kind: str
-    """`system`, `message`, `tool`, `tool_call`, `tool_result`, `thinking`, `image`, `document`,
-    `schema` or `overhead`."""
-    path: str
-    """Where it is in the body, such as `messages[3].content[1]`. The overhead has no path."""
-    name: str
-    """The role of its message, or the name of its tool or schema."""
-    num_tokens: int
-
-
-class RequestGroup(NamedTuple):
-    """The parts of a request that have the same kind and name, such as one tool's results."""
-
-    kind: str
-    name: str
-    num_tokens: int
-    num_parts: int
+    from omnitok.request_parts import RequestGroup, RequestPart
 
 
 class RequestCount:
@@ -61,6 +39,8 @@ class RequestCount:
     def parts(self) -> list[RequestPart]:
         """Tools, the output schema, the messages and the overhead. They add up to `total`."""
         if self._parts is None:
+            from omnitok.request_parts import RequestPart
+
             self._parts = list(map(RequestPart._make, self._rows()))
         return self._parts
 
@@ -68,6 +48,7 @@ class RequestCount:
     def groups(self) -> list[RequestGroup]:
         """The parts summed by their `kind` and `name`, the largest first."""
         from omnitok._native import request_groups
+        from omnitok.request_parts import RequestGroup
 
         return list(map(RequestGroup._make, request_groups(self.parts)))
 
@@ -85,7 +66,9 @@ class RequestCount:
             UnsupportedError: The extra `prices` is not installed, or has no price for the model.
             ValueError: A count is negative, or more tokens are cached than the request has.
         """
-        return _prices.cost(self._model, self.total, output_tokens, cached_tokens)
+        from omnitok._prices import cost
+
+        return cost(self._model, self.total, output_tokens, cached_tokens)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, RequestCount):
@@ -98,3 +81,12 @@ class RequestCount:
     def __repr__(self) -> str:
         skipped = f", skipped={self.skipped}" if self.skipped else ""
         return f"RequestCount(total={self.total}, exact={self.exact}{skipped})"
+
+
+def __getattr__(name: str) -> object:
+    """Find `RequestPart` for the pickles of version 1, which name it in this module."""
+    if name != "RequestPart":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from omnitok.request_parts import RequestPart
+
+    return RequestPart

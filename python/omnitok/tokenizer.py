@@ -444,7 +444,7 @@ class Tokenizer(BaseTokenizer):
         from omnitok.request import RequestCount
 
         total, exact, skipped, parts = self._chats.count_request(as_sent(body), bool(skip_unknown))
-        return RequestCount(self._chat_model.name, total, exact, skipped, parts.rows)
+        return RequestCount(self.name, total, exact, skipped, parts.rows)
 
     def trim_request(
         self,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
 
 from omnitok._sdk import to_plain
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from omnitok._fallback.chat import FallbackChats
     from omnitok._native import Chats
     from omnitok.chat.model import Model

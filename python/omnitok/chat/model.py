@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 from omnitok.errors import UnsupportedError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
     from omnitok._fallback.files.info import FallbackInfo
     from omnitok._native import ModelInfo
     from omnitok.reference import Reference

@@ -21,7 +21,7 @@ from omnitok.cli.output import BOLD, DIM, OVER_BUDGET, counted, one_line, report
 from omnitok.cli.reading import Inputs
 from omnitok.cli.summary import dollars
 from omnitok.cli.table import Cell, write_table
-from omnitok.request import RequestGroup, RequestPart
+from omnitok.request_parts import RequestGroup, RequestPart
 
 #: A request with more parts than this is shown by its groups.
 _MAX_PARTS = 30

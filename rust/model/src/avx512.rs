@@ -59,7 +59,8 @@ unsafe fn read_all(
         let sums = _mm512_add_epi64(products, _mm512_bsrli_epi128::<8>(products));
         let indexes = _mm512_srlv_epi64(sums, _mm512_set1_epi64(shift as i64));
         // SAFETY: any vector is a valid array of integers.
-        Probe { keys, slots: unsafe { transmute(_mm512_slli_epi64::<4>(indexes)) } }
+        let slots = unsafe { transmute::<__m512i, [usize; 8]>(_mm512_slli_epi64::<4>(indexes)) };
+        Probe { keys, slots }
     };
 
     let (mut indexes, mut miss_count) = (_mm256_setr_epi32(0, 0, 1, 0, 2, 0, 3, 0), misses.len());
