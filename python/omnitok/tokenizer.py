@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from omnitok.encoding import BaseTokenizer
+from omnitok.encoding import BaseTokenizer, Encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,11 +18,10 @@ if TYPE_CHECKING:
     from omnitok._fallback.adapter.document import Document
     from omnitok._fallback.chat import FallbackChats
     from omnitok.backends.vocab import Vocab
-    from omnitok.chat.training import ChatEncoding
     from omnitok.chat.model import Model
+    from omnitok.chat.training import ChatEncoding
     from omnitok.chunk import Chunk
     from omnitok.column import Texts
-    from omnitok.encoding import Encoding
     from omnitok.reference import Reference
     from omnitok.request import RequestCount
 
@@ -176,7 +175,10 @@ class Tokenizer(BaseTokenizer):
         Raises:
             TypeError: `texts` is a single text, or holds something other than text.
         """
-        return self._backend.encode_batch(_batch(texts), parse_special, add_special_tokens)
+        if core := self._core:
+            return core.encode_batch(_batch(texts), parse_special, add_special_tokens)
+        options = parse_special, add_special_tokens
+        return [Encoding(*self._backend.encode(text, *options)) for text in _batch(texts)]
 
     def count_batch(
         self,

@@ -55,7 +55,7 @@ DEFAULTS = {"tools": None, "add_generation_prompt": False, "bos_token": "<s>", "
 
 VALUES = [
     *["missing", "none", "true", "0", "-7", "3", "2.5", "1e16", "''", "'12'", "' 1_0.5 '"],
-    *[repr(HARD), "'a,b,,c'", "\"they're 1st-rate\"", "'<b>'|safe", "[]", "[3, 1, 2]", "(1,)"],
+    *[repr(HARD), "'a,b,,c'", '"they\'re 1st-rate"', "'<b>'|safe", "[]", "[3, 1, 2]", "(1,)"],
     *["['b', 'A', 'a']", "{}", "{'b': 1, 'A': [none], 'items': 2}", "[{'a': 2}, {'a': 1}]"],
     *["range(3)", "[1, 0]|select", "{'a': 1}.keys()"],
 ]

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import anthropic
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core import messages as lc
@@ -9,7 +10,6 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 
-import anthropic
 import omnitok
 from tests.chat.test_sdks import REFUSED, Trip, Wire, find_train
 

@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
             )
         window = arguments.context_window or tokenizer.context_window
         document = tokenizer.document("", **options.special_tokens(arguments))
-        return Model(options.shown_name(tokenizer), tokenizer, window, document)
+        return Model(tokenizer.name, tokenizer, window, document)
 
     return serve(Flags(options.model_name(arguments), arguments.budget, load, _parse_budget))
 

@@ -168,12 +168,14 @@ def _count(
     value: Any = row.value
     body = value[row.wrapper] if row.wrapper else value
     tok = load(None if arguments.models else _model_of(body, arguments))
-    name = options.shown_name(tok)
+    name = tok.name
     window, skip_unknown = arguments.context_window or tok.context_window, arguments.skip_unknown
     if (max_tokens := options.in_tokens(arguments.trim, window, name)) is not None:
         keep: Any = arguments.keep or "ends"
         batch = arguments.free_at_least or 0
-        body = tok.trim_request(body, max_tokens, keep=keep, free_at_least=batch, skip_unknown=skip_unknown)
+        body = tok.trim_request(
+            body, max_tokens, keep=keep, free_at_least=batch, skip_unknown=skip_unknown
+        )
         with contextlib.suppress(BrokenPipeError):
             write_json({**value, row.wrapper: body} if row.wrapper else body)
 

@@ -17,7 +17,6 @@ from omnitok._fallback.adapter.document import Document
 from omnitok._fallback.adapter.text import Span, as_str, repaired, spans_before_repair, spans_of
 from omnitok.backends.protocol import Backend
 from omnitok.backends.vocab import Vocab, unknown_id
-from omnitok.encoding import Encoding
 from omnitok.errors import UnsupportedError, needs_native
 
 #: Tells apart backends that have no fingerprint of their own.
@@ -82,11 +81,6 @@ class Adapter:
             return len(self.encode(text, parse_special, add_special_tokens)[0])
         options = self._options(parse_special, add_special_tokens)
         return operator.index(self._backend.count(repaired(as_str(text)), **options))
-
-    def encode_batch(
-        self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool
-    ) -> list[Encoding]:
-        return [Encoding(*self.encode(text, parse_special, add_special_tokens)) for text in texts]
 
     def count_batch(
         self, texts: list[str | bytes], parse_special: bool | None, add_special_tokens: bool

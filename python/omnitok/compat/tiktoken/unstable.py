@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from omnitok._fallback.pure.merge import Merger
 from omnitok._fallback.pure.split import Splitter
