@@ -2,12 +2,15 @@
 
 Each round counts a new request of 100 messages and 20 tools, made of text that the process has not
 seen, with omnitok and with litellm's `token_counter`. Then histories of 10,000 messages are counted
-and trimmed. Figures are medians over the rounds, and so are the ratios.
+and trimmed, and new processes make their first two counts. Figures are medians over the rounds, and
+so are the ratios.
 """
 
 import importlib
 import itertools
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +23,16 @@ from devkit import corpus, fixtures, models
 MODELS = ("gpt-4o", "claude-sonnet-4-5", "gemini-2.5-flash")
 _ROUNDS, _TRIM_ROUNDS = 21, 5
 _MESSAGE_CHARS, _DESCRIPTION_CHARS = 300, 80
+
+#: It reads its requests with `eval`, since importing `json` would do some of a first count's work.
+_FIRST_TWO = """
+import omnitok, sys, time
+tok = omnitok.from_pretrained(sys.argv[1])
+for body in eval(sys.stdin.read()):
+    start = time.perf_counter()
+    tok.count_request(body)
+    print(time.perf_counter() - start)
+"""
 
 
 class _Prose:
@@ -93,11 +106,24 @@ def _trimming(prose: _Prose) -> None:
         )
 
 
+def _first_counts(prose: _Prose) -> None:
+    print("\n| A new process | First count, ms | Second, ms |\n|---|--:|--:|")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    for model in MODELS:
+        command, rounds = [sys.executable, "-c", _FIRST_TWO, model], []
+        for _ in range(_ROUNDS):
+            bodies = ascii([_body(prose, 100, 20) for _ in range(2)]).encode()
+            rounds.append(subprocess.check_output(command, input=bodies, env=variables).split())
+        first, second = (median(map(float, times)) * 1e3 for times in zip(*rounds, strict=True))
+        print(f"| {model} | {first:.1f} | {second:.1f} |")
+
+
 def main() -> None:
     fixtures.seed_tiktoken()
     prose = _Prose()
     _against_litellm(prose)
     _trimming(prose)
+    _first_counts(prose)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ _SUITE_TITLES = {
     "two-cores": "Two cores",
     "offsets": "Offsets",
     "first-load": "First load",
+    "whole-job": "Whole job",
 }
 _KEY = (
     "A ratio above 1 means that omnitok is ahead of the fastest peer whose ids agree. "

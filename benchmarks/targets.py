@@ -18,6 +18,7 @@ _BY_SUITE = {
     "two-cores": 1,
     "offsets": 1,
     "first-load": 1,
+    "whole-job": 1,
 }
 SUITES = tuple(_BY_SUITE)
 #: Against omnitok itself, run in another way.

@@ -17,7 +17,7 @@ from devkit import corpus, models
 from devkit.peers import LIBRARIES
 
 REPOS = [models.BERT, models.ROBERTA, models.XLM_ROBERTA, models.T5, models.GPT2, models.SMOLLM2]
-ROUNDS = 3
+ROUNDS = 5
 PASSAGE_CHARS = 1000
 PASSAGE_COUNT = 1024
 BATCH_ROWS = 256

@@ -3,13 +3,12 @@
 Stored pickles name this module.
 """
 
-__all__ = ["BaseTokenizer", "Encoding"]
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from omnitok._fallback.encoding import BaseTokenizer, Encoding
+    from omnitok._fallback.encoding import BaseTokenizer as BaseTokenizer
+    from omnitok._fallback.encoding import Encoding as Encoding
 else:
     try:
         from omnitok._native import BaseTokenizer, Encoding
     except ImportError:
-        from omnitok._fallback.encoding import BaseTokenizer, Encoding
+        from omnitok._fallback.encoding import BaseTokenizer, Encoding  # noqa: F401

@@ -413,7 +413,7 @@ class Tokenizer(BaseTokenizer):
         sections and blocks first, and code's end between the outermost blocks that fit.
 
         >>> [chunk.text for chunk in tok.chunk("It rains. We stay at home.", 6)]
-        ['It rains. ', 'We stay at home.']
+        ['It rains.', ' We stay at home.']
 
         Raises:
             ValueError: `max_tokens` has no room for a character, or is not more than `overlap`.

@@ -24,7 +24,8 @@ def run(arguments: Namespace) -> int:
         rows = [[(heading, BOLD) for heading in ("model", "encoding", "context window", "")]]
         for model in listed:
             window = f"{model['context_window']:,}" if model["context_window"] else "-"
-            remark = "" if model["exact"] else "estimate" if _is_native() else "needs --estimate"
+            inexact = "estimate" if _is_native() else "needs the native backend"
+            remark = "" if model["exact"] else inexact
             rows.append([(text, "") for text in (model["name"], model["encoding"], window, remark)])
         write_table(rows, left_columns=2)
     else:
