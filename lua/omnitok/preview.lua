@@ -53,6 +53,38 @@ local function is_typing()
   return api.nvim_get_mode().mode:find("^[iR]") ~= nil
 end
 
+--- The words such as `#file:a.txt` or `@{files}` in some lines of the current buffer. Each adds far
+--- more to a request than its own tokens.
+---@param first integer
+---@param last integer
+---@return string
+local function mentions_in(first, last)
+  local text = " " .. table.concat(api.nvim_buf_get_lines(0, first - 1, last, false), " ")
+  local mentions = {}
+  for _, pattern in ipairs({ "[#@$]%S+", "%s/%S+" }) do
+    for mention in text:gmatch(pattern) do
+      table.insert(mentions, mention)
+    end
+  end
+  return table.concat(mentions)
+end
+
+--- The cursor's line when Insert mode was last looked at, and how often it has passed a mention.
+local typed = { line = 1, passed_count = 0 }
+
+--- Returns the mentions on the cursor's line, and notes any on the lines that it has passed since
+--- the last call, as in a paste. No other line is read, so the cost does not grow with the chat.
+---@return string
+local function typed_mentions()
+  local line = vim.fn.line(".")
+  -- A cursor that has moved up may have deleted a mention.
+  if line < typed.line or mentions_in(typed.line, line - 1) ~= "" then
+    typed.passed_count = typed.passed_count + 1
+  end
+  typed.line = line
+  return mentions_in(line, line)
+end
+
 ---@param preview omnitok.Preview
 ---@return omnitok.ChatState
 local function state_of(preview)
@@ -66,13 +98,9 @@ local function state_of(preview)
     table.insert(ticks, info.changedtick)
   end
   local _, state = pcall(preview.plugin.state, preview.buf) -- An error is a state too.
-  local parts = { models.name_for(preview.buf), tostring(state) }
-  -- A word such as `#file:a.txt` or `@{files}` adds far more than its own tokens.
-  if is_typing() and preview.buf == api.nvim_get_current_buf() then
-    for mention in (" " .. api.nvim_get_current_line()):gmatch("%s([#@$/]%S+)") do
-      table.insert(parts, mention)
-    end
-  end
+  local is_typed_in = is_typing() and preview.buf == api.nvim_get_current_buf()
+  local mentions = is_typed_in and typed_mentions() or ""
+  local parts = { models.name_for(preview.buf), tostring(state), typed.passed_count, mentions }
   return { structure = table.concat(parts, "\n"), text = table.concat(ticks, " ") }
 end
 
@@ -222,8 +250,17 @@ function M.await(buf)
   return preview
 end
 
+local group = api.nvim_create_augroup("omnitok.preview", {})
+
+api.nvim_create_autocmd("InsertEnter", {
+  group = group,
+  callback = function()
+    typed.line = vim.fn.line(".")
+  end,
+})
+
 api.nvim_create_autocmd({ "FocusGained", "ShellCmdPost", "TermLeave" }, {
-  group = api.nvim_create_augroup("omnitok.preview", {}),
+  group = group,
   callback = function()
     disk_epoch = disk_epoch + 1
   end,

@@ -124,6 +124,21 @@ def test_copilot_chat_with_a_sticky_file_and_a_model_in_the_draft(editor):
     shows(editor, f"~{billed('gpt-5', *messages)} request gpt-5")
 
 
+@pytest.mark.parametrize("draft", ["#file:a.txt\nExplain.", "Explain this:#file:a.txt"])
+@pytest.mark.parametrize("is_pasted", [False, True])
+def test_an_attachment_counts_without_leaving_insert_mode(editor, draft, is_pasted):
+    open_chat(editor, "copilot_chat")
+    editor.type("i")
+    editor.wait_for(lambda: "request" in editor.statuslines()[0], True)
+    editor.lua("vim.wait(600)")
+    if is_pasted:
+        editor.nvim.api.paste(draft, False, -1)
+    else:
+        editor.type(draft)
+    total = billed("claude-sonnet-4.5", SYSTEM, numbered("a.txt"), user(draft))
+    shows(editor, f"~{total} request claude-sonnet-4.5")
+
+
 def test_copilot_chat_counts_its_first_attachment_twice_and_drops_it(editor):
     editor.lua("require('omnitok').setup({ drop_ins = { 'tiktoken_core' } })")
     open_chat(editor, "copilot_chat")
