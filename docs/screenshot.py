@@ -42,7 +42,7 @@ vim.opt.runtimepath:prepend([[{ROOT}]])
 vim.cmd("set termguicolors background=dark noswapfile noshowcmd number cmdheight=0 | syntax off")
 vim.notify = function() end
 vim.o.statusline = " %f %m%=%{{%v:lua.require'omnitok'.statusline({{'highlight': v:true}})%}} "
-require("omnitok").setup({{ model = "claude-sonnet-5" }})
+require("omnitok").setup({{ model = "claude-opus-5" }})
 """
 
 MARKDOWN = """\
