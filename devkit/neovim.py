@@ -111,9 +111,11 @@ class Editor:
             self._watchdog.cancel()
             self.process.kill()
             self.process.wait()
-            # pynvim closes its socket only once it has seen the other end go.
-            self.nvim.loop.call_later(0.01, self.nvim.loop.stop)
-            self.nvim.loop.run_forever()
+            # pynvim closes its socket only once it has seen the other end go, which takes its
+            # loop several turns if messages are still waiting.
+            for _ in range(20):
+                self.nvim.loop.call_soon(self.nvim.loop.stop)
+                self.nvim.loop.run_forever()
             self.nvim.close()
             self._folder.cleanup()
 

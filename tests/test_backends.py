@@ -151,7 +151,8 @@ def test_vocab(pair):
 
 def test_a_document_follows_edits(pair):
     rng = random.Random(0)
-    mine, reference = (tok.document("some words", add_special_tokens=True) for tok in pair)
+    options = {"parse_special": True, "add_special_tokens": True}
+    mine, reference = (tok.document("some words", **options) for tok in pair)
     for text in texts.random_texts(20, max_parts=10):
         start, end = sorted(rng.randint(0, reference.num_chars) for _ in range(2))
         assert mine.count(start, end) == reference.count(start, end)

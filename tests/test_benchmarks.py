@@ -107,7 +107,7 @@ def test_saved_runs_add_up_to_one_table_with_both_corpora(tmp_path):
     results.save([result(held_out=True, omnitok=cell(120), peer=cell(100))], file)
     results.save([result(omnitok=cell(200), peer=cell(100))], file)
     text = scoreboard.document(results.load(file))
-    assert "| o200k, count | 2.00× / **1.20×** (200; peer 100) | 2× |" in text
+    assert "| o200k, count | 2.00× / **1.20×** (200; peer 100) | 1.8× |" in text
     assert "1 of 1 on the main corpus, and 0 of 1 on the second corpus" in text
 
 

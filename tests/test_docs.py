@@ -33,6 +33,7 @@ def examples(language, marker=""):
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setattr("omnitok.loading.modes._registered", {})
     Path("hello.txt").write_text("Hello, world!")
 
 

@@ -7,6 +7,7 @@ from omnitok._fallback.encoding import Encoding as Encoding
 
 __all__ = [
     "BaseTokenizer",
+    "Buffer",
     "Chats",
     "CountColumn",
     "Counter",
@@ -25,15 +26,20 @@ __all__ = [
     "catalog_entry",
     "catalog_model",
     "catalog_names",
+    "chat_fingerprint",
     "companion_files",
+    "count_chats",
     "count_column",
     "count_instructions",
+    "encode_chats",
     "encode_column",
     "last_cut",
     "load",
     "load_from_memory",
     "model_inputs",
     "parse_amount",
+    "request_groups",
+    "request_shape",
     "shown_name",
 ]
 

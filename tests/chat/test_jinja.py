@@ -136,9 +136,11 @@ def test_real_templates_render_or_fail_as_in_jinja2(smol, folder):
         literals = {name: repr(value) for name, value in variables.items()}
         assert ours(smol, setting(literals, source)) == expected, (path.name, CHATS.index(chat))
         rendered |= {path} if expected else set()
-    assert len(rendered) > 0.95 * len(paths) > 70
+    # jinja2 itself fails on a few, which need variables of their own.
+    assert len(rendered) > 0.9 * len(paths) > 70
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @pytest.mark.parametrize("source", PROGRAMS)
 def test_statements_run_as_in_jinja2(smol, source):
     assert ours(smol, source) == _compile_jinja_template(source).render()

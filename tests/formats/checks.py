@@ -37,10 +37,16 @@ def texts_for(tok):
 
 def forges(reference, text):
     """Whether the model makes a special token of ordinary text, which omnitok never does."""
-    added = reference.get_added_tokens_decoder().values()
-    control = {token.content for token in added if token.special and len(token.content) > 1}
-    control.discard(getattr(reference.model, "unk_token", None))
-    return not control.isdisjoint(reference.encode(text, add_special_tokens=False).tokens)
+    unknown = getattr(reference.model, "unk_token", None)
+    control = {
+        id: token.content
+        for id, token in reference.get_added_tokens_decoder().items()
+        if token.special and len(token.content) > 1 and token.content != unknown
+    }
+    # Unigram joins neighbouring unknown tokens, and spells them as they stood in the text.
+    found = reference.encode(text, add_special_tokens=False)
+    tokens = zip(found.ids, found.tokens, strict=True)
+    return any(id in control and control[id] in spelling for id, spelling in tokens)
 
 
 def check_against_tokenizers(tok, reference, cases):

@@ -1,11 +1,21 @@
 """SentencePiece's `.model`, compared with `sentencepiece`."""
 
+import shutil
+
 import pytest
 from sentencepiece import SentencePieceProcessor
 
 import omnitok
 from devkit import models, texts
+from devkit.cache import cached
 from tests.formats import checks
+
+
+def alone(repo, file):
+    """With no configuration beside it, a file means what it does to sentencepiece."""
+    folder = cached(f"alone-{file}", lambda folder: shutil.copy(models.hub(repo) / file, folder))
+    return folder / file
+
 
 FILES = {
     "v1": lambda: models.mistral("tokenizer.model.v1"),
@@ -13,8 +23,8 @@ FILES = {
     "v3": lambda: models.mistral("mistral_instruct_tokenizer_240323.model.v3"),
     "v7": lambda: models.mistral("mistral_instruct_tokenizer_241114.model.v7"),
     "v7m1": lambda: models.mistral("mistral_instruct_tokenizer_241114.model.v7m1"),
-    "t5": lambda: models.hub(models.T5) / "spiece.model",
-    "xlm-r": lambda: models.hub(models.XLM_ROBERTA) / "sentencepiece.bpe.model",
+    "t5": lambda: alone(models.T5, "spiece.model"),
+    "xlm-r": lambda: alone(models.XLM_ROBERTA, "sentencepiece.bpe.model"),
 }
 
 

@@ -40,7 +40,7 @@ def test_a_buffer_past_the_limit_is_refused_until_it_shrinks(editor, tmp_path, m
         assert editor.answer(f":{command}<CR>") == refusal
     assert editor.lua("return { pcall(require('omnitok').count) }") == [False, refusal]
     editor.type(":2,$delete _<CR>")
-    editor.shows(f"{count} tok · {count}%", model=name)
+    editor.shows(f"{count} tok · {20 * count}% of 5", model=name)
 
 
 @pytest.mark.slow

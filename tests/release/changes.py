@@ -10,7 +10,7 @@ CHANGES = {
     r'^tok\.count\("<\|endoftext\|>"\)': "parse_special",
     r'^omnitok chunk .*"exact": true': "Every JSON output",
     r"^tok\.count_request\(body\)\.total <= budget": 'keep="end"',
-    r"^omnitok\.(Encoding\.__\w+__|Tokenizer\.(encode|count))\((self|other)": "native class",
+    r"^omnitok\.(Encoding\.__\w+__|Tokenizer\.(encode|count))\((self|other|value)": "native class",
 }
 
 

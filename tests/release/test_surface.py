@@ -62,6 +62,7 @@ def failures_in_shell(session):
 def test_the_released_manuals_examples_run(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setattr("omnitok.loading.modes._registered", {})
     Path("hello.txt").write_text("Hello, world!")
     session = example["session"]
     if example["language"] == "lua":

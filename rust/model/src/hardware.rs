@@ -89,6 +89,8 @@ impl<T: Pod> Pages<T> {
     /// An array of `len` items, if there is memory for it. Those before `small_len` are on small pages.
     pub fn zeroed(len: usize, small_len: usize) -> Option<Self> {
         let map = MmapMut::map_anon(len * size_of::<T>()).ok()?;
+        // Taking the last of the memory would make the next small allocation end the process.
+        omnitok_error::memory::ensure(4 << 20, "buffers").ok()?;
         let small_bytes = size_of::<T>() * small_len.min(len);
         #[cfg(target_os = "linux")]
         let _ = map.advise_range(memmap2::Advice::HugePage, small_bytes, map.len() - small_bytes);

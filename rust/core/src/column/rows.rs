@@ -231,7 +231,7 @@ fn trimmed(
     let mut leading = token.iter().take_while(|&&byte| byte == b' ').count();
     let mut trailing = token.iter().rev().take_while(|&&byte| byte == b' ').count();
     // A token such as RoBERTa's `<mask>` takes in the whitespace beside it.
-    if let Some(added) = added {
+    if let Some(added) = added.filter(|added| added.lstrip || added.rstrip) {
         let taken = chars.len().saturating_sub(added.text.chars().count());
         *(if added.lstrip { &mut leading } else { &mut trailing }) += taken;
     }

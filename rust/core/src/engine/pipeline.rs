@@ -128,9 +128,39 @@ impl Pipeline {
         Self { without_control: Some(bpe), ..self }
     }
 
+    /// The tables that encode `part` first. A model that has pieces uses `without_control` only
+    /// for the pieces that need it; see [`add_ordinary`](Self::add_ordinary).
     #[inline]
     fn tables_for(&self, part: Part) -> &Bpe {
-        self.without_control.as_ref().filter(|_| !part.parse_special).unwrap_or(&self.bpe)
+        let has_pieces = !self.is_unigram && !matches!(self.splitter, Splitter::Clip(_));
+        self.tables_without_control(part).filter(|_| !has_pieces).unwrap_or(&self.bpe)
+    }
+
+    #[inline]
+    fn tables_without_control(&self, part: Part) -> Option<&Bpe> {
+        self.without_control.as_ref().filter(|_| !part.parse_special)
+    }
+
+    /// Adds the pieces' tokens, and merges again by `without_control` each piece that became a
+    /// control token. Other pieces keep their ids, even if they passed through such a token.
+    fn add_ordinary(
+        &self,
+        (encoder, without_control): (&mut Encoder, &Bpe),
+        text: &str,
+        bounds: &[usize],
+        sink: &mut TokenSink,
+    ) -> Result<()> {
+        let mut found = TokenSink::Ids(Vec::new());
+        found.add_pieces(encoder, text, bounds)?;
+        let ids = found.into_ids();
+        if !ids.iter().any(|&id| self.added.by_id(id).is_some_and(AddedToken::is_control)) {
+            sink.extend(&ids)
+        } else if bounds.len() == 2 {
+            without_control.with_encoder(|encoder| sink.add_pieces(encoder, text, bounds))?
+        } else {
+            let add = |piece| self.add_ordinary((encoder, without_control), text, piece, sink);
+            bounds.windows(2).try_for_each(add)
+        }
     }
 
     /// Returns the split pattern if `part` is short and needs only splitting and merging. Such a
@@ -143,6 +173,7 @@ impl Pipeline {
             && !self.is_unigram
             && self.normalizer.surely_keeps(text)
             && self.prefixed.is_none()
+            && self.without_control.is_none()
             && !self.added.may_occur_in(text, parse_special);
         is_plain.then_some(pattern)
     }
@@ -189,7 +220,7 @@ impl Pipeline {
     #[inline]
     fn encode(
         &self,
-        encoder: &mut Encoder,
+        (encoder, without_control): (&mut Encoder, Option<&Bpe>),
         text: &str,
         limit: &mut Option<WorkLimit>,
         sink: &mut TokenSink,
@@ -206,7 +237,10 @@ impl Pipeline {
             return Ok(());
         }
         self.splitter.split(text, limit, |bounds| {
-            sink.add_pieces(encoder, text, bounds)?;
+            match without_control {
+                None => sink.add_pieces(encoder, text, bounds)?,
+                Some(tables) => self.add_ordinary((encoder, tables), text, bounds, sink)?,
+            }
             then(bounds[0]..bounds[bounds.len() - 1], sink);
             Ok(())
         })
@@ -223,13 +257,15 @@ impl Engine for Pipeline {
             let mut pieces = Pieces::new(pattern, part.text);
             let Some(bounds) = pieces.next_batch() else { return Ok(()) };
             let add = |encoder: &mut Encoder| sink.add_few_pieces(encoder, part.text, bounds);
-            return self.tables_for(part).with_encoder(add);
+            return self.bpe.with_encoder(add);
         }
-        let mut limit = None;
+        let (without_control, mut limit) = (self.tables_without_control(part), None);
         self.tables_for(part).with_encoder(|encoder| {
             self.walk(part, |stretch, _| match stretch {
                 Stretch::Added(id) => sink.push(id),
-                Stretch::Ordinary(text) => self.encode(encoder, text, &mut limit, sink, |_, _| {}),
+                Stretch::Ordinary(text) => {
+                    self.encode((encoder, without_control), text, &mut limit, sink, |_, _| {})
+                }
             })
         })?
     }
@@ -237,6 +273,7 @@ impl Engine for Pipeline {
     fn offsets(&self, part: Part) -> Result<Vec<Range<usize>>> {
         let (mut ranges, mut limit) = (Vec::with_capacity(part.text.len() / 3), None);
         let mut sink = TokenSink::Ids(Vec::new());
+        let without_control = self.tables_without_control(part);
         self.tables_for(part).with_encoder(|encoder| {
             self.walk(part, |stretch, origin| {
                 let Stretch::Ordinary(text) = stretch else {
@@ -244,24 +281,30 @@ impl Engine for Pipeline {
                     return Ok(());
                 };
                 let first = ranges.len();
-                self.encode(encoder, text, &mut limit, &mut sink, |span, sink| {
-                    let TokenSink::Ids(ids) = sink else { unreachable!("it was made for ids") };
-                    if let Splitter::Clip(words) = &self.splitter {
-                        words.locate(&self.bpe, text, ids, &mut ranges);
-                    } else if self.unknown_id.is_some_and(|unknown| ids.contains(&unknown))
-                        || !offsets::by_lengths(&self.bpe, ids, span.clone(), &mut ranges)
-                    {
-                        let text = &text[..span.end];
-                        ranges.extend(offsets::locate(
-                            &self.bpe,
-                            self.unknown_id,
-                            text,
-                            span.start,
-                            ids,
-                        ));
-                    }
-                    ids.clear();
-                })?;
+                self.encode(
+                    (encoder, without_control),
+                    text,
+                    &mut limit,
+                    &mut sink,
+                    |span, sink| {
+                        let TokenSink::Ids(ids) = sink else { unreachable!("it was made for ids") };
+                        if let Splitter::Clip(words) = &self.splitter {
+                            words.locate(&self.bpe, text, ids, &mut ranges);
+                        } else if self.unknown_id.is_some_and(|unknown| ids.contains(&unknown))
+                            || !offsets::by_lengths(&self.bpe, ids, span.clone(), &mut ranges)
+                        {
+                            let text = &text[..span.end];
+                            ranges.extend(offsets::locate(
+                                &self.bpe,
+                                self.unknown_id,
+                                text,
+                                span.start,
+                                ids,
+                            ));
+                        }
+                        ids.clear();
+                    },
+                )?;
                 if !origin.is_identity() {
                     ranges[first..].iter_mut().for_each(|bytes| *bytes = origin.of(bytes.clone()));
                 }
