@@ -45,13 +45,15 @@ def test_another_model_and_its_cost():
 
 def test_trimming_and_budgets(count):
     limit = str(count.total - 1)
+    messages = BODY["messages"]
+    result = {**messages[2]["content"][0], "content": "[Cleared to save space.]"}
     for flags, kept in [
-        (["--keep", "end"], range(4, 13)),
-        ([], [0, *range(3, 13)]),
-        (["--free-at-least", "9k"], [0, *range(9, 13)]),
+        (["--keep", "end"], messages[4:]),
+        ([], [*messages[:2], {"role": "user", "content": [result]}, *messages[3:]]),
+        (["--free-at-least", "9k"], [messages[0], *messages[9:]]),
     ]:
         found = run("request", "--trim", limit, "--budget", limit, *flags, stdin=JSON.encode())
-        assert json.loads(found[1]) == {**BODY, "messages": [BODY["messages"][at] for at in kept]}
+        assert json.loads(found[1]) == {**BODY, "messages": kept}
         assert (found[0], found[2]) == (0, f"omnitok: this is an estimate for {BODY['model']}\n")
     status, _, error = run("request", "--budget", limit, stdin=JSON.encode())
     assert status == 1 and "1 over the budget" in error
@@ -116,7 +118,7 @@ def test_what_is_skipped_is_named_and_names_stay_text():
         ([], '{"anthropic_version": "a", "messages": [{"role": "user", "content": "Hi"}]}', "-m "),
         ([], '{"messages": [{"role": "user", "content": [{"text": "Hi"}]}]}', "names no model"),
         ([], '{"model": "http://127.0.0.1:1/tokenizer.json", "input": "Hi"}', "is not fetched"),
-        ([], '{"input": "Hi"}\n\n{"input": ', "line 3: the request is not valid JSON"),
+        ([], '{"input": "Hi"}\n\n{"input": ', "line 3: input is not valid JSON"),
         ([], '{"input": "Hi"}\n{"custom_id": "b", "body": {}}', "line 2 (b): the request needs"),
         (["--keep", "end"], JSON, "need --trim"),
         (["absent.json"], "", "absent.json"),

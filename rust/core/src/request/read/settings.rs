@@ -39,8 +39,9 @@ const FREE: [&str; 7] = [
     "aiohttp_client api_base api_key api_version async_client_args base_url \
      base_url_resource_scope client_args custom_llm_provider extra_headers extra_query headers \
      httpx_async_client httpx_client retry_options timeout",
-    // Gateways and coding agents
-    "client_metadata models provider provider_options route session_id trace transforms usage",
+    // Gateways, hosts of open models and coding agents
+    "citation_options client_metadata models provider provider_options reasoning_format route \
+     session_id trace transforms usage",
     // Servers of open models. They constrain a reply as they sample it.
     "bad_words cache_salt chat_template_kwargs grammar guided_choice guided_decoding_backend \
      guided_grammar guided_json guided_regex keep_alive options request_id samplers stop_token_ids \
@@ -48,7 +49,7 @@ const FREE: [&str; 7] = [
 ];
 
 /// Keys that add to the prompt what only the provider knows.
-const HELD_BY_PROVIDER: [(&str, &str); 14] = [
+const HELD_BY_PROVIDER: [(&str, &str); 16] = [
     ("previous_response_id", KEPT_CONVERSATION),
     ("previous_interaction_id", KEPT_CONVERSATION),
     ("conversation", KEPT_CONVERSATION),
@@ -62,6 +63,8 @@ const HELD_BY_PROVIDER: [(&str, &str); 14] = [
     ("chat_template", "a template for the server to run"),
     ("mcp_servers", "a server-side tool"),
     ("plugins", "a server-side tool"),
+    ("compound_custom", "a server-side tool"),
+    ("search_settings", "a server-side tool"),
     ("web_search_options", "a server-side tool"),
 ];
 const KEPT_CONVERSATION: &str = "a conversation that the provider keeps";

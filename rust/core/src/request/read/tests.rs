@@ -57,6 +57,7 @@ fn what_cannot_be_counted_is_an_error_or_is_listed() {
             "toolConfig.tools[0]",
         ),
         (json!({"contents": "a", "tools": [{"googleSearch": {}}]}), "tools[0].googleSearch"),
+        (setting("search_settings", json!({"country": "b"})), "search_settings"),
         (with_schema(json!({"properties": {"a": {"$ref": "#/$defs/absent"}}})), "tools[0]"),
         (with_schema(json!({"properties": {"a": {"$ref": "https://example.com/a"}}})), "tools[0]"),
         // State that the provider keeps
@@ -127,6 +128,7 @@ fn settings_and_keys_that_cannot_hold_content_are_free() {
         ("metadata", json!({"user": "b"})),
         ("extra_headers", json!({"a": "b"})),
         ("extra_body", json!({"top_k": 5, "service_tier": "flex"})),
+        ("reasoning_format", json!("parsed")),
         ("min_p", json!(0.1)),
         ("new_flag", json!(true)),
         ("new_list", json!([])),
