@@ -43,7 +43,7 @@ def test_what_cannot_be_counted_is_an_error_or_is_listed(tok, smol, body, path):
         assert (found.skipped, found.exact) == ([path], False) and found.total > 0
 
 
-CALL = {"type": "tool_use", "name": "f", "input": {"when": {1}}}
+CALL = {"type": "tool_use", "name": "f", "input": {"when": 1j}}
 
 
 @pytest.mark.parametrize(

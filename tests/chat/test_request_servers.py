@@ -133,11 +133,12 @@ def test_betas_go_as_a_header(service, fields):
 @pytest.mark.parametrize("service", ["anthropic", "openai", "gemini"], indirect=True)
 @pytest.mark.parametrize("key", ["documents", "next_year"])
 def test_what_a_server_has_no_place_for_is_refused_or_listed(service, key):
-    body = {**bodies.chat(), key: [{"text": "Tides."}]}
-    with pytest.raises(omnitok.UnsupportedError, match=key):
-        service.tok.count_request(body)
-    found = service.tok.count_request(body, skip_unknown=True)
-    assert (found.skipped, found.exact, key in sent(service)) == ([key], False, False)
+    for shape in (bodies.chat, service.shape):
+        body = {**shape(), key: [{"text": "Tides."}]}
+        with pytest.raises(omnitok.UnsupportedError, match=key):
+            service.tok.count_request(body)
+        found = service.tok.count_request(body, skip_unknown=True)
+        assert (found.skipped, found.exact, key in sent(service)) == ([key], False, False)
 
 
 @pytest.mark.parametrize("service", ["gemini"], indirect=True)

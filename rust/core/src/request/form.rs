@@ -101,6 +101,14 @@ pub struct Settings {
     pub documents: Option<String>,
 }
 
+impl Settings {
+    /// Lists `documents` as left out, for a count that has no chat template.
+    pub fn skipped_documents(&self) -> Option<Skipped> {
+        let path = self.documents.as_ref()?;
+        Some(Skipped::new(path, "a list of documents for a chat template"))
+    }
+}
+
 /// Anthropic's `clear_tool_uses`, by which the provider clears old results before it bills them.
 pub struct Clearing<'a> {
     pub trigger: Trigger,

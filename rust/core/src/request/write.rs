@@ -22,13 +22,16 @@ impl Request<'_> {
     /// Writes the request for a server's API. A server counts what we cannot, so only unknown
     /// settings are skipped, unless the body has to be converted.
     pub fn for_server(&self, shape: Shape, skip_unknown: bool) -> Result<Written> {
-        if self.shape == shape && !self.is_mixed {
-            let unsent = self.skipped.iter().filter(|it| it.cause == Cause::UnknownSetting);
-            let skipped = form::skipped_paths(&Vec::from_iter(unsent.cloned()), skip_unknown)?;
-            return Ok(Written { body: None, skipped });
+        let goes_whole = self.shape == shape && !self.is_mixed;
+        let is_unsent = |it: &&Skipped| !goes_whole || it.cause == Cause::UnknownSetting;
+        let mut unsent = Vec::from_iter(self.skipped.iter().filter(is_unsent).cloned());
+        // Only the servers of open models have a template, and they take Chat Completions' shape.
+        if shape != Shape::Chat {
+            unsent.extend(self.settings.skipped_documents());
         }
-        let skipped = form::skipped_paths(&self.skipped, skip_unknown)?;
-        Ok(Written { body: Some(Writer { shape, takes_images: true }.body(self)), skipped })
+        let skipped = form::skipped_paths(&unsent, skip_unknown)?;
+        let body = (!goes_whole).then(|| Writer { shape, takes_images: true }.body(self));
+        Ok(Written { body, skipped })
     }
 
     /// Whether a chat template can take the body's own messages and tools.

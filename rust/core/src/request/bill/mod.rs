@@ -182,9 +182,7 @@ impl Bill {
         let mut bill = Self::default();
         bill.skipped
             .extend(request.skipped.iter().filter(|it| it.cause != Cause::NeedsRules).cloned());
-        if let Some(path) = &request.settings.documents {
-            bill.skipped.push(Skipped::new(path, "a list of documents for a chat template"));
-        }
+        bill.skipped.extend(request.settings.skipped_documents());
         for (index, tool) in prompt.tools().enumerate() {
             interrupt::check()?;
             memory::ensure(tool_bytes(tool), "the request")?;
