@@ -102,6 +102,12 @@ impl Bpe {
         Some(self.tables().token(id)).filter(|token| !token.is_empty())
     }
 
+    /// The number of a token's bytes, which is known without loading them.
+    #[inline]
+    pub fn token_len(&self, id: u32) -> usize {
+        self.tables().token(id).len()
+    }
+
     /// Appends the bytes of each id, and stops at an unused id or one that is `set_aside`. Returns
     /// how many ids it decoded.
     #[inline]

@@ -166,32 +166,23 @@ impl Model {
 /// [`Merges`], indexed for lookups.
 enum Order<'a> {
     Ids,
-    Pairs(HashMap<(u32, u32), u32>),
-    Scores { scores: &'a [f32], descending: Vec<f32> },
+    /// The token that each merge makes, its two parts and its rank, sorted. `starts` tells where
+    /// each token's merges are.
+    Listed {
+        merges: Vec<[u32; 4]>,
+        starts: Vec<u32>,
+    },
+    Scores {
+        scores: &'a [f32],
+        descending: Vec<f32>,
+    },
 }
 
 impl<'a> Order<'a> {
     fn of(model: &'a Model, ids: &Ids) -> Result<Self, Error> {
         match &model.merges {
             Merges::ById => Ok(Self::Ids),
-            Merges::List(list) => {
-                let token =
-                    |id: u32| model.tokens.get(id as usize).filter(|token| !token.is_empty());
-                let (mut joined, mut last) = (Vec::new(), Vec::new());
-                let mut is_valid = |&(left, right): &(u32, u32)| {
-                    let Some((left, right)) = token(left).zip(token(right)) else { return false };
-                    std::mem::swap(&mut joined, &mut last);
-                    joined.clone_from(left);
-                    joined.extend_from_slice(right);
-                    // The merges that make one token stand together.
-                    joined == last || ids.contains_key(&joined[..])
-                };
-                match list.iter().position(|pair| !is_valid(pair)) {
-                    Some(index) => Err(Error::BadMerge(index)),
-                    // A pair that is listed twice takes its later rank, as in `tokenizers`.
-                    None => Ok(Self::Pairs(list.iter().copied().zip(0..).collect())),
-                }
-            }
+            Merges::List(list) => Self::listed(list, &model.tokens, ids),
             Merges::Scores(scores) if scores.len() == model.tokens.len() => {
                 let mut descending: Vec<_> =
                     scores.iter().copied().filter(|s| !s.is_nan()).collect();
@@ -204,11 +195,40 @@ impl<'a> Order<'a> {
         }
     }
 
+    fn listed(list: &[(u32, u32)], tokens: &[Vec<u8>], ids: &Ids) -> Result<Self, Error> {
+        let token = |id: u32| tokens.get(id as usize).filter(|token| !token.is_empty());
+        let mut is_spelled = vec![false; tokens.len()];
+        ids.values().for_each(|&id| is_spelled[id as usize] = true);
+        let (mut merges, mut joined, mut made) = (Vec::with_capacity(list.len()), Vec::new(), 0);
+        for (&(left, right), rank) in list.iter().zip(0..) {
+            let bad_merge = || Error::BadMerge(rank as usize);
+            let parts = token(left).zip(token(right)).ok_or_else(bad_merge)?;
+            joined.clone_from(parts.0);
+            joined.extend_from_slice(parts.1);
+            // Merges mostly come in the order of the tokens that they make, which spares a lookup.
+            let is_joined = |&id: &u32| token(id) == Some(&joined) && is_spelled[id as usize];
+            let expected = [made, made + 1].into_iter().find(is_joined);
+            made = expected.or_else(|| ids.get(&joined[..]).copied()).ok_or_else(bad_merge)?;
+            merges.push([made, left, right, rank]);
+        }
+        merges.sort_by_key(|merge| merge[0]);
+        let mut starts = Vec::with_capacity(tokens.len() + 1);
+        for (merge, index) in merges.iter().zip(0..) {
+            starts.resize(merge[0] as usize + 1, index);
+        }
+        starts.resize(tokens.len() + 1, merges.len() as u32);
+        Ok(Self::Listed { merges, starts })
+    }
+
     /// The rank of merging `left` and `right` into `id`, if the model allows it.
     fn rank(&self, left: u32, right: u32, id: u32) -> Option<u32> {
         match self {
             Self::Ids => Some(id),
-            Self::Pairs(ranks) => ranks.get(&(left, right)).copied(),
+            Self::Listed { merges, starts } => {
+                let own = &merges[starts[id as usize] as usize..starts[id as usize + 1] as usize];
+                // A pair that is listed twice takes its later rank, as in `tokenizers`.
+                own.iter().rfind(|merge| merge[1..3] == [left, right]).map(|merge| merge[3])
+            }
             Self::Scores { scores, descending } => {
                 Some(descending.partition_point(|&score| score > scores[id as usize]) as u32)
             }

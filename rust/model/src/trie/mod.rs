@@ -9,8 +9,6 @@ mod segments;
 pub mod unigram;
 pub mod wordpiece;
 
-use foldhash::{HashMap, HashMapExt};
-
 use crate::compile::{pair_table, token_bounds};
 use crate::key::Entry;
 use crate::model::{Error, MAX_TOKENS, Model, NONE};
@@ -20,8 +18,8 @@ use crate::tables::{Compiled, Method, Tables};
 /// How much worse than the worst token an unknown character scores in `tokenizers`.
 const UNKNOWN_PENALTY: f64 = 10.0;
 
-/// For each node and character, the next node.
-type Edges = HashMap<(u32, u32), u32>;
+/// A node, a character, and the node that it leads to.
+type Edge = (u32, u32, u32);
 
 /// A vocabulary whose words are divided without merging.
 #[derive(Debug, Clone)]
@@ -66,7 +64,12 @@ impl TrieModel {
         match &self.division {
             Division::WordPiece { prefix, max_word_chars } => {
                 let (edges, root) = (trie.edges()?, self.tokens.len() as u32);
-                let follow = |node, c: char| edges.get(&(node, c.into())).copied();
+                let follow = |node, c: char| {
+                    edges
+                        .iter()
+                        .find(|edge| (edge.0, edge.1) == (node, c.into()))
+                        .map(|edge| edge.2)
+                };
                 let continuing_root = prefix.chars().try_fold(root, follow).unwrap_or(NONE);
                 let method = Method::WordPiece { continuing_root, max_word_chars: *max_word_chars };
                 trie.compile(&edges, method, &[], &[])
@@ -126,12 +129,12 @@ impl<T: AsRef<[u8]>> Trie<'_, T> {
 
     fn compile(
         &self,
-        edges: &Edges,
+        edges: &[Edge],
         method: Method,
         scores: &[f64],
         neighbours: &[u64],
     ) -> Result<Compiled, Error> {
-        let pairs = pair_table(|| edges.iter().map(|(&(node, c), &next)| (node, c, next)))?;
+        let pairs = pair_table(|| edges.iter().copied())?;
         let no_pieces = perfect_hash::build(Entry::default(), |_| Vec::new())?;
         let tables = Tables {
             method,
@@ -151,24 +154,32 @@ impl<T: AsRef<[u8]>> Trie<'_, T> {
         Ok(tables.write())
     }
 
-    fn edges(&self) -> Result<Edges, Error> {
+    /// Takes the tokens in sorted order. Then a token has its node before any other passes
+    /// through, and the path to the last token is all that has to be remembered.
+    fn edges(&self) -> Result<Vec<Edge>, Error> {
+        let first_bytes = |token: &str| {
+            u64::from_be_bytes(std::array::from_fn(|at| *token.as_bytes().get(at).unwrap_or(&0)))
+        };
+        let spelled = self.spelled.iter().filter(|(token, _)| !token.is_empty());
+        // The first eight bytes decide most comparisons without a look at the token.
+        let mut sorted: Vec<_> =
+            spelled.map(|&(token, id)| (first_bytes(token), token, id)).collect();
+        sorted.sort_unstable();
+
         let root = self.tokens.len() as u32;
-        let mut edges = Edges::with_capacity(2 * self.tokens.len());
-        let mut last_node = root;
-        // Shortest first, so that a token has its node before any other passes through.
-        let mut by_length = self.spelled.clone();
-        by_length.sort_unstable_by_key(|&(token, id)| (token.len(), id));
-        for (token, id) in by_length {
-            let mut chars = token.chars().map(u32::from);
-            let Some(last) = chars.next_back() else { continue };
-            let parent = chars.fold(root, |node, c| {
-                *edges.entry((node, c)).or_insert_with(|| {
-                    last_node += 1;
-                    last_node
-                })
-            });
-            if let Some(first) = edges.insert((parent, last), id) {
-                return Err(Error::RepeatedToken(first, id));
+        let (mut edges, mut path, mut last_node) = (Vec::new(), Vec::<(char, u32)>::new(), root);
+        for (_, token, id) in sorted {
+            let shared = token.chars().zip(&path).take_while(|(c, step)| *c == step.0).count();
+            path.truncate(shared);
+            let mut rest = token.chars().skip(shared).peekable();
+            if rest.peek().is_none() {
+                return Err(Error::RepeatedToken(path[shared - 1].1, id));
+            }
+            while let Some(c) = rest.next() {
+                last_node += u32::from(rest.peek().is_some());
+                let node = if rest.peek().is_some() { last_node } else { id };
+                edges.push((path.last().map_or(root, |step| step.1), c.into(), node));
+                path.push((c, node));
             }
             if last_node as usize >= MAX_TOKENS {
                 return Err(Error::TooLarge);

@@ -49,6 +49,10 @@ impl Normalizer {
     /// Appends the words of `piece`: for WordPiece with spaces between them,
     /// and for Unigram with one before each.
     pub fn apply(&self, piece: &str, words: &mut String) {
+        let word = piece.strip_prefix(' ').unwrap_or(piece);
+        if self.is_unigram && !word.is_empty() && word.chars().all(|c| self.is_plain(c)) {
+            return words.extend([" ", word]);
+        }
         let (start, mut is_between_words) = (words.len(), self.is_unigram);
         let by_chars = piece.chars().try_for_each(|c| {
             if !is_between_words && self.is_plain(c) {

@@ -25,11 +25,40 @@ impl Words {
         if ids.is_empty() {
             return;
         }
+        let start = shift + piece.len() - word.len();
+        if self.locate_ascii(word, start, ids, ranges) {
+            return;
+        }
         let first = ranges.len();
         if !self.locate_unnormalized(piece, shift, ids, ranges) {
             ranges.truncate(first);
             self.locate_normalized(piece, shift, ids, ranges);
         }
+    }
+
+    /// Locates WordPiece's tokens by their lengths alone, in a word of printable ASCII that has no
+    /// unknown token. Such a word is all punctuation, with a token for each mark, or has none.
+    #[inline]
+    fn locate_ascii(
+        &self,
+        word: &[u8],
+        mut start: usize,
+        ids: &[u32],
+        ranges: &mut Vec<Range<usize>>,
+    ) -> bool {
+        let Kind::WordPiece { prefix, .. } = &self.kind else { return false };
+        if !word.iter().all(u8::is_ascii_graphic) || ids.contains(&self.unknown_id) {
+            return false;
+        }
+        let is_one_each = ids.len() == word.len();
+        for (index, &id) in ids.iter().enumerate() {
+            let marked = if index == 0 { 0 } else { prefix.len() };
+            let len =
+                if is_one_each { 1 } else { self.tables.token_len(id).saturating_sub(marked) };
+            ranges.push(start..start + len);
+            start += len;
+        }
+        true
     }
 
     /// Lets each token that starts a word cover the space before it, in a model that keeps spaces.
