@@ -267,6 +267,39 @@ def test_each_file_in_a_folder_is_read_once_or_reported():
     assert os.path.abspath("data/a.bin") in summary.shards
 
 
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ('[{"other": 1}, {"text": "b c d"}]', "there is no field 'text'; it has 'other'"),
+        ('{"other": 1}\n{"other": 2}\n{"text": "b c d"}', "there is no field 'text'"),
+        ('[null, {"text": "b c d"}]', "it is null"),
+        ('[[{"text": "b c d"}]]', "it is a list"),
+        ('{"version": 1, "data": [{"text": "b c d"}]}', "there is no field 'text'"),
+    ],
+)
+def test_a_file_with_the_field_in_any_row_is_data(data, message):
+    write("data/a.jsonl", ["a"]), save("data/b.json", data)
+    with pytest.raises(omnitok.FormatError, match=f"b.json, row 1: {message}"):
+        dataset.count("data", **GPT2)
+
+
+def test_a_header_in_another_encoding_is_not_taken_for_other_fields():
+    save("data/a.csv", "Größe\na\n"), save("data/b.csv", "Größe\nb\n".encode("cp1252"))
+    with pytest.raises(omnitok.FormatError, match=r"b\.csv, row 1: it is not UTF-8"):
+        dataset.count("data", field="Größe", model="gpt2")
+
+
+@pytest.mark.parametrize("option", ["--budget", "--budget-each"])
+def test_a_budget_does_not_pass_on_data_that_was_not_read(option):
+    write("data/a.jsonl", ["a"]), save("data/README.md", "# The text"), save("data/_SUCCESS", "")
+    save("data/info.json", '{"features": {"text": {"dtype": "string"}}, "splits": [{"rows": 1}]}')
+    assert run("count", "--field", "text", option, "2", "data")[:2] == (0, "1\n")
+    save("data/part-00000", '{"text": "b c d"}')
+    status, _, error = run("count", "--field", "text", option, "2", "data")
+    assert status == 2 and "data/part-00000 looks like data" in error
+    assert run("count", "--field", "text", option, "4", "data", "data/part-00000")[:2] == (0, "4\n")
+
+
 def test_the_command_reports_what_it_leaves_out():
     write("data/a.jsonl", ["a"]), save("data/notes.txt", "a")
     status, output, error = run("count", "--field", "text", "data")

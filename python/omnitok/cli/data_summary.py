@@ -51,7 +51,7 @@ class Report:
             verb = "has" if summary.null_rows == 1 else "have"
             output.report(f"{share} {verb} null for {self._arguments.field[0]!r}")
         is_over = self._report_excess(summary)
-        if self._wants_cost and cost is None:
+        if self._report_unread_data(summary) or (self._wants_cost and cost is None):
             return output.FAILURE
         return output.OVER_BUDGET if is_over else 0
 
@@ -91,6 +91,20 @@ class Report:
             shards, skipped = counted(len(summary.shards), "shard"), summary.skipped
             earlier = f", {skipped:,} of them from an earlier run" if skipped else ""
             output.write_line(f"{shards} in {output.one_line(self._arguments.output)}{earlier}")
+
+    def _report_unread_data(self, summary: Summary) -> bool:
+        """Name each file of data that a budget has not seen. Returns whether there is any."""
+        from omnitok.dataset.running import unread_data
+
+        if self._budget is None and self.budget_each is None:
+            return False
+        paths = unread_data(summary.left_out, self._arguments.field[0], self._arguments.encoding)
+        for path in paths:
+            output.report(
+                f"{path} looks like data, but its ending is unknown and the budget has not seen "
+                "it; rename it, or name the files to count"
+            )
+        return bool(paths)
 
     def _report_excess(self, summary: Summary) -> bool:
         """Name each row and the total that are over their budgets. Returns whether any is."""

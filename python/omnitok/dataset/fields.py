@@ -47,6 +47,21 @@ def value_of(record: Any, field: str) -> str | dict[str, Any] | None:
     raise FormatError(f"the field {field!r} is {_json_type(value)}, not text; name another")
 
 
+def holds_field(record: Any, field: str) -> bool:
+    """Whether a row has the field, or wraps a list of rows that do, as `{"data": [...]}` does."""
+    parts = record.values() if isinstance(record, dict) else [record]
+    wrapped = [row for part in parts if isinstance(part, list) for row in part]
+    return any(_has_field(row, field) for row in [record, *wrapped])
+
+
+def _has_field(record: Any, field: str) -> bool:
+    try:
+        value_of(record, field)
+    except FormatError as error:
+        return not isinstance(error, MissingFieldError)
+    return True
+
+
 def outer_key(field: str, keys: Container[str]) -> str | None:
     """Return the longest of `keys` that is a prefix of `field` and is followed there by a dot."""
     while "." in field:

@@ -101,7 +101,7 @@ def find(paths: Iterable[str], has_field: Callable[[Input], bool]) -> tuple[list
         if path != STANDARD_INPUT and os.path.isdir(path):
             sources = _under(path, has_field, left_out)
         else:
-            sources = [_input(path)]
+            sources = [at(path)]
         for source in sources:
             key = os.path.realpath(source.path)
             if key not in found or key == source.path:
@@ -109,7 +109,8 @@ def find(paths: Iterable[str], has_field: Callable[[Input], bool]) -> tuple[list
     return list(found.values()), [path for path in left_out if os.path.realpath(path) not in found]
 
 
-def _input(path: str) -> Input:
+def at(path: str) -> Input:
+    """Return the input that is at this path now."""
     if path == STANDARD_INPUT or not stat.S_ISREG((status := os.stat(path)).st_mode):
         return Input(path, 0, 0, 0)
     # A link keeps its own name: in the Hub's cache, its target is named by a hash.
@@ -122,7 +123,7 @@ def _under(folder: str, has_field: Callable[[Input], bool], left_out: list[str])
     sources, without_field = [], {}
     for path in sorted(_walk(folder, set())):
         format = None if os.path.basename(path).startswith(".") else endings(path)[0]
-        if format is None or (source := _input(path)).is_stream:
+        if format is None or (source := at(path)).is_stream:
             left_out.append(path)
         elif format in ("parquet", "jsonl") or has_field(source):
             sources.append(source)

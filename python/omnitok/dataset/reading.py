@@ -10,6 +10,7 @@ import contextlib
 import gzip
 import importlib
 import io
+import itertools
 import lzma
 import os
 import shutil
@@ -22,7 +23,7 @@ from typing import Any
 import pyarrow
 
 from omnitok.dataset import inputs, tables
-from omnitok.dataset.fields import value_of
+from omnitok.dataset.fields import holds_field, value_of
 from omnitok.dataset.inputs import Batch, Input, MissingFieldError
 from omnitok.dataset.summary import Row
 from omnitok.dataset.text_files import TextFile
@@ -54,10 +55,12 @@ class Reader:
     def __init__(self, source: Input, field: str, encoding: str | None) -> None:
         self._source, self._field, self._encoding = source, field, encoding
         self._rows_read = 0
+        self._seeks_field = False
         self._text: TextFile | None = None
 
     def has_field(self) -> bool:
-        """Whether the first row has the field. A file that cannot be read is taken to have it."""
+        """Whether any row has the field. A file that cannot be read is taken to have it."""
+        self._seeks_field = True
         with contextlib.closing(self.batches(1)) as batches:
             try:
                 next(batches, None)
@@ -114,8 +117,15 @@ class Reader:
         self, text: TextFile, format: str | None, raw: _Peeked, batch_bytes: int
     ) -> Iterator[Batch]:
         values, lines, size = [], [], 0
-        for record, char_count in text.records(format, self._field):
-            values.append(value_of(record, self._field))
+        records = text.records(format, self._field)
+        for record, char_count in records:
+            try:
+                values.append(value_of(record, self._field))
+            except MissingFieldError:
+                rest = itertools.chain([record], (later for later, _ in records))
+                if self._seeks_field and any(holds_field(it, self._field) for it in rest):
+                    return
+                raise
             lines.append(text.line)
             self._rows_read += 1
             size += char_count + inputs.ROW_BYTES

@@ -76,14 +76,28 @@ def _find(job: Job, paths: list[str], out: str | None) -> tuple[list[Input], tup
         folder, name = os.path.split(path)
         return name.endswith(_SHARD_ENDINGS) and os.path.realpath(folder) == out
 
-    def has_field(source: Input) -> bool:
-        is_record = source.path.endswith(shards.RECORD)
-        return not is_record and Reader(source, job.field, job.encoding).has_field()
-
-    sources, left_out = inputs.find(paths, has_field)
+    sources, left_out = inputs.find(paths, lambda it: _has_field(it, job.field, job.encoding))
     if left_out := [path for path in left_out if not is_output(path)]:
         _warn(f"not read, being hidden or not data with the field {job.field!r}", left_out, 5)
     return sources, tuple(left_out)
+
+
+def unread_data(left_out: Sequence[str], field: str, encoding: str | None) -> list[str]:
+    """Return the files that were left out only for their ending, and that may hold the field."""
+    return [
+        path
+        for path in left_out
+        if not os.path.basename(path).startswith(".")
+        and inputs.endings(path)[0] is None
+        and os.path.isfile(path)
+        and os.path.getsize(path)
+        and _has_field(inputs.at(path), field, encoding)
+    ]
+
+
+def _has_field(source: Input, field: str, encoding: str | None) -> bool:
+    is_record = source.path.endswith(shards.RECORD)
+    return not is_record and Reader(source, field, encoding).has_field()
 
 
 def _warn(message: str, paths: list[str], stacklevel: int) -> None:

@@ -96,7 +96,13 @@ class TextFile:
         if not self._head.strip():
             return
         csv.field_size_limit(max(csv.field_size_limit(), inputs.MAX_LINE_BYTES))
-        separator, title_rows, header = _find_header(self._head, field)
+        try:
+            separator, title_rows, header = _find_header(self._head, field)
+        except MissingFieldError:
+            # The field's name may be among the bytes that could not be decoded.
+            if not field.isascii() and "\ufffd" in self._head.partition("\n")[0]:
+                raise UnicodeError from None
+            raise
         column, *others = _columns_named(field, header)
         if others:
             raise FormatError(f"several columns are named {field!r}; rename all but one")
