@@ -236,6 +236,20 @@ def test_a_file_that_cannot_be_read_says_why(name, data, message):
     assert refusal(save(name, data)).startswith(f"{name}, {message}")
 
 
+@pytest.mark.parametrize(
+    ("data", "remedy"),
+    [
+        ('// Reviews\n[{"text": "a"}]', "remove the comment"),
+        ('```json\n[{"text": "a"}]\n```', "remove the code fence"),
+        ('[{"text": "a"},\n]', "remove the comma after the last item"),
+        ('{"text": "a", }', "remove the comma after the last item"),
+        ('[{"text": "a,]" "b": 1}]', "correct the file"),
+    ],
+)
+def test_json_as_people_type_it_names_what_to_remove(data, remedy):
+    assert refusal(save("a.json", data)).endswith(remedy)
+
+
 @pytest.mark.parametrize("name", ["a.json", "a.parquet", "a.arrow"])
 def test_nested_keys(name):
     rows = [

@@ -228,4 +228,13 @@ def _not_json(error: ValueError, remedy: str, start: int = 0) -> FormatError:
     cause = str(error)
     if isinstance(error, json.JSONDecodeError):
         cause = f"{error.msg.removesuffix(' at')} at character {error.pos - start + 1}"
+        found = error.doc[error.pos : error.pos + 3]
+        if found.startswith(("//", "/*", "#")):
+            remedy = "remove the comment"
+        elif found == "```":
+            remedy = "remove the code fence"
+        elif "trailing comma" in error.msg or (
+            found.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(",")
+        ):
+            remedy = "remove the comma after the last item"
     return FormatError(f"it is not valid JSON ({cause}); {remedy}")
