@@ -96,10 +96,13 @@ impl Line<'_> {
     /// Whether it is a comment, a decorator or an attribute, which belongs to the line under it.
     fn is_preamble(&self) -> bool {
         let code = self.code;
-        match code.strip_prefix('#') {
-            Some(rest) => !DIRECTIVES.contains(&first_word(rest)),
+        // These marks also start blocks, as in JavaScript's `#private() {` and CSS's `@media {`.
+        let opens_block = code.ends_with('{');
+        match code.strip_prefix('#').map(first_word) {
+            Some(word) => word.is_empty() || !opens_block && !DIRECTIVES.contains(&word),
             None => {
-                ["//", "/*", "*/", "* ", "--", ";", "%", "@"].iter().any(|it| code.starts_with(it))
+                ["//", "/*", "*/", "--", ";", "%"].iter().any(|it| code.starts_with(it))
+                    || !opens_block && (code.starts_with("* ") || code.starts_with('@'))
                     || code == "*"
                     || code.starts_with('[') && code.ends_with(']')
             }
