@@ -96,7 +96,13 @@ class TextFile:
         if not self._head.strip():
             return
         csv.field_size_limit(max(csv.field_size_limit(), inputs.MAX_LINE_BYTES))
-        separator, title_rows, header = _find_header(self._head, field)
+        try:
+            separator, title_rows, header = _find_header(self._head, field)
+        except MissingFieldError:
+            # The field's name may be among the bytes that could not be decoded.
+            if not field.isascii() and "\ufffd" in self._head.partition("\n")[0]:
+                raise UnicodeError from None
+            raise
         column, *others = _columns_named(field, header)
         if others:
             raise FormatError(f"several columns are named {field!r}; rename all but one")
@@ -222,4 +228,13 @@ def _not_json(error: ValueError, remedy: str, start: int = 0) -> FormatError:
     cause = str(error)
     if isinstance(error, json.JSONDecodeError):
         cause = f"{error.msg.removesuffix(' at')} at character {error.pos - start + 1}"
+        found = error.doc[error.pos : error.pos + 3]
+        if found.startswith(("//", "/*", "#")):
+            remedy = "remove the comment"
+        elif found == "```":
+            remedy = "remove the code fence"
+        elif "trailing comma" in error.msg or (
+            found.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(",")
+        ):
+            remedy = "remove the comma after the last item"
     return FormatError(f"it is not valid JSON ({cause}); {remedy}")
