@@ -15,7 +15,7 @@ use crate::request::Json;
 
 /// The keys that hold what a message says, and those that only describe it.
 const SAYING_KEYS: [&str; 2] = ["content", "tool_calls"];
-const DESCRIBING_KEYS: [&str; 7] =
+pub const DESCRIBING_KEYS: [&str; 7] =
     ["role", "name", "type", "id", "tool_call_id", "weight", "cache_control"];
 
 /// A model, and the formats that it has been asked for.
@@ -74,7 +74,11 @@ impl Formats {
 
     /// Reads a row and [prepares](Self::prepare) it.
     pub fn prepare_row(&self, row: &Json, options: &ChatOptions) -> Result<(Writer<'_>, Chat)> {
-        let chat = Chat::of_row(row, options)?;
+        self.prepare_plain(Chat::of_row(row, options)?, options)
+    }
+
+    /// [Prepares](Self::prepare) a chat whose keys no reader of requests has checked.
+    pub fn prepare_plain(&self, chat: Chat, options: &ChatOptions) -> Result<(Writer<'_>, Chat)> {
         self.choose(options, chat.tools.is_some())?.refuse_unread_text(&self.model, &chat)?;
         self.prepare(chat, options)
     }

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::conversation::{Chat, calls, function, is_reply, is_result, is_truthy};
-use super::format::{Writer, unless_refused};
+use super::conversation::{Chat, calls, function, is_reply, is_result, is_truthy, role};
+use super::format::{DESCRIBING_KEYS, Writer, unless_refused};
 use super::layout::{Closing, Layout, Opening, Spelled, common_len};
 use super::marks::{Mark, Spot, Trace};
 use crate::error::{Error, Result, interrupt};
@@ -35,6 +35,7 @@ struct Run {
 
 pub fn encode(writer: &Writer, chat: &Chat) -> Result<ChatEncoding> {
     let is_trained = trained_replies(chat)?;
+    refuse_unknown_roles(writer, chat)?;
     let (prompt, backend) = (writer.encode(chat)?, &*writer.model.backend);
     let whole = Spelled::new(backend, prompt.ids)?;
     // Most models' ids spell their text exactly, so the marked chat need not be encoded.
@@ -51,12 +52,15 @@ pub fn encode(writer: &Writer, chat: &Chat) -> Result<ChatEncoding> {
     let layout = writer.format.layouts.get_or_make(&key, || Layout::learn(writer, chat))?;
     let finder = Finder { chat, whole: &whole, layout: &layout, trace: &trace };
     let mut assistant_mask = vec![0; whole.ids.len()];
-    let mut is_missing = is_trained.clone();
+    let (mut is_missing, has_lost_reasoning) = (is_trained.clone(), finder.lost_reasonings());
     for (message, tokens) in finder.replies()? {
         if let Some(tokens) =
             tokens.filter(|it| is_trained[message] && finder.holds_calls(message, it))
         {
-            is_missing[message] &= tokens.is_empty() && says_something(&chat.messages[message]);
+            is_missing[message] &= match says_something(&chat.messages[message]) {
+                true => tokens.is_empty(),
+                false => has_lost_reasoning[message],
+            };
             assistant_mask[tokens].fill(1);
         } else if is_trained[message] {
             return Err(not_found(writer, &chat.path(message, None)));
@@ -85,6 +89,39 @@ fn trained_replies(chat: &Chat) -> Result<Vec<bool>> {
         (false, true) => Err(nothing_to_train_on("each of its replies has the weight 0")),
         (false, false) => Err(nothing_to_train_on("no message has the role \"assistant\"")),
     }
+}
+
+/// Refuses a reply whose content is absent or null. It would teach the model to say nothing.
+pub fn refuse_missing_replies(chat: &Chat) -> Result<()> {
+    let says = |(key, value): &(String, Json)| {
+        key == "content" || is_truthy(value) && !DESCRIBING_KEYS.contains(&&**key)
+    };
+    let is_missing = |message: &Json| {
+        is_reply(message) && has_weight(message) == Some(true) && !message.fields().iter().any(says)
+    };
+    chat.messages.iter().position(is_missing).map_or(Ok(()), |index| {
+        Err(Error::Argument(format!(
+            "{} is a reply with no content; give it some, or \"weight\": 0",
+            chat.path(index, None)
+        )))
+    })
+}
+
+/// Refuses a role such as `bot`, whose message may be a reply that the mask would pass over.
+fn refuse_unknown_roles(writer: &Writer, chat: &Chat) -> Result<()> {
+    let is_known = |message: &Json| match role(message) {
+        "system" | "developer" | "user" | "assistant" => true,
+        _ if is_result(message) || has_weight(message) == Some(false) => true,
+        other => !other.eq_ignore_ascii_case("assistant") && writer.format.reads_key(other),
+    };
+    chat.messages.iter().position(|it| !is_known(it)).map_or(Ok(()), |index| {
+        Err(Error::Argument(format!(
+            "{} has the unknown role {:?}; call it \"assistant\" to train on it, or give it \
+             \"weight\": 0",
+            chat.path(index, None),
+            role(&chat.messages[index])
+        )))
+    })
 }
 
 /// Whether a reply's `weight` is 1, which is the default, or 0. For any other it returns `None`.
@@ -245,6 +282,16 @@ impl Finder<'_> {
                 && (!precedes_reply || Some(id) != after_question.opener && has_header())
         };
         next.filter(ends_turn).map_or(stop, |index| index + 1)
+    }
+
+    /// For each message, whether it has reasoning that the prompt does not.
+    fn lost_reasonings(&self) -> Vec<bool> {
+        let mut is_lost = vec![false; self.chat.messages.len()];
+        for (marks, are_lost) in [(&self.trace.lost, true), (&self.trace.found, false)] {
+            let ends = marks.iter().filter(|mark| mark.spot == Spot::ReasoningEnd);
+            ends.for_each(|mark| is_lost[mark.message] = are_lost);
+        }
+        is_lost
     }
 
     /// Whether these tokens hold a reply's calls. It searches by name if calls have no marks.

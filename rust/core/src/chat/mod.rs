@@ -24,6 +24,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+use conversation::Chat;
 use format::Formats;
 pub use mask::ChatEncoding;
 pub(crate) use mask::has_weight;
@@ -142,7 +143,9 @@ impl Chats {
             let message = format!("encode_chat takes no {name}: it encodes a finished chat");
             return Err(Error::Type(message));
         }
-        let (writer, chat) = self.formats()?.prepare_row(chat, options)?;
+        let (formats, chat) = (self.formats()?, Chat::of_row(chat, options)?);
+        mask::refuse_missing_replies(&chat)?;
+        let (writer, chat) = formats.prepare_plain(chat, options)?;
         mask::encode(&writer, &chat)
     }
 
