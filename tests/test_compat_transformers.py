@@ -128,6 +128,15 @@ def test_a_prefix_space_and_a_normalizer_give_the_same_answers():
     compare(plain, fast, 200)
 
 
+def test_the_overflowing_rows_of_a_long_text_are_copied_once():
+    plain, fast = both(models.BERT)
+    options = dict(truncation=True, max_length=8, return_overflowing_tokens=True)
+    expected, found = (tokenizer("A word. " * 100, **options) for tokenizer in (plain, fast))
+    assert found.word_ids(1) == expected.word_ids(1)
+    found.encodings[0]._batch.originals = None
+    assert [*map(found.word_ids, range(1, 50))] == [*map(expected.word_ids, range(1, 50))]
+
+
 CHANGES = {
     "add_tokens": lambda it: it.add_tokens(["newtoken"]),
     "add a tag": lambda it: it.add_tokens(["<new>"]),

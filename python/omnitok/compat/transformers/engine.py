@@ -174,6 +174,7 @@ class _Batch:
         self.truncation, self._padding = truncation, padding
         self.has_pairs = not isinstance(samples[0], str)
         self._rows: dict[tuple[bool, bool], Rows] = {}
+        self._untaken: dict[int, dict[int, tokenizers.Encoding]] = {}
         # A stride that is too long must fail now, as it does in tokenizers.
         self.first_rows = self.rows(False, bool(truncation and truncation["stride"]))
 
@@ -200,6 +201,15 @@ class _Batch:
         original = self._engine.original(self.truncation, self._padding)
         encodings: list[Any] = original.encode_batch(self._samples, False, self._add_special_tokens)
         return encodings
+
+    def take_original(self, sample: int, index: int) -> tokenizers.Encoding:
+        """Return one of a sample's rows from the original. An overflowing row is a new copy."""
+        if index == 0:
+            return self.originals[sample]
+        # Each read of `overflowing` copies all the rows, so the others are kept for later calls.
+        if index not in self._untaken.get(sample, ()):
+            self._untaken[sample] = dict(enumerate(self.originals[sample].overflowing, 1))
+        return self._untaken[sample].pop(index)
 
     @functools.cached_property
     def _has_same_offsets(self) -> bool:
@@ -287,6 +297,5 @@ def to_original(encoding: Any) -> Any:
     if type(encoding) is not Encoding:
         return encoding
     if encoding._original is None:
-        first = encoding._batch.originals[encoding._sample]
-        encoding._original = first.overflowing[encoding._index - 1] if encoding._index else first
+        encoding._original = encoding._batch.take_original(encoding._sample, encoding._index)
     return encoding._original
