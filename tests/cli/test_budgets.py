@@ -57,6 +57,12 @@ def test_a_guard_never_passes_on_what_it_did_not_read(arguments, message):
     assert status == 2 and message in error
 
 
+def test_a_guard_says_that_a_filter_left_out_a_named_file():
+    plant({"a.md": "a", "big.txt": "word " * 500})
+    status, _, error = run("count", "--budget=100", "--include=*.md", "a.md", "big.txt")
+    assert status == 0 and "leaves out 1 named file, such as big.txt" in error
+
+
 def test_one_stray_nul_does_not_hide_a_long_text_from_a_budget():
     plant({"x/long.txt": b"word " * 50_000 + b"\0", "x/short.txt": "a"})
     assert (

@@ -8,6 +8,7 @@ import json
 import lzma
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pyarrow as pa
@@ -264,6 +265,13 @@ def test_nested_keys(name):
     assert rows_of(name, field="meta.a.b.title") == expected_rows(["one", None, "two"])
     with pytest.raises(omnitok.FormatError, match=r"no field 'meta\.x'; it has 'meta\.a\.b'"):
         dataset.count(name, field="meta.x", model="gpt2")
+
+
+def test_a_data_set_that_git_ignores_is_read():
+    write("data/a.jsonl", ["a"])
+    save(".gitignore", "*.jsonl")
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    assert rows_of("data") == expected_rows(["a"])
 
 
 def test_each_file_in_a_folder_is_read_once_or_reported():

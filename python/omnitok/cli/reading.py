@@ -72,6 +72,7 @@ class Inputs:
             raise OSError("standard input is closed")
         self.failed: set[str] = set()
         self.binary_count = self.link_count = 0
+        self._filtered: list[str] = []
         self.is_single = len(arguments.paths) == 1 and not is_folder(arguments.paths[0])
         self._arguments = arguments
         self._guessed: set[str] = set()
@@ -87,6 +88,8 @@ class Inputs:
         self.files, self.link_count, problems = self.core.select(arguments.paths, once)
         for path, cause in problems:
             self.fail(path, cause)
+        named_files = [path for path in arguments.paths if path != "-" and not is_folder(path)]
+        self._filtered = [path for path in named_files if not self.core.keeps(path, None)]
 
     def count(self, tokenizers: list[Tokenizer], copies: list[str] | None = None) -> list[Count]:
         """Count each file with each model. `copies` are files to read in their place."""
@@ -147,6 +150,9 @@ class Inputs:
         kinds = {"binary file": self.binary_count, "symbolic link": self.link_count}
         if skipped := [counted(number, kind) for kind, number in kinds.items() if number]:
             report(f"skipped {' and '.join(skipped)}")
+        if has_text and self._filtered:
+            number = counted(len(self._filtered), "named file")
+            report(f"--include or --exclude leaves out {number}, such as {self._filtered[0]}")
         if has_text or self.failed:
             return FAILURE if self.failed else 0
         if getattr(self._arguments, "include", None) or getattr(self._arguments, "exclude", None):
