@@ -1,6 +1,7 @@
 """The native `Encoding`, `encode` and `count`, and the reading of a `str` in place."""
 
 import copy
+import ctypes
 import gc
 import inspect
 import os
@@ -92,6 +93,15 @@ def check_conversion():
         text = "é" * at + "\udc00" + "a" * (40 - at)
         assert tok.encode(text) == tok.encode(text.replace("\udc00", "\ufffd"))
     assert tok.encode(type("Subclass", (str,), {})("naïve 中")) == tok.encode("naïve 中")
+
+
+def test_a_str_that_holds_no_code_point_is_not_taken_for_utf8():
+    """Only C code can make one. Python's encoder then writes bytes that are not UTF-8."""
+    make = ctypes.pythonapi.PyUnicode_FromKindAndData
+    make.restype = ctypes.py_object
+    units = [0x61, 0x10000, 0x110000] * 100
+    text = make(4, (ctypes.c_uint32 * 300)(*units), ctypes.c_ssize_t(300))
+    assert tok.decode_bytes(tok.encode(text).tokens).decode().startswith("a\U00010000\ufffd")
 
 
 @pytest.mark.parametrize("limit", ["on", "avx2", "off"])

@@ -269,3 +269,22 @@ def test_an_id_that_two_tokens_share_is_refused(repo, tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(content))
     with pytest.raises(omnitok.FormatError, match="the id 2000 to two tokens"):
         omnitok.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content.update(version="2.0"),
+        lambda content: content.update(added_tokens={}),
+        lambda content: content["added_tokens"][0].update(special="yes"),
+        lambda content: content["decoder"].update(cleanup="yes"),
+    ],
+)
+def test_a_wordpiece_file_that_the_reference_refuses_is_refused(damage, tmp_path):
+    content = json.loads((models.hub(models.BERT) / "tokenizer.json").read_bytes())
+    damage(content)
+    (tmp_path / "tokenizer.json").write_text(json.dumps(content))
+    with pytest.raises(Exception, match="line 1 column"):
+        Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    with pytest.raises(omnitok.FormatError):
+        omnitok.from_pretrained(tmp_path)

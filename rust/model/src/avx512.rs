@@ -27,7 +27,7 @@ pub fn read(
     let padded_len = (bounds.len() - 1).next_multiple_of(4);
     assert!(packed.len() >= padded_len && hash.slot_count() == entries.len());
     misses.reserve(padded_len + 4);
-    // SAFETY: the first argument proves the features, and the rest has just been seen to.
+    // SAFETY: the first argument proves the features. The lines above ensure the sizes.
     unsafe { read_all(entries, hash, text, bounds, packed, misses) }
 }
 
@@ -90,7 +90,8 @@ unsafe fn read_all(
         }
         let probe = place.write(locate(keys(text, &bounds[4 * number..])));
         for at in 0..4 {
-            // SAFETY: it is a reference. A plain read would become a slow extraction from a vector.
+            // A plain read would be compiled to a slow extraction from a vector.
+            // SAFETY: the pointer comes from a reference.
             prefetch(table.wrapping_add(unsafe { std::ptr::read_volatile(&probe.slots[2 * at]) }));
         }
     }
@@ -98,7 +99,7 @@ unsafe fn read_all(
         // SAFETY: the last `LAG` turns of the loop wrote these places.
         compare(4 * number, unsafe { ring[number % LAG].assume_init_ref() });
     }
-    // SAFETY: so many indexes have been stored.
+    // SAFETY: `compare` has stored `miss_count` indexes.
     unsafe { misses.set_len(miss_count) };
     // The last vector's spare keys may have missed too.
     let spare = misses.iter().rev().take(3).filter(|&&index| index as usize >= len).count();

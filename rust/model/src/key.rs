@@ -110,6 +110,7 @@ impl SlotHash {
         Self { factors, shift: u64::BITS - slot_count.ilog2() }
     }
 
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     pub fn slot_count(self) -> usize {
         1 << (u64::BITS - self.shift)

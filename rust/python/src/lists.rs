@@ -168,14 +168,17 @@ fn prefault(address: usize, byte_count: usize) {
 /// Runs `work`, which makes many lists and runs no Python code, with the cycle collector paused.
 /// The collector would otherwise walk the earlier lists again and again.
 pub fn without_collecting<R>(_py: Python, work: impl FnOnce() -> R) -> R {
+    struct Resume;
+    impl Drop for Resume {
+        fn drop(&mut self) {
+            // SAFETY: the thread is still attached.
+            unsafe { ffi::PyGC_Enable() };
+        }
+    }
     // SAFETY: the thread is attached. With a `Layout` there is a GIL, so no other thread notices.
     let was_enabled = Layout::get().is_some() && unsafe { ffi::PyGC_Disable() } == 1;
-    let result = work();
-    if was_enabled {
-        // SAFETY: as above.
-        unsafe { ffi::PyGC_Enable() };
-    }
-    result
+    let _resume = was_enabled.then(|| Resume);
+    work()
 }
 
 /// A list of tuples of two ints. Where one pair ends and the next starts, they share the int.

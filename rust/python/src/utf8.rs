@@ -4,13 +4,18 @@
 
 const GROUP: usize = 16;
 
-/// A code point in one, two or four bytes, as a `str` stores it. None is above U+10FFFF.
+/// A code point in one, two or four bytes, as a `str` stores it.
 pub trait Unit: Copy + Default + Into<u32> {}
 
 impl<T: Copy + Default + Into<u32>> Unit for T {}
 
-/// Returns `None` if there is a surrogate, or no memory.
+/// Returns `None` if there is a surrogate, a value above U+10FFFF, or no memory.
 pub fn convert<U: Unit>(units: &[U]) -> Option<String> {
+    // Python itself never makes such a value, but an extension can put one in a `str`.
+    let highest = || units.iter().fold(0, |highest, &unit| unit.into().max(highest));
+    if size_of::<U>() == 4 && highest() > u32::from(char::MAX) {
+        return None;
+    }
     // Each step writes as much as the widest group needs, and the next overwrites the excess.
     let (most_bytes, mut bytes) = ((size_of::<U>() + 1).min(4), Vec::new());
     bytes.try_reserve_exact(most_bytes * units.len() + 8 * GROUP).ok()?;

@@ -30,8 +30,8 @@ pub enum Pattern {
     /// ASCII.
     Scripts,
     /// [`Scripts`](Self::Scripts), adapted to Gemma 3. Gemma has a token for each run of up to 31
-    /// spaces, line feeds or tabs. It has no token of several digits, and one token that holds `>
-    /// <`.
+    /// spaces, line feeds or tabs. It has no token of several digits. One of its tokens has a space
+    /// inside it, between `>` and `<`.
     Gemma,
     /// Runs of space, tab, CR and LF, and the runs of other characters, each of which takes a space
     /// before it. No model defines this pattern, but its cuts are safe for Unigram models.

@@ -154,8 +154,8 @@ impl<T: AsRef<[u8]>> Trie<'_, T> {
         Ok(tables.write())
     }
 
-    /// Takes the tokens in sorted order. Then a token has its node before any other passes
-    /// through, and the path to the last token is all that has to be remembered.
+    /// Lists the trie's edges. It takes the tokens in sorted order, so each token comes before the
+    /// tokens that start with it, and only the path to the previous token has to be remembered.
     fn edges(&self) -> Result<Vec<Edge>, Error> {
         let first_bytes = |token: &str| {
             u64::from_be_bytes(std::array::from_fn(|at| *token.as_bytes().get(at).unwrap_or(&0)))

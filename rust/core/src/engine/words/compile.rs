@@ -22,6 +22,9 @@ pub fn compile(
     stages: &Stages,
     added: Vec<AddedToken>,
 ) -> Option<(WordsSpec, Compiled)> {
+    if !is_well_formed(json, &added) {
+        return None;
+    }
     let normalizer = TextStages::new(&json["normalizer"]).ok()?;
     let parts = Parts { json, tokens: tokens(&json["model"]["vocab"])?, added: &added, normalizer };
     let (kind, division, unknown_id) =
@@ -46,6 +49,19 @@ pub fn compile(
     let tokens = parts.tokens.iter().map(in_tables).collect();
     let tables = TrieModel { tokens, unknown_id, division }.compile().ok()?;
     Some((WordsSpec { kind, added, normalizer: json["normalizer"].clone(), unknown_id }, tables))
+}
+
+/// Whether the version and the added tokens are as `tokenizers` writes them. If they are not, that
+/// library decides what the file means. `added` is sorted by id.
+fn is_well_formed(json: &Value, added: &[AddedToken]) -> bool {
+    const FLAGS: [&str; 5] = ["special", "normalized", "lstrip", "rstrip", "single_word"];
+    let is_whole = |token: &Value| {
+        token["content"].is_string() && FLAGS.iter().all(|flag| token[flag].is_boolean())
+    };
+    let is_list = |listed: &Value| listed.as_array().is_some_and(|it| it.iter().all(is_whole));
+    json.get("version").is_none_or(|version| version == "1.0")
+        && json.get("added_tokens").is_none_or(is_list)
+        && added.windows(2).all(|pair| pair[0].id != pair[1].id)
 }
 
 /// Reads Unigram's list of tokens with their scores, or WordPiece's map from tokens to ids.
@@ -87,7 +103,7 @@ fn wordpiece(parts: &Parts, stages: &Stages) -> Option<(Kind, Division, u32)> {
         return None;
     }
     let unknown_id = as_id(&model["vocab"][model["unk_token"].as_str()?])?;
-    let kind = Kind::WordPiece { prefix: prefix.clone(), cleanup: decoder["cleanup"] == true };
+    let kind = Kind::WordPiece { prefix: prefix.clone(), cleanup: decoder["cleanup"].as_bool()? };
     Some((kind, Division::WordPiece { prefix, max_word_chars }, unknown_id))
 }
 

@@ -37,7 +37,8 @@ impl Words {
     }
 
     /// Locates WordPiece's tokens by their lengths alone, in a word of printable ASCII that has no
-    /// unknown token. Such a word is all punctuation, with a token for each mark, or has none.
+    /// unknown token. Such a word either has no punctuation, or is all punctuation and has a token
+    /// for each mark.
     #[inline]
     fn locate_ascii(
         &self,
