@@ -15,6 +15,6 @@ def test_eglot_shows_the_count_and_follows_an_edit_further_down(tmp_path):
     with emacs(tmp_path / "prompt.txt") as editor:
         editor.shows("Hello, world!")
         editor.type("\x1bxeglot\r")
-        editor.shows(f"{count(text)} tokens · 0% of 272,000 · gpt-5")
+        editor.shows(f"{count(text)} tokens · 1% of 8,000 · gpt-5")
         editor.type("\x1b>One more line")
         editor.shows(f"{count(text + 'One more line')} tokens")

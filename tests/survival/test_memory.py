@@ -23,6 +23,12 @@ def growth(step, warm_up, count):
 """
 
 
+@pytest.fixture(autouse=True)
+def without_fast_bins(monkeypatch):
+    """glibc can hoard megabytes of small freed blocks, which would look like a leak."""
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.mxfast=0")
+
+
 @pytest.mark.slow
 def test_a_million_calls(model):
     script = """

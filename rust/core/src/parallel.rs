@@ -9,7 +9,7 @@ use std::thread;
 
 use once_cell::race::OnceBox;
 
-use crate::error::memory;
+use crate::error::{Result, interrupt, memory};
 
 /// How much text a thread takes at a time. It is about a quarter of a millisecond of work, which is
 /// enough to be worth starting a thread.
@@ -109,15 +109,16 @@ pub fn for_each<T: Sync, R: Send, E>(
     })
 }
 
-/// All the results of [`for_each`], or else the first error.
-pub fn try_map<T: Sync, R: Send, E: Send>(
+/// All the results of [`for_each`], or else the first error. The user can interrupt it.
+pub fn try_map<T: Sync, R: Send>(
     items: &[T],
     byte_count: impl Fn(&T) -> usize,
-    work: impl Fn(&T) -> Result<R, E> + Sync,
-) -> Result<Vec<R>, E> {
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     let mut all = Vec::with_capacity(items.len());
     for_each(items, byte_count, work, |results| {
-        results.into_iter().try_for_each(|result| result.map(|result| all.push(result)))
+        results.into_iter().try_for_each(|result| result.map(|result| all.push(result)))?;
+        interrupt::check()
     })?;
     Ok(all)
 }
@@ -165,7 +166,7 @@ mod tests {
         for seed in 0..200 {
             let rng = &mut fastrand::Rng::with_seed(seed);
             let sizes: Vec<usize> = (0..rng.usize(..100)).map(|_| rng.usize(..40)).collect();
-            assert_eq!(try_map(&sizes, |&size| size, |&size| Ok::<_, ()>(size)), Ok(sizes.clone()));
+            assert_eq!(try_map(&sizes, |&size| size, |&size| Ok(size)).unwrap(), sizes);
         }
     }
 

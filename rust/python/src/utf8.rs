@@ -27,7 +27,10 @@ pub fn convert<U: Unit>(units: &[U]) -> Option<String> {
         let end = write(&[last], write(groups, bytes.as_mut_ptr())?)?;
         // Each zero that filled the last group became one byte.
         bytes.set_len(end.offset_from_unsigned(bytes.as_ptr()) - (GROUP - rest.len()));
-        bytes.shrink_to_fit();
+        // Shrinking a small block would cost time and save little.
+        if bytes.capacity() > 1024 {
+            bytes.shrink_to_fit();
+        }
         Some(String::from_utf8_unchecked(bytes))
     }
 }
