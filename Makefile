@@ -1,7 +1,7 @@
 # make                 builds the Neovim library
 # make check           lints, and runs the tests that are not marked slow
 # make test            lints, and runs the slow tests and Rust's too
-# make test-builds     tests each way to install, the other Pythons and Neovim, and a debug build
+# make test-builds     tests each way to install, the other Pythons and the oldest Neovim
 # make test-ecosystem  tests omnitok inside other projects, which it first installs
 # make platforms       tests on Arm and on free-threaded Python, and checks for Windows and macOS
 # make bench           measures speed
@@ -62,12 +62,10 @@ check: neovim python lint
 	$(PYTEST) -m "not slow and not builds" $(ARGS)
 
 test: neovim python lint
-	$(CARGO) test $(SHARED)
+	$(CARGO) test $(SHARED) --config .cargo/checks.toml
 	$(PYTEST) -m "not builds" $(ARGS)
 
-# Only a debug build checks for overflow.
 test-builds: neovim python
-	cargo test --locked
 	$(PYTEST) -m builds $(ARGS)
 
 test-ecosystem: neovim python .venv/ecosystem
@@ -80,5 +78,5 @@ bench: python
 	$(BIN)/python -m benchmarks $(ARGS)
 
 valgrind: export CARGO_PROFILE_RELEASE_STRIP = debuginfo
-valgrind: python
+valgrind: neovim python
 	$(BIN)/python -m tests.survival.memcheck
