@@ -70,18 +70,23 @@ class Result:
         return max(peers, key=lambda name: merit(self.figure(name, unit), unit), default=None)
 
     def ratio(self, rival: str | None, unit: str) -> float | None:
-        return ratio(self.figure(OURS, unit), self.figure(rival, unit), unit)
+        """The median of the ratios within each round, which a drift in speed leaves alone."""
+        ratios = self._ratios(rival, unit)
+        return statistics.median(ratios) if ratios else None
 
     def spread(self, rival: str | None, unit: str) -> tuple[float, float] | None:
         """The quartiles of the ratios within each round, between which half of them lie."""
-        if self.ratio(rival, unit) is None:
-            return None
-        rounds = zip(self.cells[OURS].samples, self.cells[rival].samples, strict=False)
-        ratios = [ratio(ours[unit], theirs[unit], unit) for ours, theirs in rounds]
+        ratios = self._ratios(rival, unit)
         if len(ratios) < 2:
             return None
         low, _, high = statistics.quantiles(ratios, n=4, method="inclusive")
         return low, high
+
+    def _ratios(self, rival: str | None, unit: str) -> list[float]:
+        if self.figure(OURS, unit) is None or self.figure(rival, unit) is None:
+            return []
+        rounds = zip(self.cells[OURS].samples, self.cells[rival].samples, strict=False)
+        return [ratio(ours[unit], theirs[unit], unit) for ours, theirs in rounds]
 
 
 def is_ours(name: str) -> bool:

@@ -25,7 +25,7 @@ _SUITE_TITLES = {
 }
 _KEY = (
     "A ratio above 1 means that omnitok is ahead of the fastest peer whose ids agree. "
-    "It is a ratio of medians, and half of the rounds lie within the brackets. "
+    "It is the median over the rounds, and half of them lie within the brackets. "
     "Ratios in **bold** miss their target."
 )
 
