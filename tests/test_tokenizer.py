@@ -13,6 +13,7 @@ import tiktoken
 
 import omnitok
 from devkit import texts
+from tests.survival.engines import ENGINES
 
 tok = omnitok.from_pretrained("gpt-4o")
 HELLO = [13225, 11, 2375, 0]
@@ -78,6 +79,24 @@ def test_batches_keep_their_order():
     expected = [tok.encode(text, parse_special=False) for text in samples]
     assert tok.encode_batch(iter(samples), parse_special=False) == expected
     assert tok.count_batch(samples, parse_special=False) == [e.num_tokens for e in expected]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("framed", [True, False])
+def test_the_texts_of_a_batch_leave_each_other_alone(engine, framed):
+    model = omnitok.from_pretrained(ENGINES[engine]())
+    samples = [
+        "\U000e0041\u0fd9",
+        "\u0fd9",
+        b"a\xe4",
+        b"\xb8\xad b",
+        "",
+        " ",
+        "a",
+        "b " * 40_000,
+    ] * 2
+    expected = [model.encode(text, add_special_tokens=framed) for text in samples]
+    assert model.encode_batch(samples, add_special_tokens=framed) == expected
 
 
 def test_offsets_are_in_characters():

@@ -49,5 +49,6 @@ pub use request::{PdfPage, set_pdf_reader};
 pub use spec::{ChatInfo, Framing, ModelInfo, SpecialIds};
 pub use text::{Sliceable, Text};
 pub use tokenizer::{
-    Encoding, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_memory, from_pretrained,
+    Encoding, Encodings, Options, Stream, StreamDecoder, Tokenizer, Vocab, from_memory,
+    from_pretrained,
 };

@@ -54,9 +54,20 @@ pub fn for_each<T: Sync, R: Send, E>(
     work: impl Fn(&T) -> R + Sync,
     mut deliver: impl FnMut(Vec<R>) -> Result<(), E>,
 ) -> Result<(), E> {
+    let work = |share: &[T]| share.iter().map(&work).collect::<Vec<R>>();
+    for_each_share(items, byte_count, work, |found| deliver(found.into_iter().flatten().collect()))
+}
+
+/// Like [`for_each`], but `work` gets several neighbouring items at a time, and gives one result.
+pub fn for_each_share<T: Sync, R: Send, E>(
+    items: &[T],
+    byte_count: impl Fn(&T) -> usize,
+    work: impl Fn(&[T]) -> R + Sync,
+    mut deliver: impl FnMut(Vec<R>) -> Result<(), E>,
+) -> Result<(), E> {
     let shares = shares(items, byte_count);
     if shares.len() < 2 {
-        return deliver(items.iter().map(work).collect());
+        return deliver(vec![work(items)]);
     }
     // If one item is most of the work, run the items in turn, so that it can use all the cores
     // itself.
@@ -67,7 +78,7 @@ pub fn for_each<T: Sync, R: Send, E>(
     let do_a_share = || {
         let index = next.fetch_add(1, Ordering::Relaxed);
         let _sharing = (thread_count > 1).then(Sharing::begin);
-        Some((index, shares.get(index)?.items.iter().map(&work).collect::<Vec<R>>()))
+        Some((index, work(shares.get(index)?.items)))
     };
     let lacks_room = AtomicBool::new(false);
     let do_a_share_ahead = || {
@@ -91,12 +102,12 @@ pub fn for_each<T: Sync, R: Send, E>(
         let (mut early, mut ready) = (BTreeMap::new(), Vec::new());
         let (mut done_count, mut ready_bytes) = (0, 0);
         let receive = || receiver.try_recv().ok().or_else(do_a_share_ahead);
-        while let Some((index, results)) =
+        while let Some((index, result)) =
             receive().or_else(|| receiver.recv().ok()).or_else(do_a_share)
         {
-            early.insert(index, results);
-            while let Some(results) = early.remove(&done_count) {
-                ready.extend(results);
+            early.insert(index, result);
+            while let Some(result) = early.remove(&done_count) {
+                ready.push(result);
                 ready_bytes += shares[done_count].byte_count;
                 done_count += 1;
                 if ready_bytes >= DELIVERY_BYTES || done_count == shares.len() {

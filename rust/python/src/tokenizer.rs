@@ -101,7 +101,8 @@ impl Tokenizer {
             return Ok((list, text.len()?));
         }
         let input = Input::new(text)?;
-        encoded(py, &input, &run(py, &input, |text| self.0.encode(text, options))?)
+        let encoding = run(py, &input, |text| self.0.encode(text, options))?;
+        encoded(py, &input, &encoding.tokens, encoding.num_chars)
     }
 
     fn encode_array<'py>(
@@ -148,9 +149,12 @@ impl Tokenizer {
             py,
             &texts,
             |texts, deliver| self.0.encode_batch(texts, options, deliver),
-            |py, input, encoding| {
-                let (tokens, num_chars) = encoded(py, input, &encoding)?;
-                Py::new(py, Encoding { tokens, num_chars })
+            |py, inputs, encodings, all| {
+                for ((ids, num_chars), input) in encodings.iter().zip(inputs) {
+                    let (tokens, num_chars) = encoded(py, input, ids, num_chars)?;
+                    all.push(Py::new(py, Encoding { tokens, num_chars })?);
+                }
+                Ok(())
             },
         )
     }
@@ -167,7 +171,10 @@ impl Tokenizer {
             py,
             &texts,
             |texts, deliver| self.0.count_batch(texts, options, deliver),
-            |_, _, count| Ok(count),
+            |_, _, count, all| {
+                all.push(count);
+                Ok(())
+            },
         )
     }
 
@@ -290,8 +297,8 @@ fn finished() -> PyErr {
     PyValueError::new_err("this counter has finished; make a new one")
 }
 
-fn encoded(py: Python, input: &Input, encoding: &omnitok::Encoding) -> PyResult<Encoded> {
-    Ok((ids::to_list(py, &encoding.tokens)?.unbind(), input.char_count(encoding.num_chars)))
+fn encoded(py: Python, input: &Input, ids: &[u32], num_chars: usize) -> PyResult<Encoded> {
+    Ok((ids::to_list(py, ids)?.unbind(), input.char_count(num_chars)))
 }
 
 fn run<R: Send>(
@@ -303,11 +310,12 @@ fn run<R: Send>(
 }
 
 /// Runs `work` without the GIL, which each delivery takes to convert results and look for Ctrl-C.
+/// `convert` gets the inputs from a result's first on, and appends a value for each that it covers.
 fn run_batch<R, Converted: Send>(
     py: Python,
     texts: &[Bound<PyAny>],
     work: impl FnOnce(&[Text], Deliver<R>) -> PyResult<()> + Send,
-    convert: impl Fn(Python, &Input, R) -> PyResult<Converted> + Sync,
+    convert: impl Fn(Python, &[Input], R, &mut Vec<Converted>) -> PyResult<()> + Sync,
 ) -> PyResult<Vec<Converted>> {
     memory::ensure(256 * texts.len(), "the batch's results").map_err(to_python)?;
     let mut inputs = Vec::with_capacity(texts.len());
@@ -324,8 +332,8 @@ fn run_batch<R, Converted: Send>(
         Python::attach(|py| {
             lists::without_collecting(py, || {
                 results.into_iter().try_for_each(|result| {
-                    let input = &inputs[converted.len()];
-                    convert(py, input, result.map_err(to_python)?).map(|it| converted.push(it))
+                    let inputs = &inputs[converted.len()..];
+                    convert(py, inputs, result.map_err(to_python)?, &mut converted)
                 })
             })?;
             // Rust must not be the one to find the memory gone.

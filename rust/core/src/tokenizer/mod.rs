@@ -57,6 +57,21 @@ pub struct Encoding {
     pub num_chars: usize,
 }
 
+/// Neighbouring texts of a batch, encoded. Their ids share one allocation, because freeing one for
+/// each short text, on another thread than the one that made it, costs more than encoding the text.
+pub struct Encodings {
+    ids: Vec<u32>,
+    /// Each text's range in `ids`, and its number of characters.
+    texts: Vec<(Range<usize>, usize)>,
+}
+
+impl Encodings {
+    /// Each text's ids and its number of characters.
+    pub fn iter(&self) -> impl Iterator<Item = (&[u32], usize)> {
+        self.texts.iter().map(|(range, num_chars)| (&self.ids[range.clone()], *num_chars))
+    }
+}
+
 /// Loads the tokenizer of a model or an encoding.
 pub fn from_pretrained(name: &str, options: &LoadOptions) -> Result<Tokenizer> {
     load::load(name, options).map(Tokenizer::new)
@@ -114,11 +129,22 @@ impl Tokenizer {
     #[inline]
     pub fn encode(&self, text: Text, options: Options) -> Result<Encoding> {
         let sink = TokenSink::for_ids(text.as_bytes().len());
-        let (sink, num_chars) = match text.as_str() {
-            Some(text) => (self.run(text, options, sink)?, text.chars().count()),
-            None => self.run_repairing(text, options, sink)?,
-        };
+        let (sink, num_chars) = self.add_text(text, options, sink)?;
         Ok(Encoding { tokens: sink.into_ids(), num_chars })
+    }
+
+    /// Adds a text's tokens to `sink`, and also returns its number of characters.
+    #[inline]
+    fn add_text(
+        &self,
+        text: Text,
+        options: Options,
+        sink: TokenSink,
+    ) -> Result<(TokenSink, usize)> {
+        match text.as_str() {
+            Some(text) => Ok((self.run(text, options, sink)?, text.chars().count())),
+            None => self.run_repairing(text, options, sink),
+        }
     }
 
     /// The text's number of tokens. The memory needed follows its longest piece, not its length.
@@ -142,10 +168,21 @@ impl Tokenizer {
         &self,
         texts: &[Text],
         options: Options,
-        deliver: impl FnMut(Vec<Result<Encoding>>) -> Result<(), E>,
+        deliver: impl FnMut(Vec<Result<Encodings>>) -> Result<(), E>,
     ) -> Result<(), E> {
         let byte_count = |text: &Text| text.as_bytes().len();
-        parallel::for_each(texts, byte_count, |&text| self.encode(text, options), deliver)
+        let encode = |share: &[Text]| {
+            let mut sink = TokenSink::for_ids(share.iter().map(byte_count).sum());
+            let mut texts = Vec::with_capacity(share.len());
+            for &text in share {
+                let start = sink.count();
+                let (filled, num_chars) = self.add_text(text, options, sink)?;
+                sink = filled;
+                texts.push((start..sink.count(), num_chars));
+            }
+            Ok(Encodings { ids: sink.into_ids(), texts })
+        };
+        parallel::for_each_share(texts, byte_count, encode, deliver)
     }
 
     /// The same for [`count`](Self::count).
