@@ -48,7 +48,8 @@ _PEER = {
     "setup": """
 import datasets, transformers
 datasets.disable_progress_bars()
-tok = transformers.AutoTokenizer.from_pretrained(model)
+# AutoTokenizer's class for this model drops the split at digits that tokenizer.json has.
+tok = transformers.PreTrainedTokenizerFast.from_pretrained(model)
 def encode(batch):
     rows = tok.apply_chat_template(
         batch["messages"], chat_template=template, return_assistant_tokens_mask=True
@@ -65,8 +66,8 @@ def encode(batch):
 def write_chats(path: Path, count: int) -> None:
     """Write chats of one to three exchanges. The corpus repeats only once it has all been used."""
     text = "".join(corpus.documents("prose") + corpus.documents("code"))
-    # The peer would read such text in a message as a special token.
-    text = text.replace("<|", "< |")
+    # The peer would read text such as <filename> in a message as a special token.
+    text = text.replace("<", "< ")
     rng, at = random.Random(0), 0
 
     def message(role: str, longest: int) -> dict:
@@ -97,8 +98,9 @@ def speed(data: Path, arguments: argparse.Namespace) -> None:
     rounds = [(sample(_OMNITOK, data), sample(_PEER, data)) for _ in range(arguments.rounds)]
     ours, theirs = rounds[0]
     size = f"{data.stat().st_size / 1e6:.0f} MB and {ours['tokens']:,} tokens"
-    agreement = "the same" if ours["digests"] == theirs["digests"] else "DIFFERENT"
-    print(f"{arguments.chats:,} chats, {size}, with SmolLM2: {agreement} ids and masks")
+    if ours["digests"] != theirs["digests"]:
+        raise SystemExit("The two give different ids or masks.")
+    print(f"{arguments.chats:,} chats, {size}, with SmolLM2")
     for unit in ("cpu", "wall"):
         seconds = [statistics.median(turn[side][unit] for turn in rounds) for side in (0, 1)]
         ratio = statistics.median(theirs[unit] / ours[unit] for ours, theirs in rounds)

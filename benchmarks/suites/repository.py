@@ -5,6 +5,7 @@ rules and checks no encodings. It is timed with one call for each file, as most 
 and with one batch on both cores.
 """
 
+import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -53,7 +54,7 @@ def rows(workload: Workload) -> Iterator[Row]:
 
 def _plant(root: Path) -> None:
     texts = corpus.documents("code")
-    (root / ".git").mkdir()
+    subprocess.run(["git", "init", "--quiet", root], check=True)
     (root / ".gitignore").write_text("\n".join(_IGNORED))
     for index in range(_FILE_COUNT):
         package, module = divmod(index // _FILES_PER_FOLDER, 20)

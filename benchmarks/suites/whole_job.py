@@ -6,6 +6,7 @@ from functools import partial
 
 from benchmarks.processes import run_python
 from benchmarks.rows import Row, Sample, Turn, Workload
+from devkit.peers import SPLINTR_BUNDLED
 
 MODELS = ("o200k_base", "llama3", "xlm-r")
 
@@ -21,7 +22,8 @@ print(time.monotonic(), token_count)
 
 
 def rows(workload: Workload) -> Iterator[Row]:
-    yield Row("encode prose", partial(_run, workload.texts("prose")), drop_slow="after a round")
+    measure = partial(_run, workload.texts("prose"))
+    yield Row("encode prose", measure, variants=(SPLINTR_BUNDLED,), drop_slow="after a round")
 
 
 def _run(texts: list[bytes], turn: Turn) -> Sample:
