@@ -17,6 +17,11 @@ ARM = "aarch64-unknown-linux-gnu"
 CHECKED = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"]
 TARGET_DIR = ROOT / "target/cross"
 
+#: Stands in for a compiler and an archiver. It makes each archive that it is asked for, empty.
+EMPTY_ARCHIVES = """#!/bin/sh
+for word; do case $word in *.a) touch "${word#-out:}";; esac; done
+"""
+
 ENCODE = """
 import json, platform, sys, omnitok
 assert platform.machine() == "aarch64"
@@ -121,10 +126,14 @@ def test_the_references_ids_on_arm(arm_python, model):
 
 
 @pytest.mark.parametrize("target", CHECKED)
-def test_cargo_check(cargo, target):
-    # Two dependencies compile C, which needs the system's own headers and which a check can skip.
+def test_cargo_check(cargo, target, tmp_path):
+    # Some dependencies compile C, which needs the system's own tools and which a check can skip.
+    tool = tmp_path / "gcc"
+    tool.write_text(EMPTY_ARCHIVES)
+    tool.chmod(0o755)
     skipped = [
         f"--config=target.{target}.{links}.rustc-link-lib=[]"
         for links in ("onig", "ring_core_0_17_14_")
     ]
+    skipped += [f"--config=env.{name}_{target}='{tool}'" for name in ("CC", "AR")]
     cargo("check", "--target", target, *skipped, "-p", "omnitok-python", "-p", "omnitok-lua")
