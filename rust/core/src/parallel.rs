@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
@@ -54,20 +55,25 @@ pub fn for_each<T: Sync, R: Send, E>(
     work: impl Fn(&T) -> R + Sync,
     mut deliver: impl FnMut(Vec<R>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let work = |share: &[T]| share.iter().map(&work).collect::<Vec<R>>();
-    for_each_share(items, byte_count, work, |found| deliver(found.into_iter().flatten().collect()))
+    for_each_share(
+        items.len(),
+        |index| byte_count(&items[index]),
+        |share| items[share].iter().map(&work).collect::<Vec<R>>(),
+        |found| deliver(found.into_iter().flatten().collect()),
+    )
 }
 
-/// Like [`for_each`], but `work` gets several neighbouring items at a time, and gives one result.
-pub fn for_each_share<T: Sync, R: Send, E>(
-    items: &[T],
-    byte_count: impl Fn(&T) -> usize,
-    work: impl Fn(&[T]) -> R + Sync,
+/// Like [`for_each`], but `work` gets the indices of several neighbouring items at a time, and
+/// gives one result for them.
+pub fn for_each_share<R: Send, E>(
+    item_count: usize,
+    byte_count: impl Fn(usize) -> usize,
+    work: impl Fn(Range<usize>) -> R + Sync,
     mut deliver: impl FnMut(Vec<R>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let shares = shares(items, byte_count);
+    let shares = shares(item_count, byte_count);
     if shares.len() < 2 {
-        return deliver(vec![work(items)]);
+        return deliver(vec![work(0..item_count)]);
     }
     // If one item is most of the work, run the items in turn, so that it can use all the cores
     // itself.
@@ -78,7 +84,7 @@ pub fn for_each_share<T: Sync, R: Send, E>(
     let do_a_share = || {
         let index = next.fetch_add(1, Ordering::Relaxed);
         let _sharing = (thread_count > 1).then(Sharing::begin);
-        Some((index, work(shares.get(index)?.items)))
+        Some((index, work(shares.get(index)?.indices.clone())))
     };
     let lacks_room = AtomicBool::new(false);
     let do_a_share_ahead = || {
@@ -135,17 +141,17 @@ pub fn try_map<T: Sync, R: Send>(
 }
 
 /// Neighbouring items that one thread takes together.
-struct Share<'a, T> {
-    items: &'a [T],
+struct Share {
+    indices: Range<usize>,
     byte_count: usize,
 }
 
-fn shares<T>(items: &[T], byte_count: impl Fn(&T) -> usize) -> Vec<Share<'_, T>> {
+fn shares(item_count: usize, byte_count: impl Fn(usize) -> usize) -> Vec<Share> {
     let (mut shares, mut start, mut filled) = (Vec::new(), 0, 0);
-    for (item, end) in items.iter().zip(1..) {
-        filled += byte_count(item) + ITEM_BYTES;
-        if filled >= SHARE_BYTES || end == items.len() {
-            shares.push(Share { items: &items[start..end], byte_count: filled });
+    for end in 1..=item_count {
+        filled += byte_count(end - 1) + ITEM_BYTES;
+        if filled >= SHARE_BYTES || end == item_count {
+            shares.push(Share { indices: start..end, byte_count: filled });
             (start, filled) = (end, 0);
         }
     }

@@ -18,12 +18,6 @@ use crate::parallel;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
-/// Rows are encoded in groups of about this size, which share one allocation.
-const GROUP_BYTES: usize = if cfg!(test) { 16 } else { 64 << 10 };
-
-/// The fixed cost of a row, as the number of bytes of text that take as long to encode.
-const ROW_BYTES: usize = 16;
-
 /// The ids of many rows, laid out as Arrow's `large_list`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct IdColumn {
@@ -97,23 +91,10 @@ fn for_each_group<R: Send>(
     work: impl Fn(Range<usize>) -> Result<R> + Sync,
     mut gather: impl FnMut(R) -> Result<()>,
 ) -> Result<()> {
-    let (mut groups, mut start, mut filled) = (Vec::new(), 0, 0);
-    for end in 1..=row_count {
-        filled += byte_count(end - 1) + ROW_BYTES;
-        if filled >= GROUP_BYTES || end == row_count {
-            groups.push((start..end, filled));
-            (start, filled) = (end, 0);
-        }
-    }
-    parallel::for_each(
-        &groups,
-        |&(_, byte_count)| byte_count,
-        |(rows, _)| work(rows.clone()),
-        |results| {
-            results.into_iter().try_for_each(|result| gather(result?))?;
-            interrupt::check()
-        },
-    )
+    parallel::for_each_share(row_count, byte_count, work, |results| {
+        results.into_iter().try_for_each(|result| gather(result?))?;
+        interrupt::check()
+    })
 }
 
 fn byte_count(row: Option<Text>) -> usize {

@@ -170,19 +170,19 @@ impl Tokenizer {
         options: Options,
         deliver: impl FnMut(Vec<Result<Encodings>>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let byte_count = |text: &Text| text.as_bytes().len();
-        let encode = |share: &[Text]| {
-            let mut sink = TokenSink::for_ids(share.iter().map(byte_count).sum());
-            let mut texts = Vec::with_capacity(share.len());
-            for &text in share {
+        let byte_count = |index: usize| texts[index].as_bytes().len();
+        let encode = |share: Range<usize>| {
+            let mut sink = TokenSink::for_ids(share.clone().map(byte_count).sum());
+            let mut found = Vec::with_capacity(share.len());
+            for &text in &texts[share] {
                 let start = sink.count();
                 let (filled, num_chars) = self.add_text(text, options, sink)?;
                 sink = filled;
-                texts.push((start..sink.count(), num_chars));
+                found.push((start..sink.count(), num_chars));
             }
-            Ok(Encodings { ids: sink.into_ids(), texts })
+            Ok(Encodings { ids: sink.into_ids(), texts: found })
         };
-        parallel::for_each_share(texts, byte_count, encode, deliver)
+        parallel::for_each_share(texts.len(), byte_count, encode, deliver)
     }
 
     /// The same for [`count`](Self::count).
