@@ -28,7 +28,7 @@ def walked(folder=".", core=_native, *, has_git=True):
     with pytest.MonkeyPatch.context() as patch:
         if not has_git:
             patch.setenv("PATH", "")
-        files, _, problems = core.Files([], [], True, None, False).select([folder], False)
+        files, *_, problems = core.Files([], [], True, None, False).select([folder], False)
     assert all("git ignores every file" in cause for _, cause in problems)
     return sorted(path for path, _ in files)
 

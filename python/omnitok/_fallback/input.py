@@ -57,7 +57,7 @@ class Files:
 
     def select(
         self, named: list[str], once: bool
-    ) -> tuple[list[tuple[str, bool]], int, list[tuple[str, str]]]:
+    ) -> tuple[list[tuple[str, bool]], list[str], int, list[tuple[str, str]]]:
         files: dict[object, tuple[str, bool]] = {}
         link_count, problems = 0, list[tuple[str, str]]()
         for given in named:
@@ -74,7 +74,7 @@ class Files:
                     path = path if is_named or path == "./-" else path.removeprefix("./")
                     first, was_named = files.get(key, (path, False))
                     files[key] = first, was_named or is_named
-        return list(files.values()), link_count, problems
+        return list(files.values()), [], link_count, problems
 
     def open(self, path: str, is_named: bool) -> Reader | None:
         try:

@@ -85,11 +85,10 @@ class Inputs:
             self.core = make_files([], [], False)
             return
         self.core = make_files(arguments.include, arguments.exclude, arguments.use_ignore_files)
-        self.files, self.link_count, problems = self.core.select(arguments.paths, once)
+        selection = self.core.select(arguments.paths, once)
+        self.files, self._filtered, self.link_count, problems = selection
         for path, cause in problems:
             self.fail(path, cause)
-        named_files = [path for path in arguments.paths if path != "-" and not is_folder(path)]
-        self._filtered = [path for path in named_files if not self.core.keeps(path, None)]
 
     def count(self, tokenizers: list[Tokenizer], copies: list[str] | None = None) -> list[Count]:
         """Count each file with each model. `copies` are files to read in their place."""

@@ -24,6 +24,8 @@ pub struct Selector {
 pub struct Selection {
     /// The files, in the order of the named paths, and by name within a folder.
     pub inputs: Vec<Input>,
+    /// The named files that the filter leaves out.
+    pub filtered: Vec<PathBuf>,
     /// How many symbolic links in the folders were skipped.
     pub link_count: usize,
     /// Each path whose files are missing from `inputs`, with the cause.
@@ -53,6 +55,8 @@ impl Selector {
             if input.is_standard_input() || !path.is_dir() {
                 if input.is_standard_input() || self.filter.keeps_named(path) {
                     add(&mut selection.inputs, input, Path::new(""));
+                } else {
+                    selection.filtered.push(input.path);
                 }
                 continue;
             }

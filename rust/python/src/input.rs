@@ -14,8 +14,8 @@ use crate::errors::{raised, to_core, to_python};
 use crate::text::detach_if_long;
 use crate::tokenizer::Tokenizer;
 
-/// Each file and whether it was named, the number of links, and each problem's path and cause.
-type Selection = (Vec<(OsString, bool)>, usize, Vec<(OsString, String)>);
+/// The fields of [`input::Selection`], in order.
+type Selection = (Vec<(OsString, bool)>, Vec<OsString>, usize, Vec<(OsString, String)>);
 
 /// A file's tokens for each model, its characters, whether its encoding is a guess, and a warning.
 type Count = (Vec<usize>, usize, bool, Option<String>);
@@ -52,7 +52,8 @@ impl Files {
         let selection = run(py, || self.selector.select(&named, once))?;
         let inputs = selection.inputs.into_iter().map(|input| (input.path.into(), input.is_named));
         let problems = selection.problems.into_iter().map(|(path, cause)| (path.into(), cause));
-        Ok((inputs.collect(), selection.link_count, problems.collect()))
+        let filtered = selection.filtered.into_iter().map(OsString::from);
+        Ok((inputs.collect(), filtered.collect(), selection.link_count, problems.collect()))
     }
 
     fn keeps(&self, named: PathBuf, inner: Option<PathBuf>) -> bool {
@@ -193,7 +194,7 @@ pub fn parse_amount(text: &str) -> Option<u64> {
     input::parse_amount(text)
 }
 
-/// The number of characters before the last safe cut: no later text changes their tokens.
+/// The number of characters before a safe cut near the end. No later text changes their tokens.
 #[pyfunction]
 pub fn last_cut(tokenizer: &Tokenizer, text: &str) -> usize {
     text[..tokenizer.0.last_cut(text.into())].chars().count()
