@@ -52,9 +52,12 @@ impl omnitok::ChatBackend for Backend {
         call(|py| self.encode.bind(py).call1((text, parse_special, false))?.get_item(0)?.extract())
     }
 
-    fn spell(&self, id: u32, out: &mut Vec<u8>) -> Result<()> {
+    fn spell(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()> {
         call(|py| {
-            out.extend(self.token_bytes.bind(py).call1((id,))?.cast::<PyBytes>()?.as_bytes());
+            for id in ids {
+                text.extend(self.token_bytes.bind(py).call1((id,))?.cast::<PyBytes>()?.as_bytes());
+                ends.push(text.len());
+            }
             Ok(())
         })
     }

@@ -15,6 +15,7 @@ use bstr::ByteSlice;
 
 use super::conversation::Chat;
 use super::format::unless_refused;
+use super::layout::Spelled;
 use super::model::{ChatBackend, ChatModel, ChatToken};
 use crate::engine::AddedTokens;
 use crate::error::{Error, Result, interrupt, memory};
@@ -268,8 +269,7 @@ impl ControlTokens {
         if !before.is_empty() && ids(&[before, " \na"])? == after_token {
             text = text.trim_start();
         }
-        let mut spelled = Vec::new();
-        letter.iter().try_for_each(|&id| backend.spell(id, &mut spelled))?;
+        let spelled = Spelled::new(backend, letter.clone())?.text;
         let mut continues = after_token != [ids(&[before])?, letter].concat();
         let (mut found, mut start) = (Vec::new(), 0);
         for end in self.cuts(text).into_iter().chain([text.len()]) {

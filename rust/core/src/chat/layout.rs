@@ -37,10 +37,7 @@ impl Spelled {
         let mut text = Vec::with_capacity(5 * ids.len());
         let mut starts = Vec::with_capacity(ids.len() + 1);
         starts.push(0);
-        for &id in &ids {
-            backend.spell(id, &mut text)?;
-            starts.push(text.len());
-        }
+        backend.spell(&ids, &mut text, &mut starts)?;
         Ok(Self { ids, text, starts })
     }
 

@@ -10,8 +10,8 @@ pub trait ChatBackend: Send + Sync {
     /// The ids of a text, with no BOS or EOS added.
     fn encode(&self, text: &str, parse_special: bool) -> Result<Vec<u32>>;
 
-    /// Appends the bytes that a token stands for.
-    fn spell(&self, id: u32, out: &mut Vec<u8>) -> Result<()>;
+    /// Appends to `text` the bytes that each token stands for, and to `ends` where they end in it.
+    fn spell(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()>;
 }
 
 /// Writes a chat straight as ids, as mistral-common does.
@@ -101,8 +101,8 @@ impl ChatBackend for Native {
         Ok(self.tokenizer.encode(text.into(), options)?.tokens)
     }
 
-    fn spell(&self, id: u32, out: &mut Vec<u8>) -> Result<()> {
-        out.extend_from_slice(&self.vocab.token_bytes(id).unwrap_or_default());
+    fn spell(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()> {
+        self.vocab.spell(ids, text, ends);
         Ok(())
     }
 }

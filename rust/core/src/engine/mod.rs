@@ -109,6 +109,12 @@ pub trait Engine: Send + Sync {
     /// What such a token stands for in running text.
     fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>>;
 
+    /// The fast path of [`Vocab::spell`]. It stops at an added or unused token at the latest, and
+    /// returns how many ids it spelled.
+    fn spell_ordinary(&self, _ids: &[u32], _text: &mut Vec<u8>, _ends: &mut Vec<usize>) -> usize {
+        0
+    }
+
     /// The inverse of [`token_bytes`](Self::token_bytes).
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32>;
 }

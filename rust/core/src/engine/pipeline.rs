@@ -442,6 +442,16 @@ impl Engine for Pipeline {
         self.bpe.token(id).map(Cow::Borrowed)
     }
 
+    fn spell_ordinary(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> usize {
+        let mut end = text.len();
+        let count = self.bpe.decode(ids, |id| self.added.has_id(id), text);
+        ends.extend(ids[..count].iter().map(|&id| {
+            end += self.bpe.token_len(id);
+            end
+        }));
+        count
+    }
+
     fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
         // The tables index only the tokens that text can reach. From the top, so that a byte
         // token, which SentencePiece numbers low, comes last.

@@ -28,6 +28,15 @@ impl Vocab {
         }
     }
 
+    /// Appends to `text` each id's [`token_bytes`](Self::token_bytes), and to `ends` where they end.
+    pub(crate) fn spell(&self, mut ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) {
+        while let [id, later @ ..] = &ids[self.engine.spell_ordinary(ids, text, ends)..] {
+            text.extend_from_slice(&self.token_bytes(*id).unwrap_or_default());
+            ends.push(text.len());
+            ids = later;
+        }
+    }
+
     /// A token as the model's files spell it, with GPT-2's letters for the bytes of a rank file.
     pub fn token(&self, id: u32) -> Option<String> {
         match self.engine.added().by_id(id) {
@@ -98,5 +107,28 @@ impl Vocab {
     fn added_where(&self, test: fn(&AddedToken) -> bool) -> impl Iterator<Item = (&str, u32)> {
         let tokens = self.engine.added().all().iter();
         tokens.filter(move |token| test(token)).map(|token| (&*token.text, token.id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{LoadOptions, from_pretrained};
+
+    #[test]
+    fn many_ids_are_spelled_as_each_is_alone() {
+        for name in ["o200k_harmony", "cl100k_base", "gemini-2.5-flash", "claude-sonnet-5"] {
+            let vocab = from_pretrained(name, &LoadOptions::default()).unwrap().vocab();
+            // Past the vocabulary's end too, and with the added tokens among the others.
+            let mut ids = Vec::from_iter(0..270_000);
+            fastrand::Rng::with_seed(1).shuffle(&mut ids);
+            let (mut text, mut ends) = (b"before".to_vec(), Vec::new());
+            let (mut expected_text, mut expected_ends) = (text.clone(), Vec::new());
+            for &id in &ids {
+                expected_text.extend_from_slice(&vocab.token_bytes(id).unwrap_or_default());
+                expected_ends.push(expected_text.len());
+            }
+            vocab.spell(&ids, &mut text, &mut ends);
+            assert!((text, ends) == (expected_text, expected_ends), "{name}");
+        }
     }
 }

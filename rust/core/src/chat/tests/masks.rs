@@ -36,9 +36,8 @@ fn trained(chats: &Chats, chat: &Json) -> Result<Vec<String>> {
     assert_eq!(encoding.tokens, chats.prompt_ids(chat, &ChatOptions::default())?);
     let pairs = Vec::from_iter(encoding.tokens.into_iter().zip(encoding.assistant_mask));
     let spell = |run: &[(u32, u8)]| {
-        let mut text = Vec::new();
-        run.iter().for_each(|&(id, _)| Bytes.spell(id, &mut text).unwrap());
-        String::from_utf8(text).unwrap()
+        let ids = run.iter().map(|&(id, _)| id).collect();
+        String::from_utf8(crate::chat::layout::Spelled::new(&Bytes, ids).unwrap().text).unwrap()
     };
     Ok(pairs.chunk_by(|a, b| a.1 == b.1).filter(|run| run[0].1 == 1).map(spell).collect())
 }

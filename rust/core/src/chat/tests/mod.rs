@@ -63,10 +63,13 @@ impl ChatBackend for Bytes {
         Ok(ids)
     }
 
-    fn spell(&self, id: u32, out: &mut Vec<u8>) -> Result<()> {
-        match u8::try_from(id) {
-            Ok(byte) => out.push(byte),
-            Err(_) => out.extend(TAGS[id as usize - 256].bytes()),
+    fn spell(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()> {
+        for &id in ids {
+            match u8::try_from(id) {
+                Ok(byte) => text.push(byte),
+                Err(_) => text.extend(TAGS[id as usize - 256].bytes()),
+            }
+            ends.push(text.len());
         }
         Ok(())
     }
