@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -146,6 +147,16 @@ def test_a_chat_that_is_refused_names_its_row(tok, messages, message):
     with pytest.raises(omnitok.FormatError, match=rf"a\.jsonl, row {len(ROWS) + 1}: .*{message}"):
         dataset.encode("a.jsonl", "out", field="messages", model=tok)
     assert os.listdir("out") == []
+
+
+def test_reading_ahead_reports_the_first_fault_and_leaves_no_thread(tok, monkeypatch):
+    monkeypatch.setattr(inputs, "BATCH_BYTES", 1)
+    rows = [{"messages": HELLO}, {"messages": HELLO[:1]}]
+    Path("a.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows) + "{broken\n")
+    threads = set(threading.enumerate())
+    with pytest.raises(omnitok.FormatError, match=r"row 2: the chat has nothing to train on"):
+        dataset.encode("a.jsonl", "out", field="messages", model=tok)
+    assert set(threading.enumerate()) <= threads
 
 
 def test_another_template_is_another_model(tok):

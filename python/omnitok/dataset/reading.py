@@ -18,6 +18,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow
@@ -99,7 +100,10 @@ class Reader:
         format = _by_content(data.head, _TABLES) or format
         if format not in _TABLES:
             self._text = TextFile(data, data.head, self._encoding)
-            yield from self._from_text(self._text, format, raw, batch_bytes)
+            batches = self._from_text(self._text, format, raw, batch_bytes)
+            # Ctrl-C could not stop a thread that waits for a pipe.
+            reads_ahead = not (self._source.is_stream or self._seeks_field)
+            yield from _read_ahead(batches) if reads_ahead else batches
             return
         if compression or self._source.is_stream:
             # A table's index is at its end, so copy the data to a file that can seek.
@@ -151,6 +155,15 @@ class _Peeked(io.RawIOBase):
         size: int = self._unread.readinto(buffer) or self._stream.readinto(buffer)
         self.bytes_read += size
         return size
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Parse each batch on another thread, while the core encodes the batch before it."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 def _by_content(head: bytes, signatures: dict[str, Any]) -> str | None:
