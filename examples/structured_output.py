@@ -1,6 +1,6 @@
 """SmolLM2 fills in a JSON schema, streamed, with logprobs.
 
-    pip install 'omnitok[grammar]' huggingface_hub
+    pip install '.[grammar]' huggingface_hub
     python examples/structured_output.py "Describe the city of Kyoto."
 
 The first run downloads 270 MB of weights. The JSON goes to standard output, the rest to stderr.
