@@ -6,6 +6,10 @@ from omnitok.cli import options
 from omnitok.cli.output import write, write_json
 from omnitok.cli.reading import Inputs, write_heading
 
+#: Only this much of the end of the text so far is searched for a safe cut. Searching all of a text
+#: that has no cuts would take many times as long as reading it.
+_TAIL_CHARS = 1 << 16
+
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_max_tokens(parser)
@@ -41,7 +45,9 @@ def run(arguments: Namespace) -> int:
         from omnitok import _native
 
         assert tokenizer._core is not None
-        settled = start[: _native.last_cut(tokenizer._core, start)]
+        tail = start[-_TAIL_CHARS:]
+        cut = _native.last_cut(tokenizer._core, tail)
+        settled = start[: cut - len(tail)] if cut else ""
         return bool(settled) and not tokenizer.fits(settled, 2 * arguments.max_tokens, **special)
 
     can_stop_early = arguments.keep == "start" and tokenizer.backend == "native"

@@ -194,7 +194,7 @@ pub fn parse_amount(text: &str) -> Option<u64> {
     input::parse_amount(text)
 }
 
-/// The number of characters before a safe cut near the end. No later text changes their tokens.
+/// The number of characters before the last safe cut: no later text changes their tokens.
 #[pyfunction]
 pub fn last_cut(tokenizer: &Tokenizer, text: &str) -> usize {
     text[..tokenizer.0.last_cut(text.into())].chars().count()

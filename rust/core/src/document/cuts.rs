@@ -11,10 +11,6 @@ use crate::tokenizer::Tokenizer;
 /// costs about 90 bytes beside its text.
 const CHUNK_BYTES: usize = if cfg!(any(test, fuzzing)) { 6 } else { 192 };
 
-/// How far from the end the last cut is looked for. Trying each byte of a text that has no cuts
-/// would take longer than encoding it.
-const LAST_CUT_REACH_BYTES: usize = 64 << 10;
-
 /// Splits the text at safe cuts into chunks that are never empty.
 pub fn chunks(tokenizer: &Tokenizer, bytes: &[u8]) -> Result<Vec<Range<usize>>> {
     // Cutting nearer the end would make a tiny chunk at each keystroke.
@@ -49,11 +45,8 @@ fn first_cut(tokenizer: &Tokenizer, bytes: &[u8], within: Range<usize>) -> Optio
 }
 
 impl Tokenizer {
-    /// The byte offset of the text's last safe cut, or 0 if there is none near its end. No piece or
-    /// token lies across it.
+    /// The byte offset of the text's last safe cut, or 0. No piece or token lies across it.
     pub fn last_cut(&self, text: Text) -> usize {
-        let bytes = text.as_bytes();
-        let near_end = bytes.len().saturating_sub(LAST_CUT_REACH_BYTES)..bytes.len();
-        near_end.rev().find(|&at| self.can_cut(bytes, at)).unwrap_or(0)
+        self.last_cut_from(text.as_bytes(), 0).unwrap_or(0)
     }
 }

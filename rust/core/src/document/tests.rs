@@ -229,10 +229,3 @@ fn a_position_past_an_end_or_inside_a_character_is_moved_back() {
     assert!(buffer.replace((3, 0)..(3, 0), "x").is_err());
     assert!(buffer.replace((0, 1)..(0, 0), "x").is_err());
 }
-
-#[test]
-fn the_last_cut_is_looked_for_only_near_the_end() {
-    let tokenizer = from_pretrained("gpt-4o", &LoadOptions::default()).unwrap();
-    let last_cut = |run_len| tokenizer.last_cut((&*format!("one {}", "a".repeat(run_len))).into());
-    assert_eq!([0, 1, 60_000, 70_000].map(last_cut), [3, 3, 3, 0]);
-}

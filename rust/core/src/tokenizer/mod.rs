@@ -236,7 +236,23 @@ impl Tokenizer {
         around(bytes, at).is_some_and(|(before, after)| self.engine.can_cut(before, after))
     }
 
-    /// The same by a slower proof, for text in which [`can_cut`](Self::can_cut) finds no place.
+    /// The last byte offset from `start` on at which [`can_cut`](Self::can_cut) says yes.
+    pub(crate) fn last_cut_from(&self, bytes: &[u8], start: usize) -> Option<usize> {
+        // A long run with no cut, such as one of digits, repeats a few pairs of ASCII characters.
+        // Trying each pair only once makes the search several times as fast.
+        let mut tried = [0_u128; 128];
+        let mut is_new = |before: u8, after: u8| {
+            let (afters, bit) = (&mut tried[usize::from(before)], 1 << after);
+            std::mem::replace(afters, *afters | bit) & bit == 0
+        };
+        (start.max(1)..bytes.len()).rfind(|&at| {
+            let (before, after) = (bytes[at - 1], bytes[at]);
+            (!(before | after).is_ascii() || is_new(before, after)) && self.can_cut(bytes, at)
+        })
+    }
+
+    /// A test like [`can_cut`](Self::can_cut) by a slower proof, for text in which that finds no
+    /// place.
     pub(crate) fn vocabulary_allows_cut(&self, bytes: &[u8], at: usize) -> bool {
         around(bytes, at)
             .is_some_and(|(before, after)| self.engine.vocabulary_allows_cut(before, after))

@@ -43,8 +43,7 @@ impl Stream {
             let held = self.pending.len();
             let untried = held.saturating_sub(CHAR_BYTES - 1);
             self.hold(window)?;
-            let mut positions = (untried..self.pending.len()).rev();
-            if let Some(cut) = positions.find(|&at| self.tokenizer.can_cut(&self.pending, at)) {
+            if let Some(cut) = self.tokenizer.last_cut_from(&self.pending, untried) {
                 self.encode_up_to(cut)?;
             } else if (held..self.pending.len()).contains(&(MAX_PIECE_BYTES + CHAR_BYTES)) {
                 self.refuse_long_piece()?;
@@ -148,6 +147,23 @@ mod tests {
                     (whole.tokens, whole.num_chars),
                     "{bytes:?}"
                 );
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_cut_is_the_one_that_trying_every_place_finds() {
+        for name in ["o200k_harmony", "gpt2", "claude-sonnet-5"] {
+            let tokenizer = from_pretrained(name, &LoadOptions::default()).unwrap();
+            let rng = &mut Rng::with_seed(2);
+            for _ in 0..3000 {
+                let parts = rng.choose_multiple(PARTS.iter().copied(), 3);
+                let bytes: Vec<u8> = (0..rng.usize(..30))
+                    .flat_map(|_| rng.choice(&parts).unwrap().to_vec())
+                    .collect();
+                let start = rng.usize(..=bytes.len());
+                let expected = (start..bytes.len()).rfind(|&at| tokenizer.can_cut(&bytes, at));
+                assert_eq!(tokenizer.last_cut_from(&bytes, start), expected, "{bytes:?}");
             }
         }
     }
