@@ -229,6 +229,15 @@ def test_truncating_an_endless_pipe_ends(line):
     assert done.returncode == 0
 
 
+@pytest.mark.parametrize("line_count", [3, 400_000])
+def test_truncating_words_before_an_endless_run_ends(line_count):
+    script = f"yes hello | head -n {4 * line_count}; exec cat /dev/zero"
+    with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE) as source:
+        command = [*COMMAND, "truncate", "-n", str(2 * line_count), "--raw"]
+        done = subprocess.run(command, stdin=source.stdout, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("hello\n")) == (0, line_count)
+
+
 @pytest.mark.slow
 def test_digits_are_not_one_piece_as_letters_are():
     assert run("count", stdin=b"123" * (47 << 20)) == (0, f"{47 << 20}\n", "")

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
     from omnitok import Tokenizer
 
+    #: Takes the text so far, and how many of its characters an earlier call has already seen.
+    IsEnough = Callable[[str, int], bool]
+
 #: The size limit for commands that hold a whole input in memory.
 MAX_CHARS = 1 << 29
 
@@ -112,7 +115,7 @@ class Inputs:
         self,
         work: Callable[[str, str], None],
         max_chars: int = MAX_CHARS,
-        is_enough: Callable[[str], bool] | None = None,
+        is_enough: IsEnough | None = None,
     ) -> int:
         """Call `work` with the path and the text of each input, and return the exit status.
 
@@ -162,14 +165,14 @@ class Inputs:
         return FAILURE
 
     def _read(
-        self, path: str, is_named: bool, max_chars: int, is_enough: Callable[[str], bool] | None
+        self, path: str, is_named: bool, max_chars: int, is_enough: IsEnough | None
     ) -> str | None:
         if not is_named and _is_output(path):
             return None
         if (reader := self.core.open(path, is_named)) is None:
             self.binary_count += 1
             return None
-        parts, char_count, next_check = [], 0, 1 << 16
+        parts, char_count, seen_count = [], 0, 0
         for part in reader:
             parts.append(part)
             char_count += len(part)
@@ -178,10 +181,11 @@ class Inputs:
                     f"it has more than {max_chars:,} characters, the most that this command "
                     "holds; split it, or take its start with `head -c`"
                 )
-            if is_enough is not None and char_count >= next_check:
-                parts, next_check = ["".join(parts)], 2 * char_count
-                if is_enough(parts[0]):
+            if is_enough is not None and char_count >= max(2 * seen_count, 1 << 16):
+                parts = ["".join(parts)]
+                if is_enough(parts[0], seen_count):
                     break
+                seen_count = char_count
         _warn(path, reader.warning)
         if reader.is_guessed:
             self._guessed.add(path)

@@ -6,10 +6,6 @@ from omnitok.cli import options
 from omnitok.cli.output import write, write_json
 from omnitok.cli.reading import Inputs, write_heading
 
-#: Only this much of the end of the text so far is searched for a safe cut. Searching all of a text
-#: that has no cuts would take many times as long as reading it.
-_TAIL_CHARS = 1 << 16
-
 
 def add_options(parser: ArgumentParser) -> None:
     options.add_max_tokens(parser)
@@ -40,15 +36,16 @@ def run(arguments: Namespace) -> int:
             write_heading(path)
             write(kept.removesuffix("\n").encode() + b"\n")
 
-    def is_enough(start: str) -> bool:
+    def is_enough(start: str, seen_count: int) -> bool:
         """Whether the budget runs out well before the last token that later text can change."""
         from omnitok import _native
 
         assert tokenizer._core is not None
-        tail = start[-_TAIL_CHARS:]
-        cut = _native.last_cut(tokenizer._core, tail)
-        settled = start[: cut - len(tail)] if cut else ""
-        return bool(settled) and not tokenizer.fits(settled, 2 * arguments.max_tokens, **special)
+        # Only a new cut can change the answer. The first may follow the last character seen.
+        skipped = max(seen_count - 1, 0)
+        if not (cut := _native.last_cut(tokenizer._core, start[skipped:])):
+            return False
+        return not tokenizer.fits(start[: skipped + cut], 2 * arguments.max_tokens, **special)
 
     can_stop_early = arguments.keep == "start" and tokenizer.backend == "native"
     return inputs.for_each(truncate_one, is_enough=is_enough if can_stop_early else None)

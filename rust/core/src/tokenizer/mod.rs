@@ -57,8 +57,8 @@ pub struct Encoding {
     pub num_chars: usize,
 }
 
-/// Neighbouring texts of a batch, encoded. Their ids share one allocation, because freeing one for
-/// each short text, on another thread than the one that made it, costs more than encoding the text.
+/// The encodings of several neighbouring texts of a batch. Their ids share one allocation, because
+/// freeing another thread's allocation takes longer than encoding a short text.
 pub struct Encodings {
     ids: Vec<u32>,
     /// Each text's range in `ids`, and its number of characters.
@@ -236,23 +236,27 @@ impl Tokenizer {
         around(bytes, at).is_some_and(|(before, after)| self.engine.can_cut(before, after))
     }
 
-    /// The last byte offset from `start` on at which [`can_cut`](Self::can_cut) says yes.
+    /// Returns the byte offset of the last safe cut that is at `start` or later.
     pub(crate) fn last_cut_from(&self, bytes: &[u8], start: usize) -> Option<usize> {
         // A long run with no cut, such as one of digits, repeats a few pairs of ASCII characters.
         // Trying each pair only once makes the search several times as fast.
-        let mut tried = [0_u128; 128];
-        let mut is_new = |before: u8, after: u8| {
-            let (afters, bit) = (&mut tried[usize::from(before)], 1 << after);
-            std::mem::replace(afters, *afters | bit) & bit == 0
+        let mut tried_pairs = [0_u128; 128];
+        let mut is_worth_trying = |before: u8, after: u8| {
+            if !before.is_ascii() || !after.is_ascii() {
+                let is_inside_char = after & 0xC0 == 0x80;
+                return !is_inside_char;
+            }
+            let (tried, bit) = (&mut tried_pairs[usize::from(before)], 1 << after);
+            let is_new = *tried & bit == 0;
+            *tried |= bit;
+            is_new
         };
-        (start.max(1)..bytes.len()).rfind(|&at| {
-            let (before, after) = (bytes[at - 1], bytes[at]);
-            (!(before | after).is_ascii() || is_new(before, after)) && self.can_cut(bytes, at)
-        })
+        (start.max(1)..bytes.len())
+            .rfind(|&at| is_worth_trying(bytes[at - 1], bytes[at]) && self.can_cut(bytes, at))
     }
 
-    /// A test like [`can_cut`](Self::can_cut) by a slower proof, for text in which that finds no
-    /// place.
+    /// Whether the vocabulary proves a cut at `at` safe. This is slower than
+    /// [`can_cut`](Self::can_cut), so use it only for text in which that method finds no cut.
     pub(crate) fn vocabulary_allows_cut(&self, bytes: &[u8], at: usize) -> bool {
         around(bytes, at)
             .is_some_and(|(before, after)| self.engine.vocabulary_allows_cut(before, after))

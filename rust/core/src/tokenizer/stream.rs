@@ -125,15 +125,17 @@ mod tests {
         b"\xFF",
     ];
 
+    fn random_text(rng: &mut Rng, parts: &[&[u8]]) -> Vec<u8> {
+        (0..rng.usize(..30)).flat_map(|_| rng.choice(parts).unwrap().to_vec()).collect()
+    }
+
     #[test]
     fn parts_that_end_anywhere_give_the_ids_of_the_whole() {
         for name in ["o200k_harmony", "cl100k_base", "gpt2"] {
             let tokenizer = from_pretrained(name, &LoadOptions::default()).unwrap();
             let rng = &mut Rng::with_seed(1);
             for _ in 0..3000 {
-                let bytes: Vec<u8> = (0..rng.usize(..30))
-                    .flat_map(|_| rng.choice(PARTS).unwrap().to_vec())
-                    .collect();
+                let bytes = random_text(rng, PARTS);
                 let options = Options { parse_special: rng.bool(), ..Options::default() };
                 let whole =
                     tokenizer.encode(Text::Str(&String::from_utf8_lossy(&bytes)), options).unwrap();
@@ -158,9 +160,7 @@ mod tests {
             let rng = &mut Rng::with_seed(2);
             for _ in 0..3000 {
                 let parts = rng.choose_multiple(PARTS.iter().copied(), 3);
-                let bytes: Vec<u8> = (0..rng.usize(..30))
-                    .flat_map(|_| rng.choice(&parts).unwrap().to_vec())
-                    .collect();
+                let bytes = random_text(rng, &parts);
                 let start = rng.usize(..=bytes.len());
                 let expected = (start..bytes.len()).rfind(|&at| tokenizer.can_cut(&bytes, at));
                 assert_eq!(tokenizer.last_cut_from(&bytes, start), expected, "{bytes:?}");
