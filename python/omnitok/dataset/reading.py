@@ -18,11 +18,11 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow
 
+from omnitok.background import Background
 from omnitok.dataset import inputs, tables
 from omnitok.dataset.fields import holds_field, value_of
 from omnitok.dataset.inputs import Batch, Input, MissingFieldError
@@ -101,7 +101,8 @@ class Reader:
         if format not in _TABLES:
             self._text = TextFile(data, data.head, self._encoding)
             batches = self._from_text(self._text, format, raw, batch_bytes)
-            # Ctrl-C could not stop a thread that waits for a pipe.
+            # Ctrl-C could not stop a thread that waits for a pipe, and `has_field` needs only the
+            # first batch.
             reads_ahead = not (self._source.is_stream or self._seeks_field)
             yield from _read_ahead(batches) if reads_ahead else batches
             return
@@ -159,11 +160,17 @@ class _Peeked(io.RawIOBase):
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Parse each batch on another thread, while the core encodes the batch before it."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = thread.submit(next, batches, None)
+
+    def start_reading() -> Background[Batch | None]:
+        return Background(lambda: next(batches, None))
+
+    coming = start_reading()
+    try:
+        while (batch := coming.wait()) is not None:
+            coming = start_reading()
             yield batch
+    finally:
+        coming.join()  # The caller is about to close the file.
 
 
 def _by_content(head: bytes, signatures: dict[str, Any]) -> str | None:

@@ -7,7 +7,7 @@ takes memory.
 
 import threading
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from omnitok.background import Background
 
@@ -41,4 +41,4 @@ def with_room_for(source: str, compile: Callable[[], T]) -> T:
             compiling = Background(compile)
         finally:
             threading.stack_size(usual)
-    return cast(T, compiling.wait())
+    return compiling.wait()
