@@ -70,7 +70,7 @@ class Result:
         return max(peers, key=lambda name: merit(self.figure(name, unit), unit), default=None)
 
     def ratio(self, rival: str | None, unit: str) -> float | None:
-        """The median of the ratios within each round, which a drift in speed leaves alone."""
+        """The median of each round's ratio, so that a drift in the machine's speed cancels out."""
         ratios = self._ratios(rival, unit)
         return statistics.median(ratios) if ratios else None
 

@@ -2,7 +2,7 @@
 
 The core runs on text beside pages that cannot be read. The extension runs on each kind of `str`,
 with every Python object in an allocation of its own. Neovim collects each kind of Lua object.
-Valgrind cannot run AVX-512, so that code has only the pages that cannot be read.
+Valgrind cannot run AVX-512, so only those unreadable pages check that code.
 """
 
 import os

@@ -310,7 +310,8 @@ fn run<R: Send>(
 }
 
 /// Runs `work` without the GIL, which each delivery takes to convert results and look for Ctrl-C.
-/// `convert` gets the inputs from a result's first on, and appends a value for each that it covers.
+/// One result may cover several texts. `convert` gets the inputs that have no value yet, and
+/// appends a value for each text that the result covers.
 fn run_batch<R, Converted: Send>(
     py: Python,
     texts: &[Bound<PyAny>],

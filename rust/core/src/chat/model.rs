@@ -10,7 +10,8 @@ pub trait ChatBackend: Send + Sync {
     /// The ids of a text, with no BOS or EOS added.
     fn encode(&self, text: &str, parse_special: bool) -> Result<Vec<u32>>;
 
-    /// Appends to `text` the bytes that each token stands for, and to `ends` where they end in it.
+    /// Appends each token's bytes to `text`. After each token, it pushes the length of `text` to
+    /// `ends`.
     fn spell(&self, ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) -> Result<()>;
 }
 

@@ -109,8 +109,8 @@ pub trait Engine: Send + Sync {
     /// What such a token stands for in running text.
     fn token_bytes(&self, id: u32) -> Option<Cow<'_, [u8]>>;
 
-    /// The fast path of [`Vocab::spell`]. It stops at an added or unused token at the latest, and
-    /// returns how many ids it spelled.
+    /// The fast path of [`Vocab::spell`]. It spells some of the first ids, and returns how many.
+    /// It must stop before an added token or an unused id, and may stop sooner.
     fn spell_ordinary(&self, _ids: &[u32], _text: &mut Vec<u8>, _ends: &mut Vec<usize>) -> usize {
         0
     }

@@ -28,7 +28,8 @@ impl Vocab {
         }
     }
 
-    /// Appends to `text` each id's [`token_bytes`](Self::token_bytes), and to `ends` where they end.
+    /// Appends each id's [`token_bytes`](Self::token_bytes) to `text`. After each id, it pushes
+    /// the length of `text` to `ends`.
     pub(crate) fn spell(&self, mut ids: &[u32], text: &mut Vec<u8>, ends: &mut Vec<usize>) {
         while let [id, later @ ..] = &ids[self.engine.spell_ordinary(ids, text, ends)..] {
             text.extend_from_slice(&self.token_bytes(*id).unwrap_or_default());
